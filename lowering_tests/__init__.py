@@ -1,0 +1,30 @@
+"""Op-by-op tests for PyTorch compiler backends.
+
+Names load on first use, because every pytest run imports this package through its plugin and must not pay for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lowering_tests.backends.base import Backend, marshalling
+    from lowering_tests.errors import Unsupported
+    from lowering_tests.model import check_model
+    from lowering_tests.verdicts import Placement, Verdict
+
+__all__ = ["Backend", "Placement", "Unsupported", "Verdict", "check_model", "marshalling"]
+
+_HOMES = {
+    "Backend": "backends.base",
+    "marshalling": "backends.base",
+    "Unsupported": "errors",
+    "check_model": "model",
+    "Placement": "verdicts",
+    "Verdict": "verdicts",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,5 @@
+import sys
+
+from lowering_tests.cli import main
+
+sys.exit(main())

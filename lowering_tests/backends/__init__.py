@@ -1,0 +1,1 @@
+"""Backend adapters. Nothing here imports a vendor until its backend is chosen."""

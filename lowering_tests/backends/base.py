@@ -1,0 +1,98 @@
+"""What a backend is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+
+from lowering_tests.errors import UsageError, did_you_mean
+from lowering_tests.verdicts import Placement
+
+Compiled = Callable[..., Sequence[torch.Tensor]]
+
+MARSHALLING_SCOPE = "lowering_tests::marshalling"
+
+
+class DynamicDim(NamedTuple):
+    """A dimension whose size changes between calls. Dimensions with the same name always have the same size."""
+
+    name: str
+    min: int
+    max: int
+
+
+def dynamic_dims(graph: torch.fx.GraphModule) -> list[dict[int, DynamicDim]]:
+    """For each input of `graph`, the dimensions that one compile has to serve at several sizes."""
+    return [node.meta.get("dynamic", {}) for node in graph.graph.find_nodes(op="placeholder")]
+
+
+def marshalling() -> AbstractContextManager[Any]:
+    """Marks the copies and views that carry tensors to and from a backend, so they are not taken for the op under test.
+
+    It excuses data movement only: a compute kernel inside it still counts as fallback.
+    """
+    return torch._C._profiler._RecordFunctionFast(MARSHALLING_SCOPE)
+
+
+class Backend:
+    """A compiler under test. Only `compile` is required."""
+
+    name: str = ""
+    #: Where the graph's weights and inputs are put. The option `device` overrides it.
+    device: str = "cpu"
+    #: Ops to rewrite before `compile` sees them, as `torch._decomp.get_decompositions` returns them.
+    decompositions: Mapping[Any, Callable[..., Any]] = {}
+    #: Whether an op with only constant inputs may be computed at compile time, and so proves no kernel.
+    folds_constants: bool = True
+    #: How many independent cases may share one compile. 1 turns batching off.
+    batch_size: int = 1
+    #: The keys that `--backend-option` accepts, with their defaults.
+    default_options: ClassVar[Mapping[str, str]] = {}
+    #: Distributions whose versions go into `run.json`.
+    packages: ClassVar[Sequence[str]] = ()
+
+    #: Set by `configure`.
+    options: Mapping[str, str] = {}
+    #: False under `--no-shortcuts`: take the vendor's public route and nothing else.
+    shortcuts: bool = True
+
+    def configure(self, options: Mapping[str, str]) -> None:
+        """Takes the user's options, once, before any compile. Override it to validate values; raise `UsageError`."""
+        defaults = {"device": str(self.device), **self.default_options}
+        for key in options:
+            if key not in defaults:
+                raise UsageError(
+                    f"backend {self.name} has no option {key!r}.{did_you_mean(key, defaults)} "
+                    f"Its options: {', '.join(defaults)}"
+                )
+        self.options = {**defaults, **options}
+        self.device = self.options["device"]
+
+    def supports(self, node: torch.fx.Node) -> bool:
+        """Whether to hand this node to `compile`. A declined node runs in eager."""
+        return True
+
+    def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
+        """Returns a callable from flat tensors to a flat tuple of tensors, or raises `Unsupported`.
+
+        The callable writes to the inputs that `graph` writes to.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define compile(graph, example_inputs)")
+
+    def placement(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Mapping[str, Placement]:
+        """The backend's own account, by node name, of nodes that it did not lower. It can only make a verdict worse."""
+        return {}
+
+    def compilations(self, compiled: Compiled) -> int:
+        """A count that grows whenever `compiled` compiles again. The default sees `torch.compile` do so."""
+        frames = torch.__dict__.get("_dynamo")
+        return frames.utils.counters["stats"]["unique_graphs"] if frames else 0
+
+    def reproducer(self) -> str | None:
+        """Source that defines `run_backend(module, inputs)` with the vendor's API alone. None imports this backend.
+
+        `module` is a `torch.nn.Module` and `inputs` a list of tensors. It returns a list of tensors, and writes to the
+        inputs that `module` writes to.
+        """
+        return None

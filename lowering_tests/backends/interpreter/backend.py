@@ -1,0 +1,99 @@
+"""Compiles a graph to a list of NumPy kernel calls, and runs it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.fx.node import map_aggregate
+
+from lowering_tests.backends.base import Backend, Compiled, marshalling
+from lowering_tests.backends.interpreter import kernels  # noqa: F401 (registers them)
+from lowering_tests.backends.interpreter.composites import check_shapes, expand_composites
+from lowering_tests.backends.interpreter.quantized_values import QuantizedArray
+from lowering_tests.backends.interpreter.registry import KERNELS, QUANTIZED_KERNELS, Kernel, find_kernel
+from lowering_tests.backends.interpreter.tensors import to_array, to_constant, to_tensor
+from lowering_tests.errors import Unsupported
+from lowering_tests.graph.schema import bound_arguments
+
+_IGNORED_ARGUMENTS = {"device", "layout", "pin_memory", "non_blocking", "generator"}
+
+
+@dataclass
+class _Step:
+    node: torch.fx.Node
+    kernel: Kernel | None
+    quantized_kernel: Kernel | None
+    args: Sequence[Any]
+    kwargs: dict[str, Any]
+
+
+class Interpreter(Backend):
+    name = "interpreter"
+    packages = ("scipy",)
+    folds_constants = False
+
+    def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
+        check_shapes(graph, example_inputs)
+        graph = expand_composites(graph, example_inputs)
+        placeholders = graph.graph.find_nodes(op="placeholder")
+        weights = {node: to_constant(getattr(graph, node.target)) for node in graph.graph.find_nodes(op="get_attr")}
+        steps = [_plan(node) for node in graph.graph.nodes if node.op == "call_function"]
+        outputs: Any = graph.graph.output_node().args[0]
+
+        def run(*inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+            with marshalling():
+                values = weights | dict(zip(placeholders, map(to_array, inputs), strict=True))
+            with np.errstate(all="ignore"):
+                for step in steps:
+                    _execute(step, values)
+            with marshalling():
+                return tuple(to_tensor(values[node]) for node in outputs)
+
+        return run
+
+
+def _plan(node: torch.fx.Node) -> _Step:
+    op: Any = node.target
+    if not isinstance(op, torch._ops.OpOverload):
+        # `getitem`, or arithmetic on sizes.
+        return _Step(node, op, op, node.args, dict(node.kwargs))
+    args, kwargs = [], {}
+    for argument, value in zip(op._schema.arguments, bound_arguments(node).values(), strict=True):
+        if argument.name in _IGNORED_ARGUMENTS:
+            continue
+        if argument.N and isinstance(value, int):
+            value = [value] * argument.N
+        if argument.kwarg_only:
+            kwargs[argument.name] = map_aggregate(value, to_constant)
+        else:
+            args.append(map_aggregate(value, to_constant))
+    return _Step(node, find_kernel(op, KERNELS), find_kernel(op, QUANTIZED_KERNELS), args, kwargs)
+
+
+def _execute(step: _Step, values: dict[torch.fx.Node, Any]) -> None:
+    args = [_resolve(argument, values.__getitem__) for argument in step.args]
+    kwargs = {name: _resolve(argument, values.__getitem__) for name, argument in step.kwargs.items()}
+    first = args[0][0] if args and isinstance(args[0], list) and args[0] else next(iter(args), None)
+    quantized = isinstance(first, QuantizedArray)
+    kernel = step.quantized_kernel if quantized else step.kernel
+    if kernel is None:
+        raise Unsupported(f"the Interpreter has no {'quantized ' * quantized}kernel for {step.node.target}")
+    result = _as_arrays(kernel(*args, **kwargs))
+    if getattr(kernel, "rebinds_first_argument", False):
+        values.update({node: result for node, value in values.items() if value is first})
+    values[step.node] = result
+
+
+def _resolve(argument: Any, value_of: Callable[[torch.fx.Node], Any]) -> Any:
+    if isinstance(argument, list | tuple):
+        return [_resolve(item, value_of) for item in argument]
+    return value_of(argument) if isinstance(argument, torch.fx.Node) else argument
+
+
+def _as_arrays(result: Any) -> Any:
+    """NumPy hands back scalars where PyTorch has 0-d tensors."""
+    if isinstance(result, list | tuple):
+        return [_as_arrays(item) for item in result]
+    return np.asarray(result) if isinstance(result, np.generic) else result

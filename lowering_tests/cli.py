@@ -1,0 +1,48 @@
+"""The `lowering-tests` command. Each subcommand imports torch only once it runs, and only if it needs it."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from lowering_tests.errors import UsageError
+
+# Each is a module of `lowering_tests.commands` with `add_arguments(parser)` and `execute(arguments) -> int`.
+_COMMANDS = {
+    "run": "run the node and pattern tests, or your own, on a backend",
+    "scan": "search generated cases for failures, and shrink them",
+    "model": "check a whole model: what falls back, and which op is wrong",
+    "coverage": "show which ops a run proves, and gate on an op set",
+    "captures": "show the tests on which trace, script and export disagree",
+    "diff": "show what changed between two runs",
+    "report": "write an HTML page or a Markdown table from runs",
+    "backends": "list the backends and whether they are installed",
+}
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="lowering-tests", description="Op-by-op tests for PyTorch compiler backends.")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if words[:1] == [name]:
+            command = import_module(f"lowering_tests.commands.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(execute=command.execute)
+    arguments = parser.parse_args(words)
+    arguments.words = words
+    # CI systems stop a job with SIGTERM; it deserves the same clean-up as Ctrl-C.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return arguments.execute(arguments)
+    except UsageError as error:
+        print(f"lowering-tests: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("lowering-tests: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, previous)

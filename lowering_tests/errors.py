@@ -1,0 +1,32 @@
+"""The exceptions that cross the package's stages."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """The user asked for something that cannot be done. Shown without a traceback; exit code 2."""
+
+
+class Unsupported(Exception):
+    """Raised by a backend that declines a graph."""
+
+
+class CaptureError(Exception):
+    """Trace, script or export cannot take the module."""
+
+
+class CheckFailed(AssertionError):
+    """A check did not pass. The message says everything, so no harness frames are shown with it."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that lists near matches, with a leading space; empty if there are none."""
+    matches = difflib.get_close_matches(word, sorted(choices), n=4)
+    return f" Did you mean {', '.join(matches)}?" if matches else ""
+
+
+def summarize(error: BaseException, limit: int = 600) -> str:
+    """An exception as `Type: message`, cut to a length that fits a record."""
+    text = f"{type(error).__name__}: {str(error).strip()}"
+    return text if len(text) <= limit else f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"

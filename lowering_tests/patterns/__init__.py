@@ -1,0 +1,1 @@
+"""Tests of several ops that backends fuse."""

@@ -1,0 +1,1 @@
+"""Records, and everything that reads them. Imports no torch until a reproducer is written."""

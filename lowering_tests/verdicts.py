@@ -1,0 +1,39 @@
+"""The words in which results are told."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+CAPTURES = ("trace", "script", "export")
+DTYPES = ("float32", "float16", "bfloat16", "float64")
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    MISMATCH = "mismatch"
+    FALLBACK = "fallback"
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    SKIPPED = "skipped"
+
+    @property
+    def is_failure(self) -> bool:
+        return self not in (Verdict.PASS, Verdict.SKIPPED)
+
+
+class Placement(StrEnum):
+    LOWERED = "lowered"
+    PARTIAL = "partial"
+    FALLBACK = "fallback"
+    FOLDED = "folded"
+
+
+def combine_placements(instances: Iterable[Placement]) -> Placement:
+    """The placement of an op, given those of its instances."""
+    seen = set(instances)
+    if len(seen) == 1:
+        return seen.pop()
+    if Placement.FALLBACK in seen or Placement.PARTIAL in seen:
+        return Placement.PARTIAL
+    return Placement.LOWERED
