@@ -1,0 +1,170 @@
+"""Chooses few entries that explain given failures and claim nothing false. A greedy set cover."""
+
+import heapq
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+
+from lowering_tests.opnames import canonical
+from lowering_tests.results.known import KnownFailures
+from lowering_tests.results.known_entry import Entry, escape_pattern, is_beside_the_point, names_same_op
+from lowering_tests.results.record import Record
+from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
+
+#: What a check needs of the entry that decides it: its verdict, and the dropped entry whose reason it inherits.
+Need = tuple[Verdict, Entry | None]
+
+
+@dataclass(frozen=True)
+class Sight:
+    """How much the run saw, which is how far an entry may generalise."""
+
+    every_test: bool
+    #: Whether each test ran with all its captures and dtypes.
+    whole_tests: bool
+
+
+@dataclass
+class _Check:
+    record: Record
+    need: Need
+    #: Whether the entries so far give the right outcome.
+    settled: bool
+    #: The specificity of the entry that decides it so far.
+    held_by: tuple[int, ...]
+
+
+@dataclass
+class _Choice:
+    entry: Entry
+    need: Need
+    gain: int
+
+
+def cover(
+    records: Sequence[Record], kept: KnownFailures, heirs: Mapping[int, Entry], sight: Sight
+) -> list[tuple[Entry, Entry | None]]:
+    """New entries, each with the entry whose reason it inherits, that make the run green together with `kept`.
+
+    `heirs` gives that entry by index into `records`. The new entries have no reasons yet.
+    """
+    checks = []
+    for index, record in enumerate(records):
+        entry = next(iter(kept.deciding(record)), None)
+        settled = entry.accepts(record) if entry else record.verdict is Verdict.PASS
+        checks.append(_Check(record, (record.verdict, heirs.get(index)), settled, entry.specificity if entry else ()))
+    scopes = _scopes(checks, sight)
+    # Gains only shrink, so a scope's last known gain is an upper bound and most scopes are looked at once or twice.
+    queue = [(-sum(not check.settled for check in members), order) for order, (_, members) in enumerate(scopes)]
+    heapq.heapify(queue)
+    chosen = []
+    while queue:
+        bound, order = heapq.heappop(queue)
+        scope, members = scopes[order]
+        choice = _best_choice(scope, members, sight)
+        if choice is None:
+            continue
+        if choice.gain >= -bound:
+            chosen.append((choice.entry, choice.need[1]))
+            for check in members:
+                if choice.entry.selects(check.record) and _takes(choice.entry, choice.need, check):
+                    check.settled, check.held_by = check.need == choice.need, choice.entry.specificity
+        heapq.heappush(queue, (-choice.gain, order))
+    return chosen
+
+
+def _scopes(checks: list[_Check], sight: Sight) -> list[tuple[Entry, list[_Check]]]:
+    """Each op and test pattern worth trying, with its checks. Of two that explain as much, the earlier is taken."""
+    by_test, by_op, by_call = defaultdict(list), defaultdict(list), defaultdict(list)
+    for check in checks:
+        by_test[check.record.test].append(check)
+        by_call[check.record.test, check.record.call].append(check)
+        for op in check.record.ops:
+            by_op[op].append(check)
+    blank = Entry(Verdict.PASS, "")
+    scopes = [(replace(blank, test=escape_pattern(test)), members) for test, members in sorted(by_test.items())]
+    if sight.every_test:
+        for op in sorted({canonical(op) for op in by_op}):
+            same = {id(check): check for other in by_op if names_same_op(op, other) for check in by_op[other]}
+            scopes.append((replace(blank, op=op), list(same.values())))
+        by_prefix = defaultdict(list)
+        for test, members in by_test.items():
+            for prefix in _prefixes(test):
+                by_prefix[prefix] += members
+        longest_first = sorted(by_prefix, key=lambda prefix: (-len(prefix), prefix))
+        scopes += [(replace(blank, test=f"{escape_pattern(prefix)}*"), by_prefix[prefix]) for prefix in longest_first]
+    calls = [
+        (replace(blank, test=escape_pattern(test), call=call), members)
+        for (test, call), members in sorted(by_call.items())
+    ]
+    return [(scope, members) for scope, members in scopes + calls if not all(check.settled for check in members)]
+
+
+def _prefixes(test: str) -> Iterator[str]:
+    """The id cut after its folder, file and class, and after each word of its name."""
+    yield ""
+    name_start = test.find("::")
+    for separator in re.finditer(r"::|[/_\[-]", test):
+        if separator.group() in ("::", "/") or 0 <= name_start < separator.start():
+            yield test[: separator.end()]
+
+
+def _takes(entry: Entry, need: Need, check: _Check) -> bool:
+    """Whether a new entry that selects the check would be the one to decide it."""
+    if is_beside_the_point(entry.verdict, check.record):
+        return False
+    if entry.specificity == check.held_by:
+        return not check.settled and check.need == need or check.record.verdict is Verdict.PASS
+    return entry.specificity > check.held_by
+
+
+def _best_choice(scope: Entry, members: list[_Check], sight: Sight) -> _Choice | None:
+    cells = defaultdict(list)
+    for check in members:
+        cells[check.record.capture, check.record.dtype].append(check)
+    best = None
+    for need in Counter(check.need for check in members if not check.settled):
+        if need[0] is Verdict.PASS and scope.exact_test is None:
+            continue
+        wanted = {cell for cell in cells if any(not check.settled and check.need == need for check in cells[cell])}
+        for captures, dtypes in _restrictions(wanted, set(cells), sight):
+            inside = [
+                cell for cell in cells if (not captures or cell[0] in captures) and (not dtypes or cell[1] in dtypes)
+            ]
+            entry = replace(scope, verdict=need[0], captures=captures, dtypes=dtypes)
+            gain = _gain(entry, need, (check for cell in inside for check in cells[cell]))
+            if gain > (best.gain if best else 0):
+                best = _Choice(entry, need, gain)
+                if wanted.issubset(inside) and gain == sum(not c.settled and c.need == need for c in members):
+                    break
+    return best
+
+
+def _gain(entry: Entry, need: Need, selected: Iterator[_Check]) -> int:
+    """How many checks the entry settles; 0 if it spoils one, or misnames one that nothing narrower could win back."""
+    gain = 0
+    for check in selected:
+        if not _takes(entry, need, check):
+            continue
+        if check.need == need:
+            gain += not check.settled
+        elif check.settled or check.record.verdict is Verdict.PASS or entry.exact_test is not None:
+            return 0
+    return gain
+
+
+def _restrictions(
+    wanted: set[tuple[str, str]], seen: set[tuple[str, str]], sight: Sight
+) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
+    """Capture and dtype lists to try, the plainest first. An empty list means any."""
+    capture_lists = _subsets([capture for capture in CAPTURES if any(capture == cell[0] for cell in wanted)])
+    dtype_lists = _subsets([dtype for dtype in DTYPES if any(dtype == cell[1] for cell in wanted)])
+    for captures, dtypes in product([(), *capture_lists], [(), *dtype_lists]):
+        if sight.whole_tests or dtypes and seen.issuperset(product(captures or CAPTURES, dtypes)):
+            yield captures, dtypes
+
+
+def _subsets(values: list[str]) -> list[tuple[str, ...]]:
+    return [subset for size in range(len(values), 0, -1) for subset in combinations(values, size)]
