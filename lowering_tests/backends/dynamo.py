@@ -1,0 +1,149 @@
+"""Any backend registered with `torch.compile`, called the way Dynamo calls it.
+
+`torch.compile` itself is kept out: it runs a graph in eager, silently, once it has compiled it often enough.
+"""
+
+import copy
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+import torch._dynamo
+from torch._subclasses import fake_tensor
+from torch.fx.experimental.symbolic_shapes import (
+    DimDynamic,
+    GuardOnDataDependentSymNode,
+    ShapeEnv,
+    StatefulSymbolicContext,
+)
+
+from lowering_tests.backends.base import Backend, Compiled, DynamicDim, dynamic_dims
+from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
+from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
+from lowering_tests.verdicts import Placement
+
+_REFUSALS = (
+    NotImplementedError,
+    GuardOnDataDependentSymNode,
+    fake_tensor.DataDependentOutputException,
+    fake_tensor.DynamicOutputShapeException,
+    fake_tensor.UnsupportedFakeTensorException,
+    fake_tensor.UnsupportedOperatorException,
+)
+
+
+class _Variant:
+    """One compile, with the assumptions that the compiler made about its inputs."""
+
+    def __init__(self, backend: "RegisteredBackend", graph: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]):
+        dynamic = dynamic_dims(graph)
+        self.shape_env = ShapeEnv()
+        mode = fake_tensor.FakeTensorMode(shape_env=self.shape_env, allow_non_fake_inputs=True)
+        context = torch._guards.TracingContext(mode)
+        examples = [tensor.detach() for tensor in inputs]  # one tensor, given twice, is still two inputs
+        with sizes_of_one_stay_dynamic(dynamic), torch._guards.tracing(context):
+            fakes = [_fake(context, f"input_{i}", *pair) for i, pair in enumerate(zip(examples, dynamic, strict=True))]
+            module = _with_fake_values(graph, fakes)
+            self.run, self.placement = backend.call_compiler(module, examples)
+            self.guards = any(dynamic) and self.shape_env.produce_guards_expression(fakes, ignore_static=False)
+        self.strides = None if any(dynamic) else _layout(inputs)
+
+    def serves(self, inputs: Sequence[torch.Tensor]) -> bool:
+        if self.strides is not None:
+            return self.strides == _layout(inputs)
+        return not self.guards or self.shape_env.evaluate_guards_expression(self.guards, inputs)
+
+
+class _Program:
+    """Compiles again where Dynamo would: when inputs break the assumptions of every compile so far."""
+
+    def __init__(self, backend: "RegisteredBackend", graph: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]):
+        self.backend, self.graph = backend, graph
+        self.variants = [_Variant(backend, graph, inputs)]
+
+    def __call__(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        variant = next((variant for variant in self.variants if variant.serves(inputs)), None)
+        if variant is None:
+            self.variants.append(variant := _Variant(self.backend, self.graph, inputs))
+        return tuple(variant.run(*inputs))
+
+
+class RegisteredBackend(Backend):
+    def __init__(self, name: str) -> None:
+        names = torch.compiler.list_backends(exclude_tags=())
+        if name not in names:
+            raise UsageError(
+                f"torch.compile has no backend {name!r}.{did_you_mean(name.lower(), names)} "
+                f"It has: {', '.join(torch.compiler.list_backends())}"
+            )
+        self.name = f"compile:{name}"
+        self.registered_name = name
+        self.compiler = torch._dynamo.lookup_backend(name)
+
+    def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
+        try:
+            return _Program(self, graph, example_inputs)
+        except Exception as error:
+            if is_quantized(graph, example_inputs):
+                raise Unsupported(f"torch.compile does not take quantized tensors. {summarize(error, 200)}") from error
+            if isinstance(getattr(error, "inner_exception", error), _REFUSALS):
+                raise Unsupported(summarize(error)) from error
+            raise
+
+    def call_compiler(
+        self, graph: torch.fx.GraphModule, examples: list[torch.Tensor]
+    ) -> tuple[Compiled, Mapping[str, Placement]]:
+        return self.compiler(graph, examples), {}
+
+    def placement(self, graph: torch.fx.GraphModule, compiled: Any) -> Mapping[str, Placement]:
+        account = {name: place for variant in compiled.variants for name, place in variant.placement.items()}
+        return {node.name: account[node.name] for node in graph.graph.nodes if node.name in account}
+
+    def compilations(self, compiled: Any) -> int:
+        return len(compiled.variants)
+
+    def reproducer(self) -> str:
+        source = f"""
+            import torch
+
+
+            def run_backend(module, inputs):
+                compiled = torch.compile(module, backend={self.registered_name!r}, fullgraph=True, dynamic=False)
+                moved = [x.to({self.device!r}) for x in inputs]
+                module.to({self.device!r})
+                with torch.no_grad():
+                    outputs = compiled(*moved)
+                for x, updated in zip(inputs, moved):
+                    x.data = updated.cpu()
+                return [y.cpu() for y in ([outputs] if torch.is_tensor(outputs) else outputs)]
+        """
+        return inspect.cleandoc(source) + "\n"
+
+
+def _layout(tensors: Sequence[torch.Tensor]) -> list[object]:
+    return [(tensor.dtype, tensor.shape, tensor.stride()) for tensor in tensors]
+
+
+def _fake(context: Any, name: str, tensor: torch.Tensor, dims: Mapping[int, DynamicDim]) -> torch.Tensor:
+    """Registers the fake tensor that a compiler gets when it asks for this real one."""
+    sizes = [DimDynamic.DYNAMIC if axis in dims else DimDynamic.STATIC for axis in range(tensor.dim())]
+    source = torch._dynamo.source.LocalSource(name)
+    context.tensor_to_context[tensor] = symbols = StatefulSymbolicContext(sizes, tensor_source=source)
+    fake = context.fake_mode.from_tensor(tensor, source=source, symbolic_context=symbols)
+    for axis, dim in dims.items():
+        torch._check(fake.shape[axis] >= dim.min)
+        torch._check(fake.shape[axis] <= dim.max)
+    return fake
+
+
+def _with_fake_values(graph: torch.fx.GraphModule, fakes: Sequence[torch.Tensor]) -> torch.fx.GraphModule:
+    """A copy for the compiler to own, with Dynamo's notes on its inputs in place of the harness's."""
+    module = torch.fx.GraphModule(graph, copy.deepcopy(graph.graph))
+    for original, node in zip(graph.graph.nodes, module.graph.nodes, strict=True):
+        node.name = original.name  # placements are reported by name
+        node.meta = {}
+    for node, fake in zip(module.graph.find_nodes(op="placeholder"), fakes, strict=True):
+        node.meta["example_value"] = fake
+    module.recompile()
+    return module

@@ -1,0 +1,59 @@
+"""Inductor. What it hands back to ATen as an extern kernel is a fallback."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+import torch._inductor
+from torch._inductor import codecache, cpp_builder, exc, ir
+
+from lowering_tests.backends.base import Compiled
+from lowering_tests.backends.dynamo import RegisteredBackend
+from lowering_tests.backends.vendor.export import placement_of_sources
+from lowering_tests.errors import UsageError
+from lowering_tests.verdicts import Placement
+
+
+class Inductor(RegisteredBackend):
+    batch_size = 16
+
+    def __init__(self) -> None:
+        super().__init__("inductor")
+        self.name = "inductor"
+
+    def configure(self, options: Mapping[str, str]) -> None:
+        super().configure(options)
+        if self.device == "cpu":
+            try:
+                cpp_builder.get_cpp_compiler()
+            except exc.InvalidCxxCompiler:
+                raise UsageError("backend inductor needs a C++ compiler: install g++, or name one in CXX") from None
+
+    def call_compiler(
+        self, graph: torch.fx.GraphModule, examples: list[torch.Tensor]
+    ) -> tuple[Compiled, Mapping[str, Placement]]:
+        placement: dict[str, Placement] = {}
+
+        def take_account(schedule: list[Any]) -> list[Any]:
+            placement.update(_placement(schedule))
+            return schedule
+
+        options = {
+            "_post_fusion_custom_pass": take_account,
+            "fx_graph_cache": False,  # a cached graph is never scheduled, and so would give no account
+            "compile_threads": 1,
+        }
+        try:
+            return torch._inductor.compile(graph, examples, options), placement  # type: ignore[arg-type]
+        finally:
+            codecache.PyCodeCache.cache_clear()  # it keeps every generated module alive
+
+
+def _placement(schedule: Sequence[Any]) -> dict[str, Placement]:
+    generated, extern = [], []
+    for operation in (part.node for step in schedule for part in step.get_nodes()):
+        if not isinstance(operation, ir.ExternKernel):
+            generated += operation.get_origins()
+        elif operation.op_overload is not None or operation.python_kernel_name:
+            extern.append(operation.fx_node)
+    return placement_of_sources(generated, extern)

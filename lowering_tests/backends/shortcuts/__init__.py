@@ -1,0 +1,42 @@
+"""Ways to cut a vendor's fixed cost per compile.
+
+An adapter always calls the vendor's public API. A shortcut replaces, for the length of one compile, a private function
+under that API with one that remembers its result, so the vendor gets the same program either way. Each module here
+has a `TESTED` entry and a `patches()` function, and is not even imported on other versions.
+"""
+
+import functools
+import importlib
+import importlib.metadata
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+#: The owner of an attribute, its name, and its replacement.
+Patch = tuple[Any, str, Any]
+
+_TORCH = {"torch": "2.13.0"}
+TESTED = {
+    "export": _TORCH,
+    "onnx": {**_TORCH, "onnxscript": "0.7.2", "onnx-ir": "1.2.0"},
+}
+
+
+@functools.cache
+def is_tested(module: str) -> bool:
+    versions = TESTED[module].items()
+    return all(importlib.metadata.version(package).partition("+")[0] == version for package, version in versions)
+
+
+@functools.cache
+def patches(module: str) -> Sequence[Patch]:
+    return importlib.import_module(f"{__name__}.{module}").patches() if is_tested(module) else ()
+
+
+@contextmanager
+def applied(modules: Sequence[str]) -> Iterator[None]:
+    with ExitStack() as undo:
+        for owner, name, replacement in [patch for module in modules for patch in patches(module)]:
+            undo.callback(setattr, owner, name, vars(owner)[name])
+            setattr(owner, name, replacement)
+        yield

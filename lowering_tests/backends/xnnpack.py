@@ -1,0 +1,138 @@
+"""XNNPACK, as ExecuTorch's delegate. What it does not take runs on ExecuTorch's portable kernels: a fallback."""
+
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr
+
+import torch
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+from executorch.exir import memory, to_edge_transform_and_lower
+from executorch.exir.delegate import executorch_call_delegate
+from executorch.extension.pybindings import portable_lib
+from executorch.runtime import Runtime
+
+from lowering_tests.backends.base import marshalling
+from lowering_tests.backends.vendor.adapter import Build, VendorBackend
+from lowering_tests.backends.vendor.export import export, placement_of_sources
+from lowering_tests.backends.vendor.pure import PureGraph
+from lowering_tests.backends.vendor.reproducer import reproducer_source
+
+_SCALAR_MAKERS = ("aten::_to_copy", "dim_order_ops::_to_dim_order_copy", "aten::scalar_tensor", "aten::full")
+
+
+class Xnnpack(VendorBackend):
+    name = "xnnpack"
+    packages = ("executorch",)
+    batch_size = 16
+    shortcut_modules = ("export",)
+    refusal = re.compile(
+        r"NotImplementedError|[Uu]nsupported|not (currently |yet )?(supported|implemented)|(not|n't) support"
+        r"|[Oo]nly support|Missing out variants|Missing operator|is not in Core ATen opset|Unhandled dtype"
+        r"|mismatched dtypes"
+    )
+
+    def configure(self, options: Mapping[str, str]) -> None:
+        super().configure(options)
+        limit_threads(torch.get_num_threads())
+
+    def build(self, pure: PureGraph) -> Build:
+        layouts = [_layout(example) for example in pure.examples]
+        program = export(pure, _laid_out(pure.examples, layouts))
+        lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
+        with _runtime_log_in_errors():
+            loaded = Runtime.get().load_program(lowered.buffer)
+            loaded.load_method("forward")
+
+        def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+            with marshalling(), _runtime_log_in_errors():  # the runtime copies its outputs with ATen
+                results = loaded.load_method("forward").execute(_laid_out(inputs, layouts))
+                return [torch.as_tensor(result) for result in results[len(results) - output_count :]]
+
+        output_count = len(program.graph_signature.user_outputs)
+        top = lowered.exported_program().graph_module
+        delegated = [node for child in top.children() for node in child.original_module.graph.nodes]
+        portable = [node for node in top.graph.nodes if _is_portable_kernel(node)]
+        inputs = set(lowered.exported_program().graph_signature.user_inputs)
+        placement = placement_of_sources(delegated, [node for node in portable if not _prepares_scalar(node, inputs)])
+        return Build(run, _idle_outputs(top.graph, output_count), placement)
+
+    def reproducer(self) -> str:
+        imports = """
+            import torch
+            from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+            from executorch.exir import to_edge_transform_and_lower
+            from executorch.runtime import Runtime
+
+
+            def dense(x):
+                channels_last = x.is_contiguous(memory_format=torch.channels_last) and not x.is_contiguous()
+                return x.clone(memory_format=torch.channels_last if channels_last else torch.contiguous_format)
+        """
+        body = """
+            inputs = tuple(dense(x) for x in inputs)
+            program = torch.export.export(module, inputs)
+            lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
+            loaded = Runtime.get().load_program(lowered.buffer)
+            results = loaded.load_method("forward").execute(inputs)
+            return list(results[-len(program.graph_signature.user_outputs) :])
+        """
+        return reproducer_source(imports, body)
+
+
+def limit_threads(count: int) -> int:
+    """Sizes ExecuTorch's thread pool, which has no public setting, and returns its size."""
+    if portable_lib._threadpool_get_thread_count() != count:
+        portable_lib._unsafe_reset_threadpool(count)
+    return portable_lib._threadpool_get_thread_count()
+
+
+@contextmanager
+def _runtime_log_in_errors() -> Iterator[None]:
+    """The runtime's exceptions carry only a number; the reason is in its log."""
+    log = io.StringIO()
+    try:
+        with redirect_stderr(log):
+            yield
+    except RuntimeError as error:
+        raise RuntimeError(f"{error}\n{log.getvalue()}") from None
+
+
+def _layout(tensor: torch.Tensor) -> torch.memory_format:
+    """ExecuTorch takes these two layouts and no other."""
+    channels_last = tensor.is_contiguous(memory_format=torch.channels_last) and not tensor.is_contiguous()
+    return torch.channels_last if channels_last else torch.contiguous_format
+
+
+def _laid_out(tensors: Sequence[torch.Tensor], layouts: Sequence[torch.memory_format]) -> list[torch.Tensor]:
+    return [tensor.clone(memory_format=layout) for tensor, layout in zip(tensors, layouts, strict=True)]
+
+
+def _is_portable_kernel(node: torch.fx.Node) -> bool:
+    """Allocations, memory views, delegate calls and arithmetic on sizes are not kernels."""
+    return isinstance(node.target, torch._ops.OpOverload) and any(
+        "Tensor" in str(result.type) or torch.Tag.data_dependent_output in node.target.tags
+        for result in node.target._schema.returns
+    )
+
+
+def _prepares_scalar(node: torch.fx.Node, inputs: Collection[object]) -> bool:
+    """Whether all that the node does is turn a constant such as the 2 of `x * 2` into a tensor for the delegate."""
+    value = node.meta.get("val")
+    return (
+        isinstance(value, torch.Tensor)
+        and value.dim() == 0
+        and node.target._schema.name in _SCALAR_MAKERS  # type: ignore[union-attr]
+        and all(source.target is memory.alloc or _is_constant(source, inputs) for source in node.all_input_nodes)
+        and all(user.target is executorch_call_delegate for user in node.users)
+    )
+
+
+def _is_constant(node: torch.fx.Node, inputs: Collection[object]) -> bool:
+    return node.op == "placeholder" and node.name not in inputs
+
+
+def _idle_outputs(graph: torch.fx.Graph, count: int) -> list[int]:
+    outputs = list(graph.output_node().args[0])  # type: ignore[arg-type]
+    outputs = outputs[len(outputs) - count :]
+    return [position for position, node in enumerate(outputs) if getattr(node, "op", None) != "call_function"]
