@@ -1,7 +1,5 @@
 """Ops that read or write at positions given by a tensor of indices or a mask."""
 
-from typing import Any
-
 import numpy as np
 
 from lowering_tests.backends.interpreter.dtypes import FLOAT, Array, Scalar, cast, category, widen
@@ -175,6 +173,6 @@ def nonzero(x: Array) -> Array:
     return cast(np.argwhere(x.astype(bool)), np.dtype(np.int64))
 
 
-@kernel("nonzero_numpy")
-def nonzero_per_dim(x: Array) -> list[Any]:
+@kernel("nonzero_numpy", "where.default")
+def nonzero_per_dim(x: Array) -> list[Array]:
     return list(nonzero(np.atleast_1d(x)).T)

@@ -49,8 +49,13 @@ def reshape_as(x: Array, other: Array) -> Array:
     return x.reshape(other.shape)
 
 
-@kernel("flatten", "ravel")
-def flatten(x: Array, start_dim: int = 0, end_dim: int = -1) -> Array:
+@kernel("ravel")
+def ravel(x: Array) -> Array:
+    return x.ravel()
+
+
+@kernel("flatten")
+def flatten(x: Array, start_dim: int, end_dim: int) -> Array:
     start, stop = axis_of(start_dim, x.ndim), axis_of(end_dim, x.ndim) + 1
     if start >= stop:
         raise ValueError("start_dim comes after end_dim")
