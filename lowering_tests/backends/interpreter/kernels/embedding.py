@@ -74,7 +74,7 @@ def embedding_bag(
     bag_of_index = cast(np.searchsorted(offsets, np.arange(len(indices)), "right") - 1, index_type)
     if mode == SUM:
         # PyTorch fills in neither the sizes nor, on its fast path, the bags.
-        sizes[:] = 0
+        sizes = np.zeros(len(offsets), index_type)
         if padding_idx < 0 and weight.dtype != np.float64 and weight.strides[1] == weight.itemsize:
             bag_of_index = bag_of_index[:0]
     return cast(result, weight.dtype), bag_of_index, sizes, largest_rows if mode == MAX else sizes.copy()

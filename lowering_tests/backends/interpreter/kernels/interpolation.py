@@ -36,7 +36,9 @@ class _Axis:
         return widen(self.real(float(self.step(align_corners)) * (np.arange(self.target) + shift) - shift))
 
 
-def _axes(x: Array, output_size: Sequence[int] | None, factors: Sequence[Any]) -> Iterator[_Axis]:
+def _axes(
+    x: Array, output_size: Sequence[int] | None, factors: Sequence[Any], nearest: bool = False
+) -> Iterator[_Axis]:
     """`factors` are the trailing arguments: one list or None in the `vec` overloads, else one for each axis."""
     if len(factors) == 1 and isinstance(factors[0], list | None):
         factors = factors[0] or [None] * (x.ndim - 2)
@@ -44,15 +46,17 @@ def _axes(x: Array, output_size: Sequence[int] | None, factors: Sequence[Any]) -
         output_size = [int(size * factor) for size, factor in zip(x.shape[2:], factors, strict=True)]
     if min(*output_size, *x.shape[2:]) < 1:
         raise ValueError(f"cannot resize {x.shape[2:]} to {tuple(output_size)}")
-    real = np.float64 if x.dtype == np.float64 else np.float32
+    real = np.float64 if x.dtype == np.float64 or not (nearest or is_float(x.dtype)) else np.float32
     for index, target, factor in reversed(list(zip(range(2, x.ndim), output_size, factors, strict=True))):
         yield _Axis(index, x.shape[index], target, factor, real)
 
 
 def upsample_nearest(x: Array, output_size: Sequence[int] | None, *factors: Any, exact: bool = False) -> Array:
-    axes = list(_axes(x, output_size, factors))
-    # For small images, PyTorch's legacy mode ignores the factor where the size stays or doubles.
-    shortcut = not exact and x.ndim == 4 and sum(axis.target for axis in axes) <= 128
+    axes = list(_axes(x, output_size, factors, nearest=True))
+    # On small or channels-last images, PyTorch's legacy mode ignores the factor where the size stays or doubles.
+    small = x.ndim == 4 and sum(axis.target for axis in axes) <= 128
+    channels_last = x.ndim > 3 and x.shape[1] > 3 and np.moveaxis(x, 1, -1).flags.c_contiguous
+    shortcut = not exact and (small or channels_last)
     for axis in axes:
         if shortcut and axis.target in (axis.source, 2 * axis.source):
             axis.factor = None
@@ -97,16 +101,27 @@ def _antialiased_taps(weigh: Callable[[Array], Array], radius: int, axis: _Axis,
     return np.minimum(positions, end - 1), weights / np.where(totals == 0, 1, totals)
 
 
+def _filter_bytes(lines: Array, positions: Array, weights: Array) -> Array:
+    """Images of uint8 are filtered with 16-bit fixed-point weights, and rounded after each axis."""
+    matrix = np.zeros((len(positions), lines.shape[-1]))
+    np.add.at(matrix, (np.arange(len(positions))[:, None], positions), weights)
+    unit = 2 ** next((bits for bits in range(22) if matrix.max() * 2 ** (bits + 1) + 0.5 >= 2**15), 22)
+    fixed = np.trunc(matrix * unit + np.copysign(0.5, matrix))
+    return np.floor(lines @ fixed.T / unit + 0.5).clip(0, 255)
+
+
 def _resample(
     taps: Callable[[_Axis, bool], Taps], x: Array, output_size: Sequence[int] | None, align_corners: bool, *factors: Any
 ) -> Array:
     result = x.astype(np.float64)
     for axis in _axes(x, output_size, factors):
         positions, weights = taps(axis, align_corners)
-        samples = np.moveaxis(result, axis.index, -1).take(positions, -1, mode="clip")
-        result = np.moveaxis((samples * weights).sum(-1), -1, axis.index)
-        if not is_float(x.dtype):
-            result = np.floor(result + 0.5).clip(0, 255)  # Images of uint8 are rounded after each pass.
+        lines, positions = np.moveaxis(result, axis.index, -1), positions.clip(0, axis.source - 1)
+        if is_float(x.dtype):
+            lines = (lines[..., positions] * weights).sum(-1)
+        elif axis.source != axis.target:
+            lines = _filter_bytes(lines, positions, weights)
+        result = np.moveaxis(lines, -1, axis.index)
     return cast(result, x.dtype)
 
 

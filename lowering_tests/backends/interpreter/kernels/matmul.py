@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lowering_tests.backends.interpreter.dtypes import Array, Scalar, cast, is_float, promote, widen
+from lowering_tests.backends.interpreter.dtypes import FLOAT, Array, Scalar, cast, category, is_float, promote, widen
 from lowering_tests.backends.interpreter.registry import kernel
 
 
@@ -43,16 +43,30 @@ def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     return cast(product if bias is None else product + widen(bias), x.dtype)
 
 
+def _sums_within_an_operand(sources: str, target: str | None) -> bool:
+    """PyTorch hands such a label to `sum`, which widens integers."""
+    summed = (
+        label
+        for label in set(sources) - set(".,")
+        if (sources.count(label) > 1 if target is None else label not in target)
+    )
+    return any(sum(label in source for source in sources.split(",")) == 1 for label in summed)
+
+
 @kernel("einsum.default")
 def einsum(equation: str, operands: Sequence[Array], *, path: Sequence[int] | None) -> Array:
     """`path` is only a hint at the cheapest order."""
     sources, arrow, target = equation.replace(" ", "").partition("->")
     # PyTorch sums over an ellipsis that the output leaves out. NumPy refuses to, so it is kept and summed after.
     sums_ellipsis = bool(arrow) and "..." not in target
-    result = np.einsum(sources + arrow + "..." * sums_ellipsis + target, *map(widen, operands))
+    dtype = promote(*(operand.dtype for operand in operands))
+    if category(dtype) < FLOAT and _sums_within_an_operand(sources, target if arrow else None):
+        dtype = np.dtype(np.int64)
+    wide = (widen(cast(operand, dtype)) for operand in operands)
+    result = np.einsum(sources + arrow + "..." * sums_ellipsis + target, *wide)
     if sums_ellipsis:
         result = result.sum(tuple(range(result.ndim - len(target))))
-    return cast(result, promote(*(operand.dtype for operand in operands)))
+    return cast(result, dtype)
 
 
 def drop_at_random(x: Array, probability: float) -> Array:

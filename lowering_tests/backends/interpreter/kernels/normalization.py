@@ -92,7 +92,7 @@ def batch_norm_no_training(
 
 @kernel("batch_norm")
 def batch_norm(x: Array, *settings_and_cudnn_switch: Any) -> Array:
-    return native_batch_norm(x, *settings_and_cudnn_switch[:-1])[0]
+    return native_batch_norm(x, *settings_and_cudnn_switch[:-1])[0] if x.size else x.copy()
 
 
 @kernel("instance_norm")

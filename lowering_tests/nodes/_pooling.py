@@ -1,0 +1,111 @@
+"""Cases for pooling in 1 to 3 dimensions. Settings are written for three axes, and a lower rank takes the last ones."""
+
+from typing import Any
+
+import torch
+
+from lowering_tests import inputs
+
+Settings = dict[str, dict[str, Any]]
+
+EXTENT = 7, 9, 12
+#: Overlapping windows that reach into the padding and cover every element.
+USUAL = {"kernel_size": 3, "stride": 2, "padding": 1}
+
+_CEIL_WITH_PADDING = {"kernel_size": (4, 4, 3), "stride": (2, 2, 2), "padding": (1, 1, 1), "ceil_mode": True}
+_PADDING = {"kernel_size": (6, 4, 3), "stride": (1, 3, 2), "padding": (3, 2, 1)}
+_WINDOWS: Settings = {
+    "default_stride": {"kernel_size": (2, 4, 3)},
+    "stride_and_padding": _PADDING,
+    "ceil_mode": {"kernel_size": (2, 4, 3), "stride": (2, 2, 2), "ceil_mode": True},
+    "ceil_mode_drops_window_in_padding": _CEIL_WITH_PADDING | {"kernel_size": (2, 2, 3), "stride": (2, 2, 5)},
+}
+
+
+def for_rank(rank: int, table: Settings) -> Settings:
+    return {
+        name: {key: value[-rank:] if isinstance(value, tuple) else value for key, value in settings.items()}
+        for name, settings in table.items()
+    }
+
+
+def shape(rank: int) -> tuple[int, ...]:
+    return 2, 3, *EXTENT[-rank:]
+
+
+def average_settings(rank: int) -> Settings:
+    table = _WINDOWS | {
+        "ceil_mode_with_padding": _CEIL_WITH_PADDING,
+        "padding_not_counted": _PADDING | {"count_include_pad": False},
+        "ceil_mode_padding_not_counted": _CEIL_WITH_PADDING | {"count_include_pad": False},
+    }
+    if rank > 1:
+        table["divisor_override"] = {"kernel_size": 2, "divisor_override": 3}
+        table["divisor_override_at_edges"] = _CEIL_WITH_PADDING | {"count_include_pad": False, "divisor_override": -5}
+    return for_rank(rank, table)
+
+
+def max_settings(rank: int) -> Settings:
+    dilated: Settings = {
+        "dilation": {"kernel_size": (2, 3, 3), "stride": (1, 2, 1), "dilation": (4, 2, 3)},
+        "dilation_with_padding_and_ceil_mode": _CEIL_WITH_PADDING | {"stride": (2, 3, 4), "dilation": (2, 3, 2)},
+    }
+    return for_rank(rank, _WINDOWS | dilated)
+
+
+def images(rank: int) -> inputs.Table:
+    """For any op on [batch, channel, ...] that also takes an unbatched input."""
+    full = shape(rank)
+    table: inputs.Table = {
+        **inputs.only(inputs.special_values(*full), "nan", "infinity"),
+        "strided": lambda: inputs.sliced(*reversed(full)).permute(*reversed(range(len(full)))),
+        "channels_last": lambda: inputs.channels_last(1, 19, *full[2:]),
+        "unbatched": lambda: torch.randn(full[1:]),
+        "empty_batch": lambda: torch.randn(0, *full[1:]),
+    }
+    return table if rank == 2 else _condensed(table, full)
+
+
+def non_finite(*shape: int) -> torch.Tensor:
+    """[batch, channel, ...] with NaNs in the first sample and infinities in the second."""
+    return torch.stack([inputs.planted(value, *shape[1:]) for value in (inputs.NAN, inputs.INF)])
+
+
+def _condensed(table: inputs.Table, full: tuple[int, ...]) -> inputs.Table:
+    """The same kinds in fewer cases, for the ranks that models use less."""
+    return {
+        "non_finite": lambda: non_finite(*full),
+        "strided_unbatched": lambda: table["strided"]()[1],
+        **inputs.only(table, "channels_last" if len(full) > 3 else "empty_batch"),
+    }
+
+
+def averaged_images(rank: int) -> inputs.Table:
+    # One huge element drowns its neighbours in a running sum or a summed-area table.
+    return images(rank) | {"one_huge_value": lambda: inputs.planted(1e15, *shape(rank))}
+
+
+def max_images(rank: int) -> inputs.Table:
+    full = shape(rank)
+    return images(rank) | {
+        # Below anything that could stand in for the padding or for "nothing seen yet".
+        "very_negative": lambda: (-1e35 * (1 + torch.rand(full))).index_fill(1, torch.tensor(1), -inputs.INF),
+        "ties": lambda: inputs.ties(*full),
+    }
+
+
+def max_integers(rank: int) -> inputs.Table:
+    return {
+        **inputs.only(inputs.integer_types(*shape(rank)), "int64_past_2_53"),
+        "negative_int8": lambda: torch.randint(-128, 0, shape(rank), dtype=torch.int8),
+    }
+
+
+def output_sizes(rank: int) -> dict[str, tuple[tuple[int, ...]]]:
+    """For adaptive pooling."""
+    sizes = {
+        "does_not_divide": (3, 4, 5),
+        "larger_than_input": (8, 20, 17),
+        "last_axis_to_one": (2, 9, 1),
+    }
+    return {name: (size[-rank:],) for name, size in sizes.items()}

@@ -1,0 +1,43 @@
+"""Cases for grid sampling."""
+
+import itertools
+
+import torch
+
+from lowering_tests import inputs
+
+#: In the order of the numbers that ATen gives them.
+MODES = "bilinear", "nearest", "bicubic"
+PADDINGS = "zeros", "border", "reflection"
+
+
+def settings(*modes: str) -> dict[str, tuple[str, str, bool]]:
+    return {
+        f"{mode}_{padding}{'_align_corners' * align_corners}": (mode, padding, align_corners)
+        for mode, padding, align_corners in itertools.product(modes, PADDINGS, (False, True))
+    }
+
+
+def grid(*shape: int) -> torch.Tensor:
+    """Points inside the image, just outside each edge, and several reflections away, for an output of this shape."""
+    size = torch.Size((*shape, len(shape) - 1))
+    points = torch.linspace(-1.5, 1.5, size.numel())
+    points[::4] *= 4
+    # Odd multiples of 1/256 never land halfway between two pixels of a small image.
+    return ((points * 128).floor() / 128 + 1 / 256)[torch.randperm(len(points))].view(size)
+
+
+def halfway() -> tuple[torch.Tensor, torch.Tensor]:
+    """Every pixel centre and every point halfway between two."""
+    steps = torch.arange(-10, 11) / 8
+    return torch.randn(1, 2, 4, 8), torch.cartesian_prod(steps, steps).view(1, 21, 21, 2)
+
+
+IMAGES_AND_GRIDS: inputs.Table = {
+    "nan": lambda: (inputs.planted(inputs.NAN, 2, 3, 4, 6), grid(2, 9, 11)),
+    "infinity": lambda: (inputs.planted(inputs.INF, 2, 3, 4, 6), grid(2, 9, 11)),
+    "strided": lambda: (inputs.sliced(2, 3, 4, 6), grid(2, 7, 5).transpose(1, 2)),
+    "channels_last": lambda: (inputs.channels_last(2, 19, 4, 6), grid(2, 5, 7)),
+    "one_pixel": lambda: (torch.randn(2, 3, 1, 1), grid(2, 5, 7)),
+    "empty_batch": lambda: (torch.randn(0, 3, 4, 6), torch.randn(0, 5, 7, 2)),
+}

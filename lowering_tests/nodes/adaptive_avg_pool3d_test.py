@@ -1,0 +1,38 @@
+"""aten::adaptive_avg_pool3d: means over the last three dimensions, in windows that overlap if sizes do not divide."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import utils
+from lowering_tests.nodes import _pooling
+
+OPS = {"aten::adaptive_avg_pool3d"}
+
+
+class SimpleAdaptiveAvgPool3dModule(torch.nn.Module):
+    def __init__(self, output_size):
+        super().__init__()
+        self.output_size = output_size
+
+    def forward(self, x):
+        return F.adaptive_avg_pool3d(x, self.output_size)
+
+
+class TestAdaptiveAvgPool3d(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleAdaptiveAvgPool3dModule((2, 3, 4)), torch.randn(2, 3, 4, 6, 12), OPS)
+
+    @utils.each(_pooling.output_sizes(3))
+    def test_output(self, size):
+        utils.compare_tracing_methods(
+            SimpleAdaptiveAvgPool3dModule(size), torch.randn(_pooling.shape(3)), fusible_ops=OPS
+        )
+
+    @utils.each(_pooling.averaged_images(3))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleAdaptiveAvgPool3dModule((3, 4, 5)), x, fusible_ops=OPS)
+
+    def test_rejects_empty_axis(self):
+        utils.compare_tracing_methods_error(
+            SimpleAdaptiveAvgPool3dModule((3, 4, 5)), torch.randn(2, 3, 4, 4, 0), fusible_ops=OPS
+        )

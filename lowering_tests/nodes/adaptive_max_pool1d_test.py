@@ -1,0 +1,35 @@
+"""aten::adaptive_max_pool1d: maxima and their places, in adaptive windows over the last dimension."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _pooling
+
+OPS = {"aten::adaptive_max_pool1d"}
+
+
+class SimpleAdaptiveMaxPool1dModule(torch.nn.Module):
+    def __init__(self, output_size):
+        super().__init__()
+        self.output_size = output_size
+
+    def forward(self, x):
+        return torch.ops.aten.adaptive_max_pool1d(x, self.output_size)
+
+
+class TestAdaptiveMaxPool1d(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleAdaptiveMaxPool1dModule((4,)), torch.randn(2, 3, 12), OPS)
+
+    @utils.each(_pooling.output_sizes(1))
+    def test_output(self, size):
+        utils.compare_tracing_methods(
+            SimpleAdaptiveMaxPool1dModule(size), torch.randn(_pooling.shape(1)), fusible_ops=OPS
+        )
+
+    @utils.each(_pooling.max_images(1))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleAdaptiveMaxPool1dModule((5,)), x, fusible_ops=OPS)
+
+    def test_rejects_empty_axis(self):
+        utils.compare_tracing_methods_error(SimpleAdaptiveMaxPool1dModule((5,)), torch.randn(2, 3, 0), fusible_ops=OPS)

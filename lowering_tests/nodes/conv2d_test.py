@@ -1,0 +1,65 @@
+"""aten::conv2d: cross-correlation over the last two dimensions."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _convolution
+
+OPS = {"aten::conv2d"}
+
+
+class SimpleConv2dModule(torch.nn.Module):
+    def __init__(self, stride=1, padding=0, dilation=1, groups=1):
+        super().__init__()
+        self.stride, self.padding, self.dilation = stride, padding, dilation
+        self.groups = groups
+
+    def forward(self, x, weight, bias: torch.Tensor | None = None):
+        return F.conv2d(x, weight, bias, self.stride, self.padding, self.dilation, self.groups)
+
+
+class TestConv2d(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleConv2dModule(), _convolution.tensors(2), OPS)
+
+    def test_ordinary_parameters(self):
+        utils.compare_tracing_methods(
+            torch.nn.Conv2d(4, 6, 3, stride=2, padding=1), _convolution.tensors(2)[0], fusible_ops=OPS
+        )
+
+    def test_parameters_with_all_settings(self):
+        layer = torch.nn.Conv2d(4, 6, (3, 2), (3, 2), (2, 1), dilation=(1, 3), groups=2, bias=False)
+        utils.compare_tracing_methods(layer, _convolution.tensors(2)[0], fusible_ops=OPS)
+
+    @utils.each(_convolution.settings(2), _convolution.named_padding(2))
+    def test_settings(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConv2dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_convolution.operands(2))
+    def test_input(self, *tensors):
+        utils.compare_tracing_methods(SimpleConv2dModule(), *tensors, fusible_ops=OPS)
+
+    def test_three_by_three_with_many_channels(self):
+        # The shape for which backends switch to Winograd's algorithm.
+        utils.compare_tracing_methods(
+            SimpleConv2dModule(padding=1), torch.randn(1, 16, 10, 13), torch.randn(16, 16, 3, 3), fusible_ops=OPS
+        )
+
+    def test_large_input_small_weight(self):
+        x, weight, bias = _convolution.tensors(2)
+        utils.compare_tracing_methods(SimpleConv2dModule(), x * 1e20, weight * 1e-20, bias, fusible_ops=OPS)
+
+    def test_integers_past_2_53(self):
+        utils.compare_tracing_methods(
+            SimpleConv2dModule(), inputs.past(53, 1, 2, 5, 6), torch.randint(-9, 10, (3, 2, 2, 3)), fusible_ops=OPS
+        )
+
+    def test_rejects_same_padding_with_stride(self):
+        utils.compare_tracing_methods_error(
+            SimpleConv2dModule(stride=2, padding="same"), *_convolution.tensors(2), fusible_ops=OPS
+        )
+
+    @utils.each(_convolution.invalid(2))
+    def test_rejects(self, tensors, **settings):
+        utils.compare_tracing_methods_error(SimpleConv2dModule(**settings), *tensors, fusible_ops=OPS)

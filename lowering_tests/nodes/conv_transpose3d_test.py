@@ -1,0 +1,44 @@
+"""aten::conv_transpose3d: the gradient of conv3d with respect to its input."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import utils
+from lowering_tests.nodes import _convolution
+
+OPS = {"aten::conv_transpose3d"}
+
+
+class SimpleConvTranspose3dModule(torch.nn.Module):
+    def __init__(self, stride=1, padding=0, output_padding=0, groups=1, dilation=1):
+        super().__init__()
+        self.stride, self.padding, self.output_padding = stride, padding, output_padding
+        self.groups, self.dilation = groups, dilation
+
+    def forward(self, x, weight, bias: torch.Tensor | None = None):
+        return F.conv_transpose3d(
+            x, weight, bias, self.stride, self.padding, self.output_padding, self.groups, self.dilation
+        )
+
+
+class TestConvTranspose3d(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleConvTranspose3dModule(), _convolution.tensors(3, transposed=True), OPS)
+
+    def test_parameters_with_all_settings(self):
+        layer = torch.nn.ConvTranspose3d(
+            4, 6, (2, 3, 2), (1, 3, 2), (0, 2, 1), output_padding=(0, 2, 1), dilation=(2, 1, 3), groups=2
+        )
+        utils.compare_tracing_methods(layer, _convolution.tensors(3)[0], fusible_ops=OPS)
+
+    @utils.each(_convolution.settings(3, transposed=True))
+    def test_settings(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConvTranspose3dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_convolution.operands(3, transposed=True))
+    def test_input(self, *tensors):
+        utils.compare_tracing_methods(SimpleConvTranspose3dModule(), *tensors, fusible_ops=OPS)
+
+    @utils.each(_convolution.invalid(3, transposed=True))
+    def test_rejects(self, tensors, **settings):
+        utils.compare_tracing_methods_error(SimpleConvTranspose3dModule(**settings), *tensors, fusible_ops=OPS)

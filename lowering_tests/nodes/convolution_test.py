@@ -1,0 +1,39 @@
+"""aten::convolution: the Core ATen form of every convolution, plain or transposed."""
+
+import torch
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _convolution
+
+OPS = {"aten::convolution"}
+
+
+class SimpleConvolutionModule(torch.nn.Module):
+    def __init__(self, stride, padding, dilation, transposed, output_padding, groups=1):
+        super().__init__()
+        self.stride, self.padding, self.dilation = stride, padding, dilation
+        self.transposed, self.output_padding, self.groups = transposed, output_padding, groups
+
+    def forward(self, x, weight, bias: torch.Tensor | None = None):
+        return torch.convolution(
+            x, weight, bias, self.stride, self.padding, self.dilation, self.transposed, self.output_padding, self.groups
+        )
+
+
+class TestConvolution(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleConvolutionModule(**_convolution.PLAIN_2D), _convolution.tensors(2), OPS)
+
+    @utils.each(_convolution.GENERAL)
+    def test_settings(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConvolutionModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(inputs.only(_convolution.operands(2), "nan", "strided", "channels_last"))
+    def test_input(self, *tensors):
+        utils.compare_tracing_methods(SimpleConvolutionModule(**_convolution.PLAIN_2D), *tensors, fusible_ops=OPS)
+
+    def test_rejects_wrong_bias_size(self):
+        x, weight, bias = _convolution.tensors(2)
+        utils.compare_tracing_methods_error(
+            SimpleConvolutionModule(**_convolution.PLAIN_2D), x, weight, bias[:5], fusible_ops=OPS
+        )

@@ -1,0 +1,58 @@
+"""aten::group_norm: normalises each group of channels of each sample."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _normalization
+
+OPS = {"aten::group_norm"}
+
+
+class SimpleGroupNormModule(torch.nn.Module):
+    def __init__(self, groups, eps=1e-5):
+        super().__init__()
+        self.groups, self.eps = groups, eps
+
+    def forward(self, x, weight: torch.Tensor | None = None, bias: torch.Tensor | None = None):
+        return torch.group_norm(x, self.groups, weight, bias, self.eps)
+
+
+class TestGroupNorm(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(
+            SimpleGroupNormModule(3), (torch.randn(_normalization.IMAGE), *_normalization.affine(6)), OPS
+        )
+
+    def test_ordinary_parameters(self):
+        utils.compare_tracing_methods(
+            _normalization.trained(torch.nn.GroupNorm(3, 6)), torch.randn(_normalization.IMAGE), fusible_ops=OPS
+        )
+
+    @utils.each(one=1, two=2, one_per_channel=6)
+    def test_groups(self, groups):
+        utils.compare_tracing_methods(
+            SimpleGroupNormModule(groups), torch.randn(_normalization.IMAGE), *_normalization.affine(6), fusible_ops=OPS
+        )
+
+    @utils.each(_normalization.RANKS)
+    def test_rank(self, shape):
+        utils.compare_tracing_methods(
+            SimpleGroupNormModule(2, eps=0.3), torch.randn(shape), *_normalization.affine(6), fusible_ops=OPS
+        )
+
+    def test_weight_only(self):
+        utils.compare_tracing_methods(
+            SimpleGroupNormModule(3), torch.randn(_normalization.IMAGE), torch.randn(6), fusible_ops=OPS
+        )
+
+    def test_no_weight_or_bias(self):
+        utils.compare_tracing_methods(SimpleGroupNormModule(3), torch.randn(_normalization.IMAGE), fusible_ops=OPS)
+
+    @utils.each(_normalization.values(*_normalization.IMAGE), _normalization.edge_values(*_normalization.IMAGE))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleGroupNormModule(3), x, *_normalization.affine(6), fusible_ops=OPS)
+
+    def test_rejects_groups_that_do_not_divide(self):
+        utils.compare_tracing_methods_error(
+            SimpleGroupNormModule(4), torch.randn(_normalization.IMAGE), fusible_ops=OPS
+        )

@@ -1,0 +1,67 @@
+"""aten::layer_norm: normalises over the trailing dimensions."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _normalization
+
+OPS = {"aten::layer_norm"}
+
+
+class SimpleLayerNormModule(torch.nn.Module):
+    def __init__(self, shape, eps=1e-5):
+        super().__init__()
+        self.shape, self.eps = shape, eps
+
+    def forward(self, x, weight: torch.Tensor | None = None, bias: torch.Tensor | None = None):
+        return F.layer_norm(x, self.shape, weight, bias, self.eps)
+
+
+class BiasOnlyModule(torch.nn.Module):
+    def forward(self, x, bias):
+        return F.layer_norm(x, [19], None, bias, 1e-5)
+
+
+class TestLayerNorm(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(
+            SimpleLayerNormModule((19,)), (torch.randn(2, 5, 19), *_normalization.affine(19)), OPS
+        )
+
+    def test_ordinary_parameters(self):
+        utils.compare_tracing_methods(
+            _normalization.trained(torch.nn.LayerNorm(19)), torch.randn(2, 5, 19), fusible_ops=OPS
+        )
+
+    @utils.each(_normalization.TRAILING)
+    def test_shape(self, shape, trailing):
+        utils.compare_tracing_methods(
+            SimpleLayerNormModule(trailing, eps=0.3),
+            torch.randn(shape),
+            *_normalization.affine(*trailing),
+            fusible_ops=OPS,
+        )
+
+    def test_weight_only(self):
+        utils.compare_tracing_methods(
+            SimpleLayerNormModule((19,)), torch.randn(4, 19), torch.randn(19), fusible_ops=OPS
+        )
+
+    def test_no_weight_or_bias(self):
+        utils.compare_tracing_methods(SimpleLayerNormModule((19,)), torch.randn(4, 19), fusible_ops=OPS)
+
+    def test_bias_only(self):
+        utils.compare_tracing_methods(BiasOnlyModule(), torch.randn(4, 19), torch.randn(19), fusible_ops=OPS)
+
+    def test_half_squares_do_not_overflow(self):
+        utils.compare_tracing_methods(SimpleLayerNormModule((19,)), (torch.randn(4, 19) * 1000).half(), fusible_ops=OPS)
+
+    @utils.each(
+        _normalization.values(2, 5, 19), _normalization.edge_values(2, 5, 19), sliced=lambda: inputs.sliced(2, 5, 19)
+    )
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleLayerNormModule((19,)), x, *_normalization.affine(19), fusible_ops=OPS)
+
+    def test_rejects_shape_that_is_not_trailing(self):
+        utils.compare_tracing_methods_error(SimpleLayerNormModule((5,)), torch.randn(2, 5, 19), fusible_ops=OPS)

@@ -1,0 +1,46 @@
+"""aten::matmul: products of vectors, matrices and broadcast batches of them."""
+
+import torch
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _matmul
+
+OPS = {"aten::matmul"}
+
+
+class SimpleMatmulModule(torch.nn.Module):
+    def forward(self, a, b):
+        return torch.matmul(a, b)
+
+
+class TestMatmul(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleMatmulModule(), (torch.randn(3, 5, 7), torch.randn(3, 7, 4)), OPS)
+
+    @utils.each(
+        vector_vector=((inputs.TAIL,), (inputs.TAIL,)),
+        vector_matrix=((7,), (7, 4)),
+        matrix_vector=((5, 7), (7,)),
+        matrix_matrix=((19, inputs.TAIL), (inputs.TAIL, 35)),
+        vector_batch=((7,), (2, 3, 7, 4)),
+        batch_vector=((2, 3, 5, 7), (7,)),
+        batch_matrix=((2, 3, 5, 7), (7, 4)),
+        matrix_batch=((5, 7), (3, 7, 4)),
+        both_broadcast=((2, 1, 5, 7), (3, 7, 4)),
+        keeps_dimensions_of_one=((1, 1, 7), (1, 7, 1)),
+        empty_batch=((0, 5, 7), (7, 4)),
+    )
+    def test_shapes(self, left, right):
+        utils.compare_tracing_methods(SimpleMatmulModule(), torch.randn(left), torch.randn(right), fusible_ops=OPS)
+
+    @utils.each(_matmul.factors(2, 3), _matmul.integer_factors(2))
+    def test_input(self, a, b):
+        utils.compare_tracing_methods(SimpleMatmulModule(), a, b, fusible_ops=OPS)
+
+    @utils.each(
+        _matmul.invalid_factors(3),
+        batches_differ=lambda: (torch.randn(3, 5, 7), torch.randn(2, 7, 4)),
+        zero_dim=lambda: (torch.randn(()), torch.randn(3)),
+    )
+    def test_rejects(self, a, b):
+        utils.compare_tracing_methods_error(SimpleMatmulModule(), a, b, fusible_ops=OPS)

@@ -1,0 +1,40 @@
+"""aten::max_pool2d_with_indices: each window's maximum, and the first place in its channel that holds it."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _pooling
+
+OPS = {"aten::max_pool2d_with_indices"}
+
+
+class SimpleMaxPool2dWithIndicesModule(torch.nn.Module):
+    def __init__(self, kernel_size, stride=(), padding=0, dilation=1, ceil_mode=False):
+        super().__init__()
+        self.kernel_size, self.stride, self.padding = kernel_size, stride, padding
+        self.dilation, self.ceil_mode = dilation, ceil_mode
+
+    def forward(self, x):
+        return torch.ops.aten.max_pool2d_with_indices(
+            x, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
+        )
+
+
+class TestMaxPool2dWithIndices(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleMaxPool2dWithIndicesModule(2), torch.randn(_pooling.shape(2)), OPS)
+
+    @utils.each(_pooling.max_settings(2))
+    def test_settings(self, **settings):
+        utils.compare_tracing_methods(
+            SimpleMaxPool2dWithIndicesModule(**settings), torch.randn(_pooling.shape(2)), fusible_ops=OPS
+        )
+
+    @utils.each(_pooling.max_images(2), _pooling.max_integers(2))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleMaxPool2dWithIndicesModule(**_pooling.USUAL), x, fusible_ops=OPS)
+
+    def test_rejects_padding_past_half_the_kernel(self):
+        utils.compare_tracing_methods_error(
+            SimpleMaxPool2dWithIndicesModule(2, padding=2), torch.randn(_pooling.shape(2)), fusible_ops=OPS
+        )

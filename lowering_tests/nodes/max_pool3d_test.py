@@ -1,0 +1,38 @@
+"""aten::max_pool3d: the largest element of each window over the last three dimensions."""
+
+import torch
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _pooling
+
+OPS = {"aten::max_pool3d"}
+
+
+class SimpleMaxPool3dModule(torch.nn.Module):
+    def __init__(self, kernel_size, stride=(), padding=0, dilation=1, ceil_mode=False):
+        super().__init__()
+        self.kernel_size, self.stride, self.padding = kernel_size, stride, padding
+        self.dilation, self.ceil_mode = dilation, ceil_mode
+
+    def forward(self, x):
+        return torch.max_pool3d(x, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode)
+
+
+class TestMaxPool3d(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleMaxPool3dModule(2), torch.randn(_pooling.shape(3)), OPS)
+
+    @utils.each(_pooling.max_settings(3))
+    def test_settings(self, **settings):
+        utils.compare_tracing_methods(
+            SimpleMaxPool3dModule(**settings), torch.randn(_pooling.shape(3)), fusible_ops=OPS
+        )
+
+    @utils.each(inputs.without(_pooling.max_images(3), "ties"), _pooling.max_integers(3))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleMaxPool3dModule(**_pooling.USUAL), x, fusible_ops=OPS)
+
+    def test_rejects_padding_past_half_the_kernel(self):
+        utils.compare_tracing_methods_error(
+            SimpleMaxPool3dModule(2, padding=2), torch.randn(_pooling.shape(3)), fusible_ops=OPS
+        )

@@ -1,0 +1,26 @@
+"""aten::mm: the product of two matrices."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _matmul
+
+OPS = {"aten::mm"}
+
+
+class SimpleMmModule(torch.nn.Module):
+    def forward(self, a, b):
+        return torch.mm(a, b)
+
+
+class TestMm(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleMmModule(), (torch.randn(5, 7), torch.randn(7, 4)), OPS)
+
+    @utils.each(_matmul.factors(), _matmul.integer_factors(), _matmul.shapes())
+    def test_input(self, a, b):
+        utils.compare_tracing_methods(SimpleMmModule(), a, b, fusible_ops=OPS)
+
+    @utils.each(_matmul.invalid_factors(), vector=lambda: (torch.randn(5, 7), torch.randn(7)))
+    def test_rejects(self, a, b):
+        utils.compare_tracing_methods_error(SimpleMmModule(), a, b, fusible_ops=OPS)

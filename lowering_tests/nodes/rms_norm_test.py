@@ -1,0 +1,51 @@
+"""aten::rms_norm: divides by the root mean square of the trailing dimensions."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _normalization
+
+OPS = {"aten::rms_norm"}
+
+
+class SimpleRmsNormModule(torch.nn.Module):
+    def __init__(self, shape, eps=None):
+        super().__init__()
+        self.shape, self.eps = shape, eps
+
+    def forward(self, x, weight: torch.Tensor | None = None):
+        return F.rms_norm(x, self.shape, weight, self.eps)
+
+
+class TestRmsNorm(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleRmsNormModule((19,)), (torch.randn(2, 5, 19), torch.randn(19)), OPS)
+
+    def test_ordinary_parameters(self):
+        utils.compare_tracing_methods(
+            _normalization.trained(torch.nn.RMSNorm(19, eps=1e-6)), torch.randn(2, 5, 19), fusible_ops=OPS
+        )
+
+    @utils.each(_normalization.TRAILING)
+    def test_shape(self, shape, trailing):
+        utils.compare_tracing_methods(
+            SimpleRmsNormModule(trailing, eps=0.3), torch.randn(shape), torch.randn(trailing), fusible_ops=OPS
+        )
+
+    def test_no_weight(self):
+        utils.compare_tracing_methods(SimpleRmsNormModule((19,)), torch.randn(4, 19), fusible_ops=OPS)
+
+    def test_half_squares_do_not_overflow(self):
+        utils.compare_tracing_methods(
+            SimpleRmsNormModule((19,), eps=1e-6), (torch.randn(4, 19) * 1000).half(), fusible_ops=OPS
+        )
+
+    @utils.each(
+        _normalization.values(2, 5, 19), _normalization.edge_values(2, 5, 19), sliced=lambda: inputs.sliced(2, 5, 19)
+    )
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleRmsNormModule((19,)), x, torch.randn(19), fusible_ops=OPS)
+
+    def test_rejects_shape_that_is_not_trailing(self):
+        utils.compare_tracing_methods_error(SimpleRmsNormModule((5,)), torch.randn(2, 5, 19), fusible_ops=OPS)

@@ -1,0 +1,53 @@
+"""aten::_upsample_lanczos2d_aa: a three-lobed Lanczos filter that widens when the image shrinks."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import utils
+from lowering_tests.nodes import _interpolation
+
+OPS = {"aten::_upsample_lanczos2d_aa"}
+
+
+class SimpleUpsampleLanczos2dAaModule(torch.nn.Module):
+    def __init__(self, size=None, scale=None):
+        super().__init__()
+        self.size, self.scale = size, scale
+
+    def forward(self, x):
+        return F.interpolate(x, self.size, self.scale, "lanczos", antialias=True)
+
+
+class SizeAndScalesModule(torch.nn.Module):
+    def forward(self, x):
+        return torch.ops.aten._upsample_lanczos2d_aa(x, [8, 16], False, 1.7, 2.35)
+
+
+class TestUpsampleLanczos2dAa(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(
+            SimpleUpsampleLanczos2dAaModule(scale=2.0), torch.randn(_interpolation.shape(2)), OPS
+        )
+
+    @utils.each(_interpolation.resizes(2))
+    def test_settings(self, **settings):
+        utils.compare_tracing_methods(
+            SimpleUpsampleLanczos2dAaModule(**settings), torch.randn(_interpolation.shape(2)), fusible_ops=OPS
+        )
+
+    @utils.each(_interpolation.filtered_images(2))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleUpsampleLanczos2dAaModule(scale=2.0), x, fusible_ops=OPS)
+
+    def test_shrinks_many_times_over(self):
+        utils.compare_tracing_methods(
+            SimpleUpsampleLanczos2dAaModule((4, 3)), torch.randn(1, 2, 23, 37), fusible_ops=OPS
+        )
+
+    def test_size_and_scales_together(self):
+        utils.compare_tracing_methods(SizeAndScalesModule(), torch.randn(_interpolation.shape(2)), fusible_ops=OPS)
+
+    def test_rejects_empty_output(self):
+        utils.compare_tracing_methods_error(
+            SimpleUpsampleLanczos2dAaModule(scale=0.1), torch.randn(_interpolation.shape(2)), fusible_ops=OPS
+        )

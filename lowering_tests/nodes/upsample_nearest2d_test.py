@@ -1,0 +1,59 @@
+"""aten::upsample_nearest2d: output `i` copies input `floor(i / scale)` on each axis."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import utils
+from lowering_tests.nodes import _interpolation
+
+OPS = {"aten::upsample_nearest2d"}
+
+
+class SimpleUpsampleNearest2dModule(torch.nn.Module):
+    def __init__(self, size=None, scale=None):
+        super().__init__()
+        self.size, self.scale = size, scale
+
+    def forward(self, x):
+        return F.interpolate(x, self.size, self.scale, "nearest")
+
+
+class SizeAndScalesModule(torch.nn.Module):
+    def forward(self, x):
+        return torch.ops.aten.upsample_nearest2d(x, [8, 16], 1.7, 2.35)
+
+
+class TestUpsampleNearest2d(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleUpsampleNearest2dModule(scale=2.0), torch.randn(_interpolation.shape(2)), OPS)
+
+    @utils.each(_interpolation.resizes(2))
+    def test_settings(self, **settings):
+        utils.compare_tracing_methods(
+            SimpleUpsampleNearest2dModule(**settings), torch.randn(_interpolation.shape(2)), fusible_ops=OPS
+        )
+
+    @utils.each(_interpolation.copied_images(2))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleUpsampleNearest2dModule(scale=3.0), x, fusible_ops=OPS)
+
+    @utils.each(
+        one_scale=((5, 5), {"scale": 1.7}),
+        whole_scales=((3, 4), {"scale": (4.0, 3.0)}),
+        up_and_down=((3, 8), {"size": 6}),
+        halved=((8, 6), {"scale": 0.5}),
+        unchanged=((5, 7), {"size": (5, 7)}),
+        large_output=((9, 11), {"scale": (7.31, 6.17)}),
+    )
+    def test_shape(self, extent, settings):
+        utils.compare_tracing_methods(
+            SimpleUpsampleNearest2dModule(**settings), torch.randn(1, 2, *extent), fusible_ops=OPS
+        )
+
+    def test_size_and_scales_together(self):
+        utils.compare_tracing_methods(SizeAndScalesModule(), torch.randn(_interpolation.shape(2)), fusible_ops=OPS)
+
+    def test_rejects_empty_output(self):
+        utils.compare_tracing_methods_error(
+            SimpleUpsampleNearest2dModule(scale=0.1), torch.randn(_interpolation.shape(2)), fusible_ops=OPS
+        )

@@ -1,0 +1,46 @@
+"""aten::upsample_nearest3d: output `i` copies input `floor(i / scale)` on each axis."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import utils
+from lowering_tests.nodes import _interpolation
+
+OPS = {"aten::upsample_nearest3d"}
+
+
+class SimpleUpsampleNearest3dModule(torch.nn.Module):
+    def __init__(self, size=None, scale=None):
+        super().__init__()
+        self.size, self.scale = size, scale
+
+    def forward(self, x):
+        return F.interpolate(x, self.size, self.scale, "nearest")
+
+
+class SizeAndScalesModule(torch.nn.Module):
+    def forward(self, x):
+        return torch.ops.aten.upsample_nearest3d(x, [5, 8, 16], 1.45, 1.7, 2.35)
+
+
+class TestUpsampleNearest3d(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleUpsampleNearest3dModule(scale=2.0), torch.randn(_interpolation.shape(3)), OPS)
+
+    @utils.each(_interpolation.resizes(3))
+    def test_settings(self, **settings):
+        utils.compare_tracing_methods(
+            SimpleUpsampleNearest3dModule(**settings), torch.randn(_interpolation.shape(3)), fusible_ops=OPS
+        )
+
+    @utils.each(_interpolation.copied_images(3))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleUpsampleNearest3dModule(scale=3.0), x, fusible_ops=OPS)
+
+    def test_size_and_scales_together(self):
+        utils.compare_tracing_methods(SizeAndScalesModule(), torch.randn(_interpolation.shape(3)), fusible_ops=OPS)
+
+    def test_rejects_empty_output(self):
+        utils.compare_tracing_methods_error(
+            SimpleUpsampleNearest3dModule(scale=0.1), torch.randn(_interpolation.shape(3)), fusible_ops=OPS
+        )

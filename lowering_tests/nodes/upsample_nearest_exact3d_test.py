@@ -1,0 +1,53 @@
+"""aten::_upsample_nearest_exact3d: output `i` copies input `floor((i + 0.5) / scale)` on each axis."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import utils
+from lowering_tests.nodes import _interpolation
+
+OPS = {"aten::_upsample_nearest_exact3d"}
+
+
+class SimpleUpsampleNearestExact3dModule(torch.nn.Module):
+    def __init__(self, size=None, scale=None):
+        super().__init__()
+        self.size, self.scale = size, scale
+
+    def forward(self, x):
+        return F.interpolate(x, self.size, self.scale, "nearest-exact")
+
+
+class SizeAndScalesModule(torch.nn.Module):
+    def forward(self, x):
+        return torch.ops.aten._upsample_nearest_exact3d(x, [5, 8, 16], 1.45, 1.7, 2.35)
+
+
+class TestUpsampleNearestExact3d(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(
+            SimpleUpsampleNearestExact3dModule(scale=2.0), torch.randn(_interpolation.shape(3)), OPS
+        )
+
+    @utils.each(_interpolation.resizes(3))
+    def test_settings(self, **settings):
+        utils.compare_tracing_methods(
+            SimpleUpsampleNearestExact3dModule(**settings), torch.randn(_interpolation.shape(3)), fusible_ops=OPS
+        )
+
+    @utils.each(_interpolation.copied_images(3))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleUpsampleNearestExact3dModule(scale=3.0), x, fusible_ops=OPS)
+
+    def test_halfway_takes_the_later_element(self):
+        utils.compare_tracing_methods(
+            SimpleUpsampleNearestExact3dModule(scale=0.5), torch.randn(1, 2, 4, 6, 8), fusible_ops=OPS
+        )
+
+    def test_size_and_scales_together(self):
+        utils.compare_tracing_methods(SizeAndScalesModule(), torch.randn(_interpolation.shape(3)), fusible_ops=OPS)
+
+    def test_rejects_empty_output(self):
+        utils.compare_tracing_methods_error(
+            SimpleUpsampleNearestExact3dModule(scale=0.1), torch.randn(_interpolation.shape(3)), fusible_ops=OPS
+        )

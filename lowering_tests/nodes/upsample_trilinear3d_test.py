@@ -1,0 +1,48 @@
+"""aten::upsample_trilinear3d: linear interpolation over the last three dimensions."""
+
+import torch
+import torch.nn.functional as F
+
+from lowering_tests import utils
+from lowering_tests.nodes import _interpolation
+
+OPS = {"aten::upsample_trilinear3d"}
+
+
+class SimpleUpsampleTrilinear3dModule(torch.nn.Module):
+    def __init__(self, size=None, scale=None, align_corners=False):
+        super().__init__()
+        self.size, self.scale, self.align_corners = size, scale, align_corners
+
+    def forward(self, x):
+        return F.interpolate(x, self.size, self.scale, "trilinear", self.align_corners)
+
+
+class SizeAndScalesModule(torch.nn.Module):
+    def forward(self, x):
+        return torch.ops.aten.upsample_trilinear3d(x, [5, 8, 16], False, 1.45, 1.7, 2.35)
+
+
+class TestUpsampleTrilinear3d(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(
+            SimpleUpsampleTrilinear3dModule(scale=2.0), torch.randn(_interpolation.shape(3)), OPS
+        )
+
+    @utils.each(_interpolation.filtered_resizes(3))
+    def test_settings(self, **settings):
+        utils.compare_tracing_methods(
+            SimpleUpsampleTrilinear3dModule(**settings), torch.randn(_interpolation.shape(3)), fusible_ops=OPS
+        )
+
+    @utils.each(_interpolation.filtered_images(3))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleUpsampleTrilinear3dModule(scale=2.0), x, fusible_ops=OPS)
+
+    def test_size_and_scales_together(self):
+        utils.compare_tracing_methods(SizeAndScalesModule(), torch.randn(_interpolation.shape(3)), fusible_ops=OPS)
+
+    def test_rejects_empty_output(self):
+        utils.compare_tracing_methods_error(
+            SimpleUpsampleTrilinear3dModule(scale=0.1), torch.randn(_interpolation.shape(3)), fusible_ops=OPS
+        )
