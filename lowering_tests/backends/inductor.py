@@ -7,6 +7,7 @@ import torch
 import torch._inductor
 from torch._inductor import codecache, cpp_builder, exc, ir
 
+from lowering_tests.backends import shortcuts
 from lowering_tests.backends.base import Compiled
 from lowering_tests.backends.dynamo import RegisteredBackend
 from lowering_tests.backends.vendor.export import placement_of_sources
@@ -15,7 +16,7 @@ from lowering_tests.verdicts import Placement
 
 
 class Inductor(RegisteredBackend):
-    batch_size = 16
+    batch_size = 32
 
     def __init__(self) -> None:
         super().__init__("inductor")
@@ -44,7 +45,8 @@ class Inductor(RegisteredBackend):
             "compile_threads": 1,
         }
         try:
-            return torch._inductor.compile(graph, examples, options), placement  # type: ignore[arg-type]
+            with shortcuts.applied(["inductor"] if self.shortcuts else []):
+                return torch._inductor.compile(graph, examples, options), placement  # type: ignore[arg-type]
         finally:
             codecache.PyCodeCache.cache_clear()  # it keeps every generated module alive
 

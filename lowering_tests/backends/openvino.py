@@ -31,8 +31,7 @@ class OpenVino(VendorBackend):
     # Left alone, the precision depends on the processor: bfloat16 on some, float16 on others.
     default_options = {"device": "CPU", "precision": "f32"}
     hardware_option = "device"
-    batch_size = 16
-    shortcut_modules: Sequence[str] = ("export",)
+    batch_size = 32
     refusal = re.compile(
         r"No conversion rule found|[Uu]nsupported|not (currently |yet )?(supported|implemented)|(not|n't) support"
         r"|[Oo]nly support|supports? only|supported only"
@@ -98,7 +97,6 @@ class OpenVino(VendorBackend):
 
 class OpenVinoTorchScript(OpenVino):
     name = "openvino-torchscript"
-    shortcut_modules = ()
     _convert_source = "input=[openvino.PartialShape(list(x.shape)) for x in inputs] or None"
 
     def build(self, pure: PureGraph) -> Build:

@@ -25,7 +25,7 @@ class Tvm(VendorBackend):
     packages = ("apache-tvm", "apache-tvm-ffi")
     default_options = {"target": "llvm", "exec_mode": "bytecode"}
     hardware_option = "target"
-    batch_size = 16
+    batch_size = 32
     shortcut_modules = ("export",)
     refusal = re.compile(
         r"NotImplementedError|[Uu]nsupported|not (currently |yet )?(supported|implemented)|(not|n't) support"

@@ -1,8 +1,8 @@
 """Ways to cut a vendor's fixed cost per compile.
 
 An adapter always calls the vendor's public API. A shortcut replaces, for the length of one compile, a private function
-under that API with one that remembers its result, so the vendor gets the same program either way. Each module here
-has a `TESTED` entry and a `patches()` function, and is not even imported on other versions.
+under that API with one that gets the same result sooner, so the vendor gets the same program either way. Each module
+here has a `TESTED` entry and a `patches()` function, and is not even imported on other versions.
 """
 
 import functools
@@ -11,6 +11,7 @@ import importlib.metadata
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from unittest import mock
 
 #: The owner of an attribute, its name, and its replacement.
 Patch = tuple[Any, str, Any]
@@ -18,6 +19,7 @@ Patch = tuple[Any, str, Any]
 _TORCH = {"torch": "2.13.0"}
 TESTED = {
     "export": _TORCH,
+    "inductor": _TORCH,
     "onnx": {**_TORCH, "onnxscript": "0.7.2", "onnx-ir": "1.2.0"},
 }
 
@@ -37,6 +39,5 @@ def patches(module: str) -> Sequence[Patch]:
 def applied(modules: Sequence[str]) -> Iterator[None]:
     with ExitStack() as undo:
         for owner, name, replacement in [patch for module in modules for patch in patches(module)]:
-            undo.callback(setattr, owner, name, vars(owner)[name])
-            setattr(owner, name, replacement)
+            undo.enter_context(mock.patch.object(owner, name, replacement, create=name.startswith("__")))
         yield

@@ -15,6 +15,7 @@ from lowering_tests.backends.shortcuts import Patch
 _collect_composite_ops = utils._collect_all_valid_cia_ops
 _override_composite_ops = exported_program._override_composite_implicit_decomp
 _is_preservable = utils._is_preservable_cia_op
+_core_decompositions = functools.cache(torch._decomp._core_aten_decompositions_post_autograd)
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
@@ -28,6 +29,9 @@ def patches() -> list[Patch]:
         (decomp_utils, "_collect_all_valid_cia_ops", composite_ops),
         (exported_program, "_is_preservable_cia_op", functools.cache(_is_preservable)),
         (exported_program, "_override_composite_implicit_decomp", _replay_override),
+        (torch._decomp, "_core_aten_decompositions_post_autograd", lambda: _core_decompositions().copy()),
+        # A node's history is copied at every pass, though nothing ever changes it.
+        (torch.fx.traceback.NodeSource, "__deepcopy__", lambda source, memo: source),
     ]
 
 
