@@ -1,0 +1,33 @@
+"""aten::amax: the largest value along dimensions, or NaN if there is one."""
+
+import torch
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _shape
+
+OPS = {"aten::amax"}
+
+
+class SimpleAmaxModule(torch.nn.Module):
+    def __init__(self, dim, keepdim=False):
+        super().__init__()
+        self.dim, self.keepdim = dim, keepdim
+
+    def forward(self, x):
+        return torch.amax(x, self.dim, self.keepdim)
+
+
+class TestAmax(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleAmaxModule([1]), torch.randn(3, 4, 5), OPS)
+
+    @utils.each(inputs.without(_shape.EXTREMUM_ROWS, "ties"))
+    def test_rows(self, x):
+        utils.compare_tracing_methods(SimpleAmaxModule([-1]), x, fusible_ops=OPS)
+
+    @utils.each(_shape.SEVERAL_DIMS, empty_list_means_all=((), False))
+    def test_dims(self, dim, keepdim):
+        utils.compare_tracing_methods(SimpleAmaxModule(dim, keepdim), torch.randn(3, 4, 5), fusible_ops=OPS)
+
+    def test_rejects_an_empty_dim(self):
+        utils.compare_tracing_methods_error(SimpleAmaxModule([1]), torch.randn(2, 0), fusible_ops=OPS)

@@ -1,0 +1,40 @@
+"""aten::log_softmax: the logarithm of softmax, finite even where softmax underflows."""
+
+import torch
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _shape
+
+OPS = {"aten::log_softmax"}
+
+
+class SimpleLogSoftmaxModule(torch.nn.Module):
+    def __init__(self, dim, dtype=None):
+        super().__init__()
+        self.dim, self.dtype = dim, dtype
+
+    def forward(self, x):
+        return torch.log_softmax(x, self.dim, self.dtype)
+
+
+class TestLogSoftmax(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleLogSoftmaxModule(1), torch.randn(3, 9), OPS)
+
+    @utils.each(_shape.SOFTMAX_ROWS, empty_rows=lambda: torch.randn(2, 0))
+    def test_rows(self, x):
+        utils.compare_tracing_methods(SimpleLogSoftmaxModule(-1), x, fusible_ops=OPS)
+
+    @utils.each(first=0, channels=1, negative=-2)
+    def test_dim(self, dim):
+        utils.compare_tracing_methods(SimpleLogSoftmaxModule(dim), torch.randn(2, 3, 4, 5), fusible_ops=OPS)
+
+    @utils.each(
+        inputs.only(_shape.ACCUMULATOR_TYPES, "float_as_double", "integers_as_float"),
+        half_as_float=lambda: (torch.randn(3, 9).half(), torch.float32),
+    )
+    def test_dtype(self, x, dtype):
+        utils.compare_tracing_methods(SimpleLogSoftmaxModule(1, dtype), x, fusible_ops=OPS)
+
+    def test_rejects_a_dim_out_of_range(self):
+        utils.compare_tracing_methods_error(SimpleLogSoftmaxModule(2), torch.randn(3, 4), fusible_ops=OPS)

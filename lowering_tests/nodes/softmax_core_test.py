@@ -1,0 +1,33 @@
+"""aten::_softmax: the Core ATen form of softmax. On the CPU, half_to_float must be false."""
+
+import torch
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _shape
+
+OPS = {"aten::_softmax"}
+
+
+class SimpleSoftmaxCoreModule(torch.nn.Module):
+    def __init__(self, dim):
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, x):
+        return torch.ops.aten._softmax(x, self.dim, False)
+
+
+class TestSoftmaxCore(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleSoftmaxCoreModule(1), torch.randn(3, 9), OPS)
+
+    @utils.each(inputs.without(_shape.SOFTMAX_ROWS, "sliced", "one_element_rows"))
+    def test_rows(self, x):
+        utils.compare_tracing_methods(SimpleSoftmaxCoreModule(-1), x, fusible_ops=OPS)
+
+    @utils.each(first=0, negative=-2)
+    def test_dim(self, dim):
+        utils.compare_tracing_methods(SimpleSoftmaxCoreModule(dim), torch.randn(3, 4, 5), fusible_ops=OPS)
+
+    def test_rejects_a_dim_out_of_range(self):
+        utils.compare_tracing_methods_error(SimpleSoftmaxCoreModule(-3), torch.randn(3, 4), fusible_ops=OPS)

@@ -1,0 +1,44 @@
+"""aten::triu: zeroes what lies below a diagonal of each matrix."""
+
+import torch
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _shape
+
+OPS = {"aten::triu"}
+
+
+class SimpleTriuModule(torch.nn.Module):
+    def __init__(self, diagonal=0):
+        super().__init__()
+        self.diagonal = diagonal
+
+    def forward(self, x):
+        return torch.triu(x, self.diagonal)
+
+
+class SimpleTriuInPlaceModule(torch.nn.Module):
+    def forward(self, x):
+        return x.triu_(1)
+
+
+class TestTriu(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleTriuModule(), torch.randn(4, 4), OPS)
+
+    @utils.each(_shape.moved(2, 4, 5))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleTriuModule(), x, fusible_ops=OPS)
+
+    @utils.each(_shape.TRIANGLES)
+    def test_diagonal(self, shape, diagonal):
+        utils.compare_tracing_methods(SimpleTriuModule(diagonal), torch.randn(shape), fusible_ops=OPS)
+
+    def test_causal_mask_has_zeros_not_nan(self):
+        utils.compare_tracing_methods(SimpleTriuModule(1), torch.full((4, 4), -inputs.INF), fusible_ops=OPS)
+
+    def test_in_place(self):
+        utils.compare_tracing_methods(SimpleTriuInPlaceModule(), torch.randn(4, 5), fusible_ops=OPS)
+
+    def test_rejects_a_vector(self):
+        utils.compare_tracing_methods_error(SimpleTriuModule(), torch.randn(4), fusible_ops=OPS)
