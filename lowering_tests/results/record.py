@@ -48,6 +48,11 @@ class Record:
         """What identifies the same check in two runs."""
         return self.test, self.call, self.capture, self.dtype
 
+    @property
+    def heading(self) -> str:
+        ops = ", ".join(self.ops[:4]) + ", ..." * (len(self.ops) > 4)
+        return f"{ops or 'the module'} on {self.backend} ({self.capture}, {self.dtype}): {self.verdict}"
+
     def to_json(self) -> dict[str, Any]:
         """Plain types only, so that it also travels between xdist workers."""
         return {

@@ -1,0 +1,210 @@
+"""Every way of naming a backend."""
+
+import importlib
+import importlib.util
+import os
+import shutil
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from lowering_tests.errors import UsageError, did_you_mean, summarize
+from lowering_tests.results.writer import package_versions
+
+if TYPE_CHECKING:
+    from lowering_tests.backends.base import Backend
+
+DEFAULT_BACKEND = "interpreter"
+ENTRY_POINT_GROUP = "lowering_tests.backends"
+NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+
+
+class BuiltIn(NamedTuple):
+    target: str
+    summary: str
+    extra: str = ""
+    modules: tuple[str, ...] = ()
+
+
+_ONNX = ("onnx", "onnxruntime", "onnxscript")
+BUILT_IN = {
+    "interpreter": BuiltIn("interpreter:Interpreter", "NumPy reference kernels (the default)"),
+    "onnxruntime": BuiltIn("onnxruntime:OnnxRuntime", "ONNX Runtime, through torch.export", "onnx", _ONNX),
+    "onnxruntime-torchscript": BuiltIn(
+        "onnxruntime:OnnxRuntimeTorchScript", "ONNX Runtime, through TorchScript", "onnx", _ONNX
+    ),
+    "openvino": BuiltIn("openvino:OpenVino", "OpenVINO, through torch.export", "openvino", ("openvino",)),
+    "openvino-torchscript": BuiltIn(
+        "openvino:OpenVinoTorchScript", "OpenVINO, through TorchScript", "openvino", ("openvino",)
+    ),
+    "tvm": BuiltIn("tvm:Tvm", "Apache TVM: Relax and LLVM", "tvm", ("tvm",)),
+    "xnnpack": BuiltIn("xnnpack:Xnnpack", "ExecuTorch's XNNPACK delegate", "xnnpack", ("executorch",)),
+    "inductor": BuiltIn("inductor:Inductor", "TorchInductor", "inductor"),
+}
+
+
+@dataclass
+class BackendInfo:
+    """What the harness knows of a backend that lives in another process."""
+
+    name: str
+    #: How to load it again from any folder; None for an object that was passed in.
+    spec: str | None
+    options: dict[str, str]
+    versions: dict[str, str]
+    batch_size: int
+    reproducer: str | None
+
+
+def missing(name: str) -> str | None:
+    """What to install before a built-in backend can run; None if nothing."""
+    built_in = BUILT_IN[name]
+    if any(importlib.util.find_spec(module) is None for module in built_in.modules):
+        return f'pip install ".[{built_in.extra}]"'
+    if name == "inductor" and not shutil.which(os.environ.get("CXX", "g++")):
+        return "a C++ compiler, such as g++"
+    return None
+
+
+def installed() -> list[str]:
+    return [name for name in BUILT_IN if not missing(name)]
+
+
+def entry_points() -> dict[str, metadata.EntryPoint]:
+    return {point.name: point for point in metadata.entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def normal_name(spec: str) -> str:
+    """Glow writes `Interpreter`; built-in names are taken in any letter case."""
+    name = spec.strip().lower().replace("_", "-")
+    return name if name in BUILT_IN else spec.strip()
+
+
+def check_name(spec: str) -> None:
+    """Raises `UsageError` for a name that cannot load, where that shows without importing anything."""
+    name = normal_name(spec)
+    if name in BUILT_IN:
+        if remedy := missing(name):
+            where = " in a checkout of lowering_tests" * remedy.startswith("pip")
+            raise UsageError(f"backend {name} is not installed. It needs {remedy}{where}")
+    elif ":" not in name and name not in entry_points():
+        raise UsageError(
+            f"unknown backend {spec!r}.{did_you_mean(name.lower(), [*BUILT_IN, *entry_points()])} `lowering-tests "
+            "backends` lists them; your own is named package.module:object or path/file.py:object"
+        )
+
+
+def import_object(spec: str) -> Any:
+    """Loads `package.module:object` or `path/file.py:object`. A failure names the line of the user's code."""
+    source, _, attribute = spec.rpartition(":")
+    if not source or not attribute:
+        raise UsageError(f"{spec!r} is not of the form path/file.py:name or package.module:name")
+    if source.endswith(".py") and not Path(source).is_file():
+        raise UsageError(f"cannot load {spec}: there is no file {source}")
+    try:
+        found = _import_file(Path(source).resolve()) if source.endswith(".py") else _import_module(source)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"cannot import {source}: {summarize(error)}{user_line(error)}") from None
+    for part in attribute.split("."):
+        if not hasattr(found, part):
+            raise UsageError(f"{source} has no {attribute!r}.{did_you_mean(part, dir(found))}")
+        found = getattr(found, part)
+    return found
+
+
+def user_line(error: BaseException) -> str:
+    """Where an exception last passed through code that is not a library's, as a line to append to a message."""
+    libraries = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "<")
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(libraries)]
+    return f"\n  at {frames[-1].filename}:{frames[-1].lineno}: {frames[-1].line}" if frames else ""
+
+
+def _import_module(name: str) -> Any:
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    return importlib.import_module(name)
+
+
+def _import_file(path: Path) -> Any:
+    # A file called `onnxruntime.py` or `model.py` must not take the place of a package.
+    name = f"lowering_tests_user_{path.stem}"
+    module_spec = importlib.util.spec_from_file_location(name, path)
+    assert module_spec and module_spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(module_spec)
+    sys.path.append(str(path.parent))
+    module_spec.loader.exec_module(module)
+    return module
+
+
+def _find(name: str) -> Any:
+    check_name(name)
+    if name in BUILT_IN:
+        return import_object(f"lowering_tests.backends.{BUILT_IN[name].target}")
+    if name.startswith("compile:"):
+        return import_object("lowering_tests.backends.dynamo:RegisteredBackend")(name.removeprefix("compile:"))
+    return import_object(name if ":" in name else entry_points()[name].value)
+
+
+def load(spec: Any, options: Mapping[str, str] | None = None, shortcuts: bool = True) -> "Backend":
+    """A configured backend from a name, a `Backend` class or instance, or a function like `Backend.compile`."""
+    os.environ.update(NO_TELEMETRY)
+    from lowering_tests.backends.base import Backend
+
+    try:
+        found = _find(normal_name(spec)) if isinstance(spec, str) else spec
+        backend = found() if isinstance(found, type) and issubclass(found, Backend) else found
+        if not isinstance(backend, Backend):
+            if isinstance(backend, type) or not callable(backend):
+                raise UsageError(f"{spec} is neither a lowering_tests.Backend nor a function (graph, example_inputs)")
+            backend = _from_function(backend)
+        if type(backend).compile is Backend.compile:
+            raise UsageError(f"{type(backend).__name__} does not define compile(graph, example_inputs)")
+        backend.name = backend.name or type(backend).__name__
+        backend.shortcuts = shortcuts
+        backend.configure(options or {})
+        _check_device(backend)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"backend {spec} failed to start: {summarize(error)}{user_line(error)}") from None
+    return backend
+
+
+def _check_device(backend: "Backend") -> None:
+    import torch
+
+    try:
+        torch.empty(1, device=backend.device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UsageError(f"backend {backend.name} cannot use device {backend.device!r}: {error}") from None
+
+
+def _from_function(function: Callable[..., Any]) -> "Backend":
+    from lowering_tests.backends.base import Backend
+
+    class FunctionBackend(Backend):
+        name = getattr(function, "__name__", type(function).__name__)
+
+        def compile(self, graph: Any, example_inputs: Any) -> Any:
+            return function(graph, example_inputs)
+
+    return FunctionBackend()
+
+
+def describe(backend: "Backend", spec: Any) -> BackendInfo:
+    portable = normal_name(spec) if isinstance(spec, str) else None
+    source, _, attribute = (portable or "").rpartition(":")
+    if source.endswith(".py"):
+        portable = f"{Path(source).resolve()}:{attribute}"
+    return BackendInfo(
+        name=backend.name,
+        spec=portable,
+        options={key: str(value) for key, value in backend.options.items()},
+        versions=package_versions(backend.packages),
+        batch_size=backend.batch_size if backend.shortcuts else 1,
+        reproducer=backend.reproducer(),
+    )

@@ -1,0 +1,56 @@
+"""Trace, script and export, each to the same kind of FX graph."""
+
+import warnings
+from collections.abc import Sequence
+
+import torch
+
+from lowering_tests.capture.subject import Subject
+from lowering_tests.errors import CaptureError, summarize
+from lowering_tests.graph.program import Program
+
+__all__ = ["Subject", "capture", "unavailable"]
+
+
+def unavailable(method: str) -> str | None:
+    """Why this Python and torch cannot capture that way at all, if they cannot."""
+    if method == "export":
+        return None
+    from lowering_tests.capture import torchscript
+
+    return torchscript.unavailable(method)
+
+
+def capture(
+    subject: Subject,
+    method: str,
+    *,
+    dynamic: Sequence[set[int]] = (),
+    rejected: bool = False,
+    check_trace: bool = False,
+) -> Program:
+    """Captures `subject`, which is left unchanged, or raises `CaptureError`.
+
+    `dynamic` holds, for each tensor input, the dimensions whose size must stay open. With `rejected`, eager raises
+    on these inputs, and the graph ends at the op that does.
+    """
+    try:
+        with warnings.catch_warnings(), torch.no_grad():
+            # TorchScript warns that it is deprecated on every call, and the tracer about every `.item()`.
+            warnings.simplefilter("ignore")
+            if method == "export":
+                from lowering_tests.capture.export import export
+
+                return export(subject, dynamic)
+            if method == "trace" and rejected:
+                from lowering_tests.capture.rejected import trace_until_rejected
+
+                return trace_until_rejected(subject)
+            from lowering_tests.capture import torchscript
+
+            scripted = torchscript.script(subject) if method == "script" else torchscript.trace(subject, check_trace)
+            return torchscript.to_program(scripted, subject, keep_sizes=any(dynamic), rejected=rejected)
+    except CaptureError:
+        raise
+    except Exception as error:
+        raise CaptureError(summarize(error, 400)) from error

@@ -1,0 +1,94 @@
+"""`torch.export` to a `Program`."""
+
+import contextlib
+import io
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
+
+from lowering_tests.capture.builder import ProgramBuilder
+from lowering_tests.capture.subject import Subject
+from lowering_tests.errors import CaptureError
+from lowering_tests.graph.program import Program
+from lowering_tests.graph.schema import is_getitem
+
+_KEPT_META = ("nn_module_stack", "stack_trace")
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """A refusal becomes a `skipped` record; export would also log it, with a traceback and a partial graph."""
+    previous = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(previous)
+
+
+def export(subject: Subject, dynamic: Sequence[set[int]] = ()) -> Program:
+    scratch = subject.copy()
+    shapes = None
+    if any(dynamic):
+        shapes = torch.export.ShapesCollection()
+        for tensor, dims in zip(scratch.tensors, dynamic, strict=True):
+            shapes[tensor] = dict.fromkeys(dims, torch.export.Dim.DYNAMIC)
+    with _quiet():
+        exported = torch.export.export(scratch.module, scratch.args, dynamic_shapes=shapes, strict=False)
+    return from_exported(exported)
+
+
+def from_exported(exported: torch.export.ExportedProgram) -> Program:
+    signature = exported.graph_signature
+    user_inputs = [spec for spec in signature.input_specs if spec.kind == InputKind.USER_INPUT]
+    tensor_inputs = [spec.arg.name for spec in user_inputs if isinstance(spec.arg, TensorArgument)]
+    builder = ProgramBuilder(len(tensor_inputs))
+    weights = {**exported.state_dict, **exported.constants}
+
+    arguments: dict[str, Any] = dict(zip(tensor_inputs, builder.inputs, strict=True))
+    for spec in signature.input_specs:
+        if spec.kind != InputKind.USER_INPUT:
+            arguments[spec.arg.name] = builder.constant(weights[str(spec.target)])
+    inputs = [arguments.get(node.name, node.meta.get("val")) for node in exported.graph.find_nodes(op="placeholder")]
+
+    outputs = []
+    by_target = {spec.target or spec.arg.name: spec.arg.name for spec in signature.input_specs}
+    for written, value in zip(signature.output_specs, _copy(exported.graph_module, inputs, builder), strict=True):
+        if written.kind == OutputKind.USER_OUTPUT:
+            outputs.append(value)
+        else:
+            # A saved program may be functionalised, and then returns what the module wrote in place.
+            builder.call(torch.ops.aten.copy_.default, (arguments[by_target[str(written.target)]], value))
+    return builder.finish(outputs)
+
+
+def _copy(module: GraphModule, inputs: Sequence[Any], builder: ProgramBuilder) -> Any:
+    copies: dict[Node, Any] = dict(zip(module.graph.find_nodes(op="placeholder"), inputs, strict=True))
+    for node in module.graph.nodes:
+        if node.op == "get_attr":
+            copies[node] = getattr(module, node.target)
+        elif node.op == "call_function":
+            args, kwargs = map_arg((node.args, node.kwargs), copies.__getitem__)
+            if isinstance(node.target, torch._ops.HigherOrderOperator):
+                copies[node] = _inline_scope(node.target.name(), args, builder)
+            elif is_getitem(node) and not isinstance(args[0], Node):
+                copies[node] = args[0][args[1]]
+            else:
+                copies[node] = builder.call(node.target, args, kwargs)
+                copies[node].meta.update({key: node.meta[key] for key in _KEPT_META if key in node.meta})
+    return map_arg(module.graph.output_node().args[0], copies.__getitem__)
+
+
+def _inline_scope(name: str, args: Sequence[Any], builder: ProgramBuilder) -> Any:
+    """`no_grad`, and an `autocast` that is off, change nothing in inference."""
+    if name == "wrap_with_set_grad_enabled":
+        return _copy(args[1], args[2:], builder)
+    if name == "wrap_with_autocast" and not args[2]:
+        return _copy(args[4], args[5:], builder)
+    raise CaptureError(f"the exported graph holds the higher-order op {name}, which has no flat form")

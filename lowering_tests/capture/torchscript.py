@@ -1,0 +1,89 @@
+"""Every use of TorchScript for capture. It is deprecated, and export must keep working once it is gone."""
+
+import functools
+import warnings
+from typing import Any
+
+import torch
+
+from lowering_tests.capture.script_ir import read_graph
+from lowering_tests.capture.script_to_fx import convert
+from lowering_tests.capture.subject import Subject, weights_of
+from lowering_tests.errors import summarize
+from lowering_tests.graph.program import Program
+from lowering_tests.graph.tensors import identical
+
+
+class _Double(torch.nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x + x
+
+
+@functools.cache
+def unavailable(method: str) -> str | None:
+    subject = Subject(_Double(), (torch.ones(1),))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            scripted = script(subject) if method == "script" else trace(subject, check_trace=False)
+        scripted.inlined_graph  # noqa: B018 (with PYTORCH_JIT=0 the module comes back as it went in)
+    except Exception as error:
+        return f"TorchScript is not available here ({summarize(error, 200)})"
+    return None
+
+
+class _TensorsOnly(torch.nn.Module):
+    """The tracer takes only tensors, so the other arguments are closed over."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__()
+        self.inner = subject.module
+        self.args_with = subject.args_with
+
+    def forward(self, *tensors: torch.Tensor) -> Any:
+        return self.inner(*self.args_with(tensors))
+
+
+def trace(subject: Subject, check_trace: bool) -> Any:
+    scratch = subject.copy()
+    plain = all(isinstance(argument, torch.Tensor) for argument in scratch.args)
+    module = scratch.module if plain or isinstance(scratch.module, torch.jit.ScriptModule) else _TensorsOnly(scratch)
+    weights = [(weight, weight.clone()) for weight in weights_of(module)]
+    for weight, _ in weights:
+        # The tracer refuses a plain attribute that requires gradients.
+        weight.requires_grad_(False)
+    traced = torch.jit.trace(module, tuple(scratch.tensors), check_trace=check_trace, strict=False)
+    # Tracing runs the module, which may update its running statistics.
+    for weight, before in weights:
+        if not identical(weight, before):
+            weight.copy_(before)
+    return _Traced(traced) if module is not scratch.module else traced
+
+
+class _Traced:
+    """A traced module that takes the subject's tensors, and not its arguments."""
+
+    def __init__(self, traced: Any) -> None:
+        self.inlined_graph, self._c = traced.inlined_graph, traced._c
+
+
+def script(subject: Subject) -> Any:
+    if subject.function:
+        return torch.jit.script(subject.function)
+    module = subject.copy().module
+    for part in module.modules():
+        if "forward" in vars(part) and not isinstance(part, torch.jit.ScriptModule):
+            # TorchScript caches compiled methods by class, and would hand this instance another one's `forward`.
+            part.__class__ = type(type(part).__name__, (type(part),), {"__module__": type(part).__module__})
+    return torch.jit.script(module)
+
+
+def to_program(scripted: Any, subject: Subject, keep_sizes: bool, rejected: bool) -> Program:
+    block, constants = read_graph(scripted.inlined_graph, getattr(scripted, "_c", None))
+    if isinstance(scripted, _Traced):
+        return convert(block, constants, Subject(subject.module, tuple(subject.tensors)), keep_sizes, rejected)
+    omitted = len(block.inputs) - len(subject.args)
+    if omitted > 0:
+        parameters = getattr(scripted, "forward", scripted).schema.arguments[-omitted:]
+        subject = Subject(subject.module, (*subject.args, *(each.default_value for each in parameters)))
+    return convert(block, constants, subject, keep_sizes, rejected)

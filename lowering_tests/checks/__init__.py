@@ -1,0 +1,1 @@
+"""The road from a module and its inputs to a record: capture, lower, judge."""

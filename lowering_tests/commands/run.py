@@ -1,0 +1,107 @@
+"""`lowering-tests run`: pytest, with this suite's defaults."""
+
+import argparse
+import os
+from pathlib import Path
+
+from lowering_tests.errors import UsageError
+from lowering_tests.options import OPTIONS, add_options, given
+
+# pytest's statuses: 2 is an interruption or a file that does not import, 3 its own failure, 5 an empty selection.
+_EXIT_CODES = {0: 0, 1: 1, 2: 2, 3: 1, 4: 2, 5: 2}
+# Starting a worker costs as much as a few files' tests.
+_FILES_PER_WORKER = 4
+
+
+def _workers(text: str) -> int:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a number of workers nor auto")
+    return _cores() if text == "auto" else int(text)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="test files, folders or ids (default: the built-in suite)"
+    )
+    add_options(parser, *OPTIONS)
+    parser.add_argument(
+        "-n", dest="workers", type=_workers, metavar="WORKERS", help="processes (default: one per core)"
+    )
+    parser.add_argument(
+        "--tx", action="append", default=[], metavar="SPEC", help="an xdist worker, such as socket=HOST:PORT"
+    )
+    parser.add_argument("-k", dest="keyword", metavar="EXPRESSION", help="only tests whose names match, as in pytest")
+    parser.add_argument("-x", dest="exit_first", action="store_true", help="stop at the first failed test")
+    parser.add_argument("-v", dest="verbose", action="store_true", help="name each test as it ends")
+    parser.add_argument("--junitxml", "--junit-xml", metavar="FILE", help="write JUnit XML, with each check's verdict")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    # One thread per process: the tensors are tiny, and the workers already fill the cores.
+    for limit in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(limit, "1")
+    import pytest
+
+    from lowering_tests.runner.collector import COMMAND_LINE
+    from lowering_tests.runner.progress import ProgressBar
+
+    class Invocation:
+        interrupted = False
+
+        def pytest_configure(self, config: pytest.Config) -> None:
+            config.stash[COMMAND_LINE] = arguments.words
+
+        def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+            # pytest and xdist stop a run with subclasses of their own.
+            self.interrupted = excinfo.type is KeyboardInterrupt
+
+    invocation = Invocation()
+    status = pytest.main(_pytest_arguments(arguments), [invocation, *[ProgressBar()] * (not arguments.verbose)])
+    if invocation.interrupted:
+        raise KeyboardInterrupt
+    if status == pytest.ExitCode.NO_TESTS_COLLECTED:
+        raise UsageError("the selection holds no test")
+    return 1 if status == pytest.ExitCode.INTERRUPTED and arguments.exit_first else _EXIT_CODES[status]
+
+
+def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
+    from lowering_tests import opnames
+    from lowering_tests.runner.selection import PACKAGE, SUITE, suite_files
+
+    words = ["-p", "lowering_tests.plugin", "-p", "no:cacheprovider", "-v" if arguments.verbose else "-q"]
+    words += ["--tb=short", "-rN", "--disable-warnings", f"--lowering-seed={given(arguments, 'seed') or 0}"]
+    for name in OPTIONS:
+        value = given(arguments, name)
+        for each in value if isinstance(value, list) else [value] * (value is not None):
+            words.append(f"--lowering-{name}" if each is True else f"--lowering-{name}={each}")
+    words += [f"-k={arguments.keyword}"] * bool(arguments.keyword) + ["-x"] * arguments.exit_first
+    words += [f"--junitxml={arguments.junitxml}"] * bool(arguments.junitxml)
+
+    paths = [_locate(path, PACKAGE) for path in arguments.paths] or [str(PACKAGE / folder) for folder in SUITE]
+    if all(Path(path.partition("::")[0]).resolve().is_relative_to(PACKAGE) for path in paths):
+        # The configuration of whatever project the command is run from has no say in the built-in suite.
+        words += ["-c", os.devnull, f"--rootdir={PACKAGE}", f"--confcutdir={PACKAGE}"]
+    if arguments.paths:
+        files = sum(len(list(Path(path).rglob("*.py"))) if Path(path).is_dir() else 1 for path in paths)
+    else:
+        files = len(suite_files([opnames.canonical(op) for op in given(arguments, "op") or ()]))
+    workers = min(_cores(), files // _FILES_PER_WORKER) if arguments.workers is None else arguments.workers
+    if arguments.tx:
+        words += ["--dist=loadfile", *(f"--tx={spec}" for spec in arguments.tx)]
+    elif workers > 1:
+        words += [f"-n={workers}", "--dist=loadfile" if files >= workers * _FILES_PER_WORKER else "--dist=load"]
+    return [*words, *paths]
+
+
+def _locate(path: str, package: Path) -> str:
+    """A path as given, or a built-in test's id as the records spell it."""
+    file = path.partition("::")[0]
+    if Path(file).exists():
+        return path
+    if (package / file).exists():
+        return str(package / path)
+    raise UsageError(f"there is no file or folder {file}")

@@ -1,0 +1,98 @@
+"""A captured module: one FX graph, its weights, and a way to run it in eager."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node
+
+from lowering_tests.graph.aliasing import written_roots
+from lowering_tests.graph.schema import is_op
+from lowering_tests.graph.tensors import copy_tensors, identical
+
+Values = dict[Node, Any]
+#: Computes one node from its resolved arguments.
+Step = Callable[[Node, list[Any], dict[str, Any]], Any]
+
+
+def call_target(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    return node.target(*args, **kwargs)  # type: ignore[operator]
+
+
+def resolve(argument: Any, values: Mapping[Node, Any]) -> Any:
+    """The argument with values in place of nodes, in plain lists where FX has immutable ones."""
+    if isinstance(argument, Node):
+        return values[argument]
+    if isinstance(argument, list | tuple):
+        return [resolve(item, values) for item in argument]
+    if isinstance(argument, dict):
+        return {key: resolve(item, values) for key, item in argument.items()}
+    return argument
+
+
+def run_nodes(nodes: Sequence[Node], values: Values, step: Step = call_target) -> None:
+    for node in nodes:
+        values[node] = step(node, resolve(node.args, values), resolve(node.kwargs, values))
+
+
+@dataclass(eq=False)
+class Program:
+    #: Takes the module's tensor inputs and then `state`; returns a flat tuple.
+    graph: Graph
+    #: The values of the `get_attr` nodes. The graph never writes to them.
+    constants: dict[str, Any]
+    #: First values of the weights that the graph writes to, such as running statistics.
+    state: list[torch.Tensor] = field(default_factory=list)
+    #: Source ops that the capture resolved from shapes, and that have no node.
+    folded: list[str] = field(default_factory=list)
+
+    @cached_property
+    def placeholders(self) -> list[Node]:
+        return self.graph.find_nodes(op="placeholder")
+
+    @cached_property
+    def calls(self) -> list[Node]:
+        return [node for node in self.graph.nodes if node.op == "call_function"]
+
+    @cached_property
+    def ops(self) -> list[Node]:
+        return [node for node in self.calls if is_op(node)]
+
+    @cached_property
+    def outputs(self) -> list[Node]:
+        return list(self.graph.output_node().args[0])  # type: ignore[arg-type]
+
+    @cached_property
+    def mutates(self) -> bool:
+        return bool(written_roots(self.graph))
+
+    def initial_values(self, inputs: Sequence[torch.Tensor]) -> Values:
+        """The constants, and copies of the inputs and the state."""
+        values = dict(zip(self.placeholders, copy_tensors([*inputs, *self.state]), strict=True))
+        return values | {node: self.constants[node.target] for node in self.graph.find_nodes(op="get_attr")}
+
+    def evaluate(self, inputs: Sequence[torch.Tensor], step: Step = call_target) -> Values:
+        """Every node's value, in eager. `inputs` are left as they are."""
+        values = self.initial_values(inputs)
+        run_nodes(self.calls, values, step)
+        return values
+
+    def results(self, values: Values) -> list[Any]:
+        """All that a run leaves behind: the outputs, then the inputs and the state as they are afterwards."""
+        return [values[node] for node in (*self.outputs, *self.placeholders)]
+
+    @cached_property
+    def _text(self) -> str:
+        return repr([(node.name, str(node.target), node.args, node.kwargs) for node in self.graph.nodes])
+
+    def same_as(self, other: "Program") -> bool:
+        """Whether a backend would be handed the very same graph and weights."""
+        if self._text != other._text:
+            return False
+        pairs = zip([*self.constants.values(), *self.state], [*other.constants.values(), *other.state], strict=True)
+        return all(
+            isinstance(ours, torch.Tensor) and identical(ours, theirs) and ours.stride() == theirs.stride()
+            for ours, theirs in pairs
+        )

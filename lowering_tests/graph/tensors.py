@@ -1,0 +1,92 @@
+"""Copies and descriptions of tensors that keep their strides and their sharing of memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def is_plain(value: Any) -> bool:
+    """Whether the value is a tensor that its storage, dtype and strides describe in full."""
+    return (
+        isinstance(value, Tensor)
+        and value.layout == torch.strided
+        and not (value.is_quantized or value.is_conj() or value.is_neg())
+    )
+
+
+def storage_id(tensor: Tensor) -> int:
+    return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else id(tensor)
+
+
+def whole_storage(tensor: Tensor) -> Tensor:
+    return tensor.detach().as_strided((tensor.untyped_storage().nbytes() // tensor.element_size(),), (1,), 0)
+
+
+def copy_tensors(values: Iterable[Any], convert: Callable[[Tensor], Tensor] = Tensor.clone) -> list[Any]:
+    """Copies the tensors among `values`. `convert` makes the copy of each flat storage, and may change its type."""
+    storages: dict[tuple[int, torch.dtype], Tensor] = {}
+
+    def copy(tensor: Tensor) -> Tensor:
+        if not is_plain(tensor):
+            return tensor.detach().clone() if tensor.is_quantized else convert(tensor.detach())
+        key = storage_id(tensor), tensor.dtype
+        if key not in storages:
+            storages[key] = convert(whole_storage(tensor))
+        return storages[key].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+    return [copy(value) if isinstance(value, Tensor) else value for value in values]
+
+
+def tensors_in(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from tensors_in(item)
+
+
+def identical(one: Any, other: Any) -> bool:
+    """Same type, shape and values, with NaN equal to NaN."""
+    if not isinstance(one, Tensor) or not isinstance(other, Tensor):
+        return type(one) is type(other) and (one is other or one == other)
+    if one.dtype != other.dtype or one.shape != other.shape or one.layout != other.layout:
+        return False
+    if one.layout != torch.strided:
+        return identical(one.to_dense(), other.to_dense())
+    if torch.equal(one, other):
+        return True
+    return not one.is_quantized and bool(((one == other) | (one.isnan() & other.isnan())).all())
+
+
+def scalar_dtype(value: bool | int | float | complex) -> torch.dtype:
+    return {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}[type(value)]
+
+
+def is_scalar(value: Any) -> bool:
+    return type(value) in (bool, int, float, complex)
+
+
+def without_data(value: Any) -> Any:
+    """A value's type and shape alone, as meta tensors."""
+    if isinstance(value, list | tuple):
+        return [without_data(item) for item in value]
+    if not isinstance(value, Tensor):
+        return value
+    if not is_plain(value):
+        return torch.empty(value.shape, dtype=value.dtype, device="meta")
+    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def describe(value: Any) -> str:
+    """`float32[2, 3]` for a tensor; other values as Python writes them."""
+    if isinstance(value, Tensor):
+        return f"{dtype_name(value.dtype)}{list(value.shape)}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(describe, value))}]"
+    return "<packed weights>" if isinstance(value, torch.ScriptObject) else repr(value)

@@ -1,0 +1,144 @@
+"""Watches which ATen kernels PyTorch itself runs during a lowered call, and says which nodes they stand in for.
+
+This takes the profiler. Under a `TorchDispatchMode` a compiled function would stop being compiled.
+"""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch._C import _autograd, _profiler
+from torch.fx import Node
+
+from lowering_tests import opnames
+from lowering_tests.backends.base import MARSHALLING_SCOPE
+from lowering_tests.graph.schema import op_name
+from lowering_tests.verdicts import Placement
+
+_HOUSEKEEPING = (
+    "resolve_conj resolve_neg set resize copy _to_copy _copy_from _reshape_alias int_repr q_scale q_zero_point qscheme "
+    "q_per_channel_scales q_per_channel_zero_points q_per_channel_axis _make_per_tensor_quantized_tensor is_pinned "
+    "_make_per_channel_quantized_tensor _empty_affine_quantized _empty_per_channel_affine_quantized empty_quantized "
+    "empty empty_like empty_strided new_empty new_empty_strided empty_permuted result_type promote_types can_cast"
+)
+# Kernels that carry data without computing on it. Every adapter needs some.
+_MOVEMENT = {*opnames.VIEW_OPS, *opnames.NO_OPS, *opnames.SHAPE_OPS, *map(opnames.canonical, _HOUSEKEEPING.split())}
+# `Tensor.numpy()` runs these on its own.
+_NUMPY_CALL = ("aten::detach", "aten::to", "aten::resolve_conj", "aten::resolve_neg")
+_NOT_KERNELS = ("lowering_tests::", "inductor::", "profiler::", "executorch::")
+
+
+@dataclass(frozen=True)
+class KernelCall:
+    """An outermost kernel, with all that it called."""
+
+    name: str
+    nested: frozenset[str]
+
+    @property
+    def computes(self) -> bool:
+        return bool(self.compute_kernels)
+
+    @property
+    def compute_kernels(self) -> set[str]:
+        return (
+            set() if self.name in _MOVEMENT and self.name not in _MAY_COMPUTE else {self.name, *self.nested} - _MOVEMENT
+        )
+
+
+# Dropout is movement only in inference.
+_MAY_COMPUTE = ("aten::dropout", "aten::feature_dropout")
+
+
+@contextlib.contextmanager
+def watch_kernels() -> Iterator[list[KernelCall]]:
+    """Yields a list that holds the kernels of every thread once the block has ended."""
+    calls: list[KernelCall] = []
+    experimental = _profiler._ExperimentalConfig(profile_all_threads=True)
+    config = _profiler.ProfilerConfig(_profiler.ProfilerState.KINETO, False, False, False, False, False, experimental)
+    activities = {_profiler.ProfilerActivity.CPU}
+    _autograd._prepare_profiler(config, activities)
+    _autograd._enable_profiler(config, activities)
+    try:
+        yield calls
+    finally:
+        result = _autograd._disable_profiler()
+    calls += _outermost(result.experimental_event_tree(), marshalled=False)
+
+
+def _kernel_name(event: Any) -> str | None:
+    name = event.name
+    namespace, separator, op = name.partition("::")
+    is_kernel = separator and namespace.isidentifier() and op.isidentifier() and not name.startswith(_NOT_KERNELS)
+    return opnames.canonical(name) if is_kernel and namespace in ("aten", "prims", "quantized", "torchvision") else None
+
+
+def _descendants(event: Any) -> Iterator[str]:
+    for child in event.children:
+        if name := _kernel_name(child):
+            yield name
+        yield from _descendants(child)
+
+
+def _outermost(events: Sequence[Any], marshalled: bool) -> list[KernelCall]:
+    calls: list[KernelCall] = []
+    for event in events:
+        if name := _kernel_name(event):
+            calls.append(KernelCall(name, frozenset(_descendants(event))))
+            if tuple(call.name for call in calls[-len(_NUMPY_CALL) :]) == _NUMPY_CALL:
+                del calls[-len(_NUMPY_CALL) :]
+                # The usual spelling is `.detach().numpy()`.
+                if calls and calls[-1].name == "aten::detach":
+                    calls.pop()
+        else:
+            calls += _outermost(event.children, marshalled or event.name == MARSHALLING_SCOPE)
+    return [call for call in calls if call.computes] if marshalled else calls
+
+
+def is_movement(node: Node) -> bool:
+    return op_name(node) in _MOVEMENT
+
+
+def attribute(
+    observed: Sequence[KernelCall], call_count: int, in_eager: Mapping[Node, Sequence[KernelCall]]
+) -> dict[Node, tuple[Placement, str]]:
+    """The nodes that PyTorch ran, wholly or in part, and the evidence. `in_eager` holds what each node runs in eager."""
+    counts = Counter(call.name for call in observed)
+    computed = set().union(*(call.compute_kernels for call in observed))
+    instances = Counter(calls[0].name for calls in in_eager.values() if calls)
+    found: dict[Node, tuple[Placement, str]] = {}
+    explained: set[str] = set()
+    for node, calls in in_eager.items():
+        own = calls[0].name if calls else op_name(node)
+        needed = set().union(*(call.compute_kernels for call in calls))
+        explained |= needed
+        if counts[own]:
+            # With fewer calls than instances there is no telling which instance ran in eager.
+            whole = counts[own] >= instances[own] * call_count
+            found[node] = Placement.FALLBACK if whole else Placement.PARTIAL, f"PyTorch ran {own}"
+        elif shared := needed & computed:
+            whole = needed - {own} <= computed
+            found[node] = Placement.FALLBACK if whole else Placement.PARTIAL, f"PyTorch ran {_listed(shared)}"
+        elif not needed and (moved := _views_run_for(calls, counts)):
+            found[node] = Placement.FALLBACK, f"PyTorch ran {_listed(moved)}"
+    if strays := {call.name for call in observed if call.computes} - explained:
+        # The backend rewrote some node into other ATen kernels. Any node that computes may be the one.
+        suspects = [node for node in in_eager if not is_movement(node)] or list(in_eager)
+        for node in suspects:
+            found.setdefault(node, (Placement.PARTIAL, f"PyTorch ran {_listed(strays)}"))
+    return found
+
+
+def _views_run_for(calls: Sequence[KernelCall], counts: Mapping[str, int]) -> set[str]:
+    """What a backend that only decomposes would run for a movement op: `view` for `reshape`, `_to_copy` for `to`."""
+    nested = set().union(*(call.nested for call in calls))
+    return {name for name in nested if name in counts and (name in opnames.VIEW_OPS or name in _COPIES)}
+
+
+_COPIES = ("aten::_to_copy", "aten::clone")
+
+
+def _listed(names: set[str]) -> str:
+    return ", ".join(sorted(names))

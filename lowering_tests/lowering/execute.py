@@ -1,0 +1,175 @@
+"""Runs one job on a backend, in this process."""
+
+import contextlib
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from lowering_tests.backends.base import Backend
+from lowering_tests.errors import Unsupported, summarize
+from lowering_tests.graph.aliasing import depends_on_inputs
+from lowering_tests.graph.program import Values, call_target, run_nodes
+from lowering_tests.graph.tensors import copy_tensors, identical, storage_id, without_data
+from lowering_tests.lowering import evidence, probe
+from lowering_tests.lowering.group import Group, WrongStructure
+from lowering_tests.lowering.job import Job, Outcome
+from lowering_tests.lowering.partition import Segment, partition
+from lowering_tests.verdicts import Placement, Verdict
+
+
+def execute(job: Job, backend: Backend) -> Outcome:
+    outcome = Outcome()
+    lowering = None
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            lowering = _Lowering(job, backend, outcome)
+            outcome.started = True
+            for inputs in job.input_sets:
+                outcome.results.append(lowering.run(inputs))
+            if not job.rejected:
+                lowering.gather_evidence()
+        except Unsupported as error:
+            outcome.failure, outcome.message = Verdict.UNSUPPORTED, summarize(error).removeprefix("Unsupported: ")
+        except WrongStructure as error:
+            outcome.failure, outcome.message = Verdict.MISMATCH, str(error)
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
+            outcome.failure, outcome.message = Verdict.ERROR, f"{summarize(error)}\n(raised at {where})"
+    for group in lowering.groups.values() if lowering else ():
+        outcome.compile_seconds += group.compile_seconds
+        outcome.run_seconds += group.run_seconds
+    return outcome
+
+
+class _Lowering:
+    def __init__(self, job: Job, backend: Backend, outcome: Outcome) -> None:
+        self._job, self._backend, self._outcome = job, backend, outcome
+        program = self._program = job.program
+        shapes = [self._shapes(inputs) for inputs in job.input_sets]
+        for node, value in shapes[0].items():
+            node.meta["val"] = value
+
+        eager = dict(job.eager_nodes)
+        for node in program.ops:
+            if not isinstance(node.target, torch._ops.OpOverload):
+                eager[node.name] = "control flow that depends on data stays in eager"
+            elif node.name not in eager and not backend.supports(node):
+                eager[node.name] = "the backend's supports() declined it"
+        self._eager = eager
+        self._segments = partition(program, eager, self._shared_inputs())
+        if job.rejected:
+            # Eager gave no shapes past the node that raises.
+            self._segments = [each for each in self._segments if all(node in shapes[0] for node in each.sources())]
+        self.groups = {each: Group(each, program, backend, shapes) for each in self._segments if each.lowered}
+        self._runs = 0
+        outcome.groups = len(self.groups)
+
+    def _shapes(self, inputs: Sequence[torch.Tensor]) -> Values:
+        values = self._program.initial_values(inputs)
+        shapes = {node: without_data(value) for node, value in values.items()}
+
+        def note(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+            value = call_target(node, args, kwargs)
+            shapes[node] = without_data(value)
+            return value
+
+        with contextlib.suppress(*([Exception] if self._job.rejected else [])):
+            run_nodes(self._program.calls, values, note)
+        return shapes
+
+    def _shared_inputs(self) -> list[list[Node]]:
+        by_storage: dict[int, list[Node]] = {}
+        for node, tensor in zip(self._program.placeholders, self._job.input_sets[0], strict=False):
+            by_storage.setdefault(storage_id(tensor), []).append(node)
+        return [nodes for nodes in by_storage.values() if len(nodes) > 1]
+
+    def run(self, inputs: Sequence[torch.Tensor], watched: bool = True) -> list[Any]:
+        values = self._program.initial_values(inputs)
+        # With one group and no shared inputs, nothing afterwards depends on which tensors share memory.
+        alone = len(self._segments) == 1 and not (self._program.mutates and self._shared_inputs())
+        for segment in self._segments:
+            if not segment.lowered:
+                run_nodes(segment.nodes, values)
+                continue
+            group = self.groups[segment]
+            before = [values[source] for source in group.sources]
+            products, after = group.call(before, watched)
+            produced = dict(zip(group.products, products, strict=True))
+            produced.update({group.sources[position]: after[position] for position in group.touched(before, after)})
+            if alone or self._job.rejected:
+                values.update(produced)
+            else:
+                _adopt(segment, produced, values)
+        self._runs += 1
+        if self._job.rejected:
+            return list(filter(torch.is_tensor, map(values.get, self._program.outputs)))
+        return self._program.results(values)
+
+    def gather_evidence(self) -> None:
+        program, outcome = self._program, self._outcome
+        ignores_inputs = probe.ignores_inputs(self._job, outcome.results[0], lambda inputs: self.run(inputs, False))
+        varying = depends_on_inputs(program.graph)
+        found = {name: (Placement.FALLBACK, reason) for name, reason in self._eager.items()}
+        ran_in_eager = self._watched_in_eager() if any(group.kernels for group in self.groups.values()) else {}
+        for segment, group in self.groups.items():
+            account = group.account()
+            nodes = {node: calls for node, calls in ran_in_eager.items() if node in segment.nodes}
+            observed = evidence.attribute(group.kernels, self._runs, nodes) if group.kernels else {}
+            for node in segment.nodes:
+                claimed = account.get(node.name, Placement.LOWERED)
+                if claimed in (Placement.FALLBACK, Placement.PARTIAL):
+                    found[node.name] = claimed, observed.get(node, (None, "by the backend's own account"))[1]
+                elif node in observed:
+                    found[node.name] = observed[node]
+                elif group.recompiled:
+                    found[node.name] = Placement.FALLBACK, "the backend recompiles when the inputs change"
+                elif claimed == Placement.FOLDED:
+                    found[node.name] = claimed, "the backend computed it at compile time, or removed it"
+                elif node not in varying and self._backend.folds_constants:
+                    found[node.name] = Placement.FOLDED, "all its inputs are constants"
+                elif ignores_inputs:
+                    found[node.name] = Placement.FOLDED, "the compiled graph returns the same values for other inputs"
+        for node in program.ops:
+            outcome.placement[node.name], reason = found.get(node.name, (Placement.LOWERED, ""))
+            if reason:
+                outcome.reasons[node.name] = reason
+
+    def _watched_in_eager(self) -> dict[Node, list[evidence.KernelCall]]:
+        watched = {}
+
+        def watch(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+            if not isinstance(node.target, torch._ops.OpOverload):
+                return call_target(node, args, kwargs)
+            with evidence.watch_kernels() as watched[node]:
+                return call_target(node, args, kwargs)
+
+        self._program.evaluate(self._job.input_sets[0], watch)
+        return watched
+
+
+def _adopt(segment: Segment, produced: Values, values: Values) -> None:
+    """Continues with the backend's values, in eager's memory.
+
+    A backend returns copies, but later nodes may write through a view or need particular strides. So the group also
+    runs in eager, for its layout alone, and the backend's values overwrite eager's.
+    """
+    run_nodes(segment.nodes, values)
+    # Decided before any copy, or a right value could cover up a wrong one that shares its memory.
+    differing = {node: value for node, value in produced.items() if not identical(values[node], value)}
+    constants = {
+        storage_id(value) for node, value in values.items() if node.op == "get_attr" and torch.is_tensor(value)
+    }
+    for node, value in differing.items():
+        target = values[node]
+        fits = torch.is_tensor(value) and torch.is_tensor(target) and not target.is_quantized
+        fits = fits and (target.shape, target.dtype) == (value.shape, value.dtype) and 0 not in target.stride()
+        if fits and storage_id(target) not in constants:
+            target.copy_(value)
+        else:
+            values[node] = copy_tensors([value])[0]

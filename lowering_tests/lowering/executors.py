@@ -1,0 +1,193 @@
+"""Where jobs run: in a worker process that may die, or in this one."""
+
+import contextlib
+import os
+import pickle
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lowering_tests.backends import registry
+from lowering_tests.errors import UsageError
+from lowering_tests.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from lowering_tests.lowering.job import Job, Outcome
+
+# Importing a vendor takes seconds, and is not charged to a check's timeout.
+_START_SECONDS = 600
+_POLL_SECONDS = 0.25
+_OUTPUT_LINES = 12
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TVM_NUM_THREADS")
+
+
+class InProcessExecutor:
+    """For a backend that is given as an object, and for debugging one. A crash ends the run."""
+
+    def __init__(self, spec: Any, options: Mapping[str, str], shortcuts: bool) -> None:
+        self._backend = registry.load(spec, options, shortcuts)
+        self.info = registry.describe(self._backend, spec)
+
+    def run(self, jobs: Sequence["Job"], sources: Sequence[str] = ()) -> list["Outcome"]:
+        from lowering_tests.lowering.batch import execute_all
+
+        return execute_all(jobs, self._backend)
+
+    def close(self) -> None:
+        pass
+
+
+class _WorkerLost(Exception):
+    def __init__(self, verdict: Verdict, message: str) -> None:
+        super().__init__(message)
+        self.verdict = verdict
+
+
+class IsolatedExecutor:
+    """Keeps one warm worker, and replaces it when it dies or hangs."""
+
+    def __init__(self, spec: str, options: Mapping[str, str], shortcuts: bool, timeout: float) -> None:
+        self._spec, self._timeout = spec, timeout
+        self._greeting = list(sys.path), spec, dict(options), shortcuts
+        # Tests may change directory, and a relative path to a backend must still hold after a crash.
+        self._start_folder = os.getcwd()
+        self._folder = Path(tempfile.mkdtemp(prefix="lowering-tests-"))
+        self._process: subprocess.Popen[bytes] | None = None
+        # It loads while this process collects tests.
+        self._start()
+
+    @cached_property
+    def info(self) -> registry.BackendInfo:
+        self._await_ready()
+        return self._info
+
+    def run(self, jobs: Sequence["Job"], sources: Sequence[str] = ()) -> list["Outcome"]:
+        """One outcome per job. `sources` are modules or files to import if the worker lacks one of the ops."""
+        from lowering_tests.graph import wire
+        from lowering_tests.lowering.job import Outcome
+
+        request = wire.dumps(list(jobs))
+        try:
+            if self._process is None or (self._ready and self._process.poll() is not None):
+                self._stop()
+                self._start()
+            self._await_ready()
+            with contextlib.suppress(ConnectionError):
+                self._connection.send((list(sources), request))
+            outcomes = pickle.loads(self._receive(self._timeout))
+        except _WorkerLost as lost:
+            return [Outcome(failure=lost.verdict, message=str(lost)) for _ in jobs]
+        except BaseException:
+            # Its answer would be taken for the next job's.
+            self._stop()
+            raise
+        sys.stdout.write(self._new_output())
+        return outcomes if len(outcomes) == len(jobs) else outcomes * len(jobs)
+
+    def close(self) -> None:
+        self._stop()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _start(self) -> None:
+        environment = {
+            **dict.fromkeys(_THREAD_LIMITS, "1"),
+            "KINETO_LOG_LEVEL": "6",
+            **os.environ,
+            **registry.NO_TELEMETRY,
+        }
+        environment |= {"TMPDIR": str(self._folder), "PYTHONUNBUFFERED": "1"}
+        # Inductor's default cache is wherever this process first looked for it.
+        environment["TORCHINDUCTOR_CACHE_DIR"] = str(self._folder / "inductor")
+        package_root = str(Path(__file__).parents[2])
+        bootstrap = (
+            f"import runpy, sys; sys.path.append({package_root!r}); "
+            "runpy.run_module('lowering_tests.lowering.worker', run_name='__main__')"
+        )
+        ours, theirs = socket.socketpair()
+        log = self._folder / "output.log"
+        with theirs, log.open("wb") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", bootstrap, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[theirs.fileno()],
+                cwd=self._start_folder,
+                env=environment,
+                # Its own process group, so that its compilers die with it and Ctrl-C is not taken for a crash.
+                start_new_session=True,
+            )
+        self._output = log.open(encoding="utf-8", errors="replace")
+        self._connection = Connection(ours.detach())
+        self._connection.send(self._greeting)
+        self._ready = False
+
+    def _await_ready(self) -> None:
+        if self._ready:
+            return
+        try:
+            answer = pickle.loads(self._receive(_START_SECONDS))
+        except _WorkerLost as lost:
+            raise UsageError(f"backend {self._spec} did not load: {lost}") from None
+        if isinstance(answer, UsageError):
+            self._stop()
+            raise answer
+        self._info, self._ready = answer, True
+        self._new_output()
+
+    def _receive(self, timeout: float) -> bytes:
+        assert self._process is not None
+        deadline = time.monotonic() + timeout
+        with contextlib.suppress(EOFError, OSError):
+            # A child of the worker may hold the socket open after the worker has died.
+            while self._process.poll() is None:
+                if self._connection.poll(min(_POLL_SECONDS, timeout)):
+                    return self._connection.recv_bytes()
+                if time.monotonic() > deadline:
+                    raise self._lose(Verdict.TIMEOUT, f"no answer after {timeout:g} s")
+            if self._connection.poll():
+                return self._connection.recv_bytes()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        raise self._lose(Verdict.CRASH, _cause_of_death(self._process.returncode))
+
+    def _lose(self, verdict: Verdict, cause: str) -> _WorkerLost:
+        native, _, python = self._new_output().partition("Fatal Python error")
+        frames = [line for line in python.splitlines() if line.startswith("  File")][:3]
+        lines = [line[:300] for line in (*native.strip().splitlines()[-_OUTPUT_LINES:], *frames)]
+        self._stop()
+        return _WorkerLost(verdict, "\n".join([cause + "; its last output:" * bool(lines), *lines]))
+
+    def _new_output(self) -> str:
+        return self._output.read()
+
+    def _stop(self) -> None:
+        if self._process is None:
+            return
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        self._process, self._ready = None, False
+        self._connection.close()
+        self._output.close()
+
+
+def _cause_of_death(status: int | None) -> str:
+    if status is None:
+        return "the backend's process closed its connection"
+    if status >= 0:
+        return f"the backend's process exited with status {status}"
+    hint = ", as the system does when memory runs out" if -status == signal.SIGKILL else ""
+    return f"the backend's process was killed by {signal.Signals(-status).name}{hint}"
+
+
+Executor = InProcessExecutor | IsolatedExecutor

@@ -1,0 +1,178 @@
+"""One lowered group: its graph as the backend sees it, and the calls to what the backend made of it."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from lowering_tests.backends.base import Backend, Compiled, DynamicDim
+from lowering_tests.graph.aliasing import written_inputs
+from lowering_tests.graph.decompose import decompose
+from lowering_tests.graph.program import Program
+from lowering_tests.graph.tensors import copy_tensors, identical, is_scalar, scalar_dtype, without_data
+from lowering_tests.lowering.evidence import KernelCall, watch_kernels
+from lowering_tests.lowering.partition import Segment
+from lowering_tests.verdicts import Placement, combine_placements
+
+aten = torch.ops.aten
+
+
+class WrongStructure(Exception):
+    """The backend's callable returned something other than one tensor per output."""
+
+
+def _as_tensor(value: Any) -> torch.Tensor:
+    return torch.tensor(value, dtype=scalar_dtype(value)) if is_scalar(value) else value
+
+
+class Group:
+    def __init__(self, segment: Segment, program: Program, backend: Backend, shapes: Sequence[Mapping[Node, Any]]):
+        """`shapes` holds each node's eager value, without data, for each input set."""
+        self.segment, self._backend = segment, backend
+        self.sources, self.products = segment.sources(), segment.products()
+        self._device = torch.device(backend.device)
+        self._graph = self._extract(program, shapes)
+        self._names = [node.name for node in segment.nodes]
+        self.written = written_inputs(self._graph)
+        self._compiled: Compiled | None = None
+        self._compilations: int | None = None
+        self.kernels: list[KernelCall] = []
+        self.recompiled = False
+        self.compile_seconds = self.run_seconds = 0.0
+
+    def _extract(self, program: Program, shapes: Sequence[Mapping[Node, Any]]) -> GraphModule:
+        graph = Graph()
+        copies: dict[Node, Node] = {}
+        for source in self.sources:
+            copies[source] = graph.placeholder(source.name)
+            examples = [without_data(_as_tensor(values[source])) for values in shapes if source in values]
+            copies[source].meta.update(val=examples[0], dynamic=_varying_dims(examples))
+        # Only tensors cross a group's edge, so numbers travel as 0-d ones.
+        for source in self.sources:
+            if is_scalar(source.meta["val"]):
+                copies[source] = graph.create_node(
+                    "call_function", aten.item.default, (copies[source],), name=f"{source.name}_number"
+                )
+                copies[source].meta["val"] = source.meta["val"]
+
+        constants = {}
+        for node in self.segment.nodes:
+            for source in node.all_input_nodes:
+                if source not in copies:
+                    copies[source] = graph.node_copy(source)
+                    constants[str(source.target)] = self._to_device(copy_tensors([program.constants[source.name]])[0])
+            args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), copies.__getitem__)
+            if self._device.type != "cpu":
+                args, kwargs = self._retarget(node, args, kwargs)
+            copies[node] = graph.create_node(node.op, node.target, args, kwargs, node.name)
+            copies[node].meta = {key: value for key, value in node.meta.items() if key == "val"}
+
+        outputs = []
+        for node in self.products:
+            output = copies[node]
+            if is_scalar(value := node.meta.get("val")):
+                output = graph.call_function(aten.scalar_tensor.default, (output,), {"dtype": scalar_dtype(value)})
+                output.meta["val"] = without_data(_as_tensor(value))
+            outputs.append(output)
+        graph.output(tuple(outputs))
+        return GraphModule(constants, graph)
+
+    def _retarget(self, node: Node, args: Any, kwargs: Any) -> Any:
+        """Points factories and casts at the backend's device."""
+        args, kwargs = torch.fx.node.map_aggregate(
+            (args, kwargs), lambda each: self._device if isinstance(each, torch.device) else each
+        )
+        parameters = node.target._schema.arguments if isinstance(node.target, torch._ops.OpOverload) else []
+        if any(each.name == "device" and each.kwarg_only for each in parameters):
+            kwargs = {**kwargs, "device": self._device}
+        return args, kwargs
+
+    def _to_device(self, value: Any) -> Any:
+        if not isinstance(value, torch.Tensor) or self._device.type == "cpu":
+            return value
+        return copy_tensors([value], lambda storage: storage.to(self._device))[0]
+
+    def _fresh(self, values: Sequence[Any]) -> list[torch.Tensor]:
+        return [self._to_device(copy_tensors([_as_tensor(value)])[0]) for value in values]
+
+    def _compile(self, values: Sequence[Any]) -> Compiled:
+        started = time.perf_counter()
+        if self._backend.decompositions:
+            self._graph = decompose(self._graph, self._fresh(values), self._backend.decompositions.get)
+        try:
+            compiled = self._backend.compile(self._graph, self._fresh(values))
+        finally:
+            self.compile_seconds += time.perf_counter() - started
+        if not callable(compiled):
+            raise TypeError(f"compile returned {type(compiled).__name__}, not a callable")
+        return compiled
+
+    def call(self, values: Sequence[Any], watched: bool = True) -> tuple[list[Any], list[Any]]:
+        """The products, and the sources as the call leaves them. The backend only ever sees copies."""
+        if self._compiled is None:
+            self._compiled = self._compile(values)
+        outputs, inputs, kernels = self._call_once(values)
+        if self._compilations is None and any(kernel.computes for kernel in kernels):
+            # A backend may compile lazily, and run ATen to do so. The second call is the one that is judged.
+            outputs, inputs, kernels = self._call_once(values)
+        compilations = self._backend.compilations(self._compiled)
+        if self._compilations not in (None, compilations):
+            self.recompiled = self.recompiled or watched
+        else:
+            self.kernels += kernels
+        self._compilations = compilations
+        outputs = [self._to_host(node, output) for node, output in zip(self.products, outputs, strict=True)]
+        after = [value if is_scalar(value) else tensor.cpu() for value, tensor in zip(values, inputs, strict=True)]
+        return outputs, after
+
+    def _call_once(self, values: Sequence[Any]) -> tuple[Sequence[Any], list[torch.Tensor], list[KernelCall]]:
+        assert self._compiled is not None
+        inputs = self._fresh(values)
+        started = time.perf_counter()
+        with watch_kernels() as kernels:
+            outputs = self._compiled(*inputs)
+        self.run_seconds += time.perf_counter() - started
+        if isinstance(outputs, torch.Tensor):
+            outputs = (outputs,)
+        if not isinstance(outputs, list | tuple) or len(outputs) != len(self.products):
+            got = len(outputs) if isinstance(outputs, list | tuple) else f"a {type(outputs).__name__}"
+            raise WrongStructure(f"the graph has {len(self.products)} outputs, but the backend returned {got}")
+        return outputs, inputs, kernels
+
+    def _to_host(self, node: Node, output: Any) -> Any:
+        if is_scalar(output):
+            return output
+        if not isinstance(output, torch.Tensor):
+            raise WrongStructure(f"the backend returned a {type(output).__name__} where the graph has a tensor")
+        if is_scalar(node.meta.get("val")) and output.dim() == 0:
+            return output.item()
+        # A runtime may reuse its output buffers in the next call.
+        return output.detach().cpu().clone()
+
+    def account(self) -> dict[str, Placement]:
+        """The backend's own word on the nodes, under their names from before any decomposition."""
+        if self._compiled is None:
+            return {}
+        claimed = self._backend.placement(self._graph, self._compiled)
+        parts: dict[str, list[Placement]] = {}
+        for node in self._graph.graph.nodes:
+            if isinstance(node.target, torch._ops.OpOverload):
+                place = Placement(claimed.get(node.name, Placement.LOWERED))
+                parts.setdefault(node.meta.get("origin", node.name), []).append(place)
+        return {name: combine_placements(places) for name, places in parts.items() if name in self._names}
+
+    def touched(self, before: Sequence[Any], after: Sequence[Any]) -> list[int]:
+        """The sources that the graph writes to, and those that the backend wrote to unasked."""
+        pairs = enumerate(zip(before, after, strict=True))
+        return [position for position, (old, new) in pairs if position in self.written or not identical(old, new)]
+
+
+def _varying_dims(examples: Sequence[torch.Tensor]) -> dict[int, DynamicDim]:
+    """A dimension is named after its sizes, so those that always agree share a name."""
+    return {
+        dim: DynamicDim("size_" + "_".join(map(str, sizes)), min(sizes), max(sizes))
+        for dim, sizes in enumerate(zip(*(example.shape for example in examples), strict=True))
+        if len(set(sizes)) > 1
+    }

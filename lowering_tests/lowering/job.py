@@ -1,0 +1,39 @@
+"""What goes to a backend, and what comes back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from lowering_tests.graph.program import Program
+from lowering_tests.verdicts import Placement, Verdict
+
+
+@dataclass
+class Job:
+    program: Program
+    #: The first set is the example for the compile. All run through that one compile.
+    input_sets: list[list[torch.Tensor]]
+    #: Nodes to leave in eager, by name, with the reason.
+    eager_nodes: dict[str, str] = field(default_factory=dict)
+    #: Eager rejects these inputs, so the graph cannot be run for shapes or values.
+    rejected: bool = False
+
+
+@dataclass
+class Outcome:
+    #: `Program.results` for each input set that ran to its end.
+    results: list[list[Any]] = field(default_factory=list)
+    #: By node name.
+    placement: dict[str, Placement] = field(default_factory=dict)
+    #: Why a node was not lowered, by node name.
+    reasons: dict[str, str] = field(default_factory=dict)
+    groups: int | None = None
+    #: What cut the job short, if anything did.
+    failure: Verdict | None = None
+    message: str = ""
+    #: False if the job failed before any of it ran, which says nothing about the inputs.
+    started: bool = False
+    #: Seconds in the backend's `compile` and in its callable.
+    compile_seconds: float = 0.0
+    run_seconds: float = 0.0

@@ -1,0 +1,165 @@
+"""Runs a program in float64, and measures how far rounding at each node can move its results."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import Node
+from torch.fx.node import map_aggregate
+
+from lowering_tests.graph.aliasing import memory_roots, written_arguments
+from lowering_tests.graph.program import Program, Values, call_target, resolve
+from lowering_tests.graph.schema import bind, op_name, shortest_call
+from lowering_tests.graph.tensors import copy_tensors, storage_id, tensors_in
+from lowering_tests.oracle import rounding
+from lowering_tests.oracle.rounding import is_inexact
+
+_DRAWS = 4
+# Far below a rounding unit, so that it measures a slope and steps over no edge; far above float64's own noise.
+_PROBE_SIZE = 2.0**-30
+# Ops whose meaning depends on the width of their type.
+_WIDTH_DEPENDENT = ("aten::nextafter", "aten::nan_to_num", "aten::frexp")
+
+
+def wide_type(dtype: torch.dtype) -> torch.dtype:
+    return torch.complex128 if dtype.is_complex else torch.float64 if dtype.is_floating_point else dtype
+
+
+def widen(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [widen(item) for item in value]
+    return (
+        value.to(wide_type(value.dtype), copy=True) if isinstance(value, Tensor) and not value.is_quantized else value
+    )
+
+
+@contextlib.contextmanager
+def _float64_by_default() -> Iterator[None]:
+    previous = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(previous)
+
+
+class Reference:
+    def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values) -> None:
+        """`eager` holds each node's value in the program's own types."""
+        self._program, self._eager = program, eager
+        self._start = program.initial_values(inputs)
+        self._constants = {node: widen(value) for node, value in self._start.items() if node.op == "get_attr"}
+        self._noise: dict[Node, float] = {}
+        roots = memory_roots(program.graph)
+        self._noisy_memory: set[Node] = set()
+        for node in program.calls:
+            inherits = any(roots[source] & self._noisy_memory for source in node.all_input_nodes)
+            # A narrowing cast of exact data has one right result. Of computed data, it may round either way.
+            if rounding.rounds(node, eager) or (inherits and rounding.narrows(node, eager)):
+                self._noise[node] = rounding.noise(node, eager)
+            if inherits or node in self._noise:
+                self._noisy_memory |= roots[node]
+
+    @property
+    def rounding_nodes(self) -> int:
+        return len(self._noise)
+
+    def measure(self) -> tuple[list[Any], list[Any]]:
+        """Each result in float64, and for the float ones the largest change that rounding caused in each element."""
+        exact = self._run(0, 0.0)
+        spreads = [torch.zeros(value.shape, dtype=torch.float64) if is_inexact(value) else None for value in exact]
+        scale = _PROBE_SIZE / max(self._noise.values())
+        for draw in range(_DRAWS):
+            try:
+                near, far = self._run(draw, scale), self._run(draw, 2 * scale)
+            except RuntimeError:
+                continue  # Pushed out of the op's domain.
+            for spread, *points in zip(spreads, exact, near, far, strict=True):
+                if spread is not None and len({point.shape for point in points}) == 1:
+                    torch.maximum(spread, _smooth_change(*points) / scale, out=spread)
+        return exact, spreads
+
+    def _run(self, draw: int, scale: float) -> list[Any]:
+        placeholders = self._program.placeholders
+        inputs = copy_tensors((self._start[node] for node in placeholders), widen)
+        values = self._constants | dict(zip(placeholders, inputs, strict=True))
+        signs = torch.Generator().manual_seed(draw)
+        for node in self._program.calls:
+            size = self._noise.get(node, 0.0) * scale
+            moved = values
+            if size:
+                kept = written_arguments(node)
+                moved = {
+                    source: values[source] if source in kept else _moved(values[source], size, signs)
+                    for source in node.all_input_nodes
+                }
+            values[node] = self._compute(node, resolve(node.args, moved), resolve(node.kwargs, moved), values)
+            # The last rounding of a result is counted by the budget itself.
+            if size and (any(user.op != "output" for user in node.users) or self._sums_many(node)):
+                for tensor in filter(is_inexact, tensors_in(values[node])):
+                    if 0 not in tensor.stride():
+                        tensor.copy_(_moved(tensor, size, signs))
+        return self._program.results(values)
+
+    def _sums_many(self, node: Node) -> bool:
+        return self._noise[node] > rounding.rounding_unit(rounding.result_dtype(node, self._eager) or torch.float32)
+
+    def _compute(self, node: Node, args: list[Any], kwargs: dict[str, Any], values: Values) -> Any:
+        name = op_name(node)
+        if name in _WIDTH_DEPENDENT or name.startswith("quantized::") or node.target is torch.ops.aten.view.dtype:
+            return self._in_own_types(node, values)
+        if name == "aten::rms_norm":
+            arguments = bind(node.target, args, kwargs)  # type: ignore[arg-type]
+            if arguments["eps"] is None:
+                accumulator = torch.promote_types(self._eager[node].dtype, torch.float32)
+                args, kwargs = shortest_call(node.target, arguments | {"eps": torch.finfo(accumulator).eps})  # type: ignore
+        args, kwargs = map_aggregate(
+            (args, kwargs), lambda item: wide_type(item) if isinstance(item, torch.dtype) else item
+        )
+        try:
+            with _float64_by_default():
+                result = call_target(node, list(args), dict(kwargs))
+        except RuntimeError:
+            return self._in_own_types(node, values)
+        if name in rounding.CASTS:
+            return self._as_cast(node, result)
+        return widen(result) if name == "aten::dequantize" else result
+
+    def _as_cast(self, node: Node, result: Tensor) -> Tensor:
+        """Between two float64s a cast would neither copy nor round."""
+        if not is_inexact(result):
+            return result
+        if storage_id(self._eager[node]) != storage_id(self._eager[node.args[0]]):  # type: ignore[index]
+            result = result.clone()
+        if rounding.narrows(node, self._eager) and node not in self._noise:
+            result.copy_(result.to(self._eager[node].dtype))
+        return result
+
+    def _in_own_types(self, node: Node, values: Values) -> Any:
+        """For an op that has no float64 form."""
+        narrow = {
+            source: values[source].to(self._eager[source].dtype) if is_inexact(values[source]) else values[source]
+            for source in node.all_input_nodes
+        }
+        result = call_target(node, resolve(node.args, narrow), resolve(node.kwargs, narrow))
+        for target in written_arguments(node):
+            values[target].copy_(narrow[target])
+            if result is narrow[target]:
+                return values[target]
+        return widen(result)
+
+
+def _moved(value: Any, size: float, signs: torch.Generator) -> Any:
+    if not is_inexact(value):
+        return value
+    factors = torch.empty(value.shape, dtype=torch.float64).random_(2, generator=signs).mul_(2 * size).add_(1 - size)
+    return factors * value
+
+
+def _smooth_change(exact: Tensor, near: Tensor, far: Tensor) -> Tensor:
+    """The change over one step, where two steps agree on it. At a jump or a pole they do not, and nothing is excused."""
+    first, second = near - exact, far - near
+    change = torch.minimum(first.abs(), second.abs())
+    return change.where(((first - second).abs() <= change / 2) & change.isfinite(), 0.0)

@@ -1,0 +1,162 @@
+"""Results that PyTorch leaves open (the order of ties, random values) are checked by their properties."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import Node
+
+from lowering_tests.graph.program import Values, resolve
+from lowering_tests.graph.schema import bound_arguments, is_getitem, op_name
+
+# A right generator fails one statistical test about once in this many.
+_FALSE_ALARM_ODDS = 1e9
+_ORDERING = (
+    "aten::topk",
+    "aten::sort",
+    "aten::argsort",
+    "aten::median",
+    "aten::nanmedian",
+    "aten::kthvalue",
+    "aten::mode",
+)
+
+
+class Violation(Exception):
+    """A result lacks a property that every right one has."""
+
+
+#: Takes a result of the right shape and type, and the backend's value of each output node. Raises `Violation`, or
+#: returns a pair of tensors that must be equal within budget, or None if it has checked all there is.
+Rule = Callable[[Tensor, Values], tuple[Tensor, Tensor] | None]
+
+
+def _producer(node: Node) -> tuple[Node, int]:
+    return (node.args[0], node.args[1]) if is_getitem(node) else (node, 0)  # type: ignore[return-value]
+
+
+def _sibling(producer: Node, index: int, got: Values) -> Tensor | None:
+    return next((got[user] for user in producer.users if user in got and user.args[1:] == (index,)), None)
+
+
+def ordering_rule(output: Node, eager: Values) -> Rule | None:
+    """For the indices of an unstable sort or selection, and the values of an unsorted `topk`."""
+    node, index = _producer(output)
+    if op_name(node) not in _ORDERING:
+        return None
+    arguments = resolve(bound_arguments(node), eager)
+    source, dim, unsorted = arguments["self"], arguments.get("dim"), arguments.get("sorted") is False
+    if arguments.get("stable") or dim is None or not source.dim() or not source.numel() or source.is_quantized:
+        return None
+    expected = eager[output]
+    if index == 0 and op_name(node) != "aten::argsort":
+        return (lambda got, _: (got.sort(dim).values, expected.sort(dim).values)) if unsorted else None
+
+    def picked(indices: Tensor) -> Tensor:
+        return source.gather(dim, indices if indices.dim() == source.dim() else indices.unsqueeze(dim))
+
+    def rule(got: Tensor, outputs: Values) -> tuple[Tensor, Tensor]:
+        if ((got < 0) | (got >= source.shape[dim])).any():
+            raise Violation(f"an index lies outside a dimension of size {source.shape[dim]}")
+        if got.dim() == source.dim() and (got.sort(dim).values.diff(dim=dim) == 0).any():
+            raise Violation("an index is given twice")
+        if not unsorted:
+            return picked(got), picked(expected)
+        values = _sibling(node, 0, outputs)
+        if values is not None and values.shape == got.shape and not _near(values, picked(got)).all():
+            raise Violation("the values are not the ones at the indices")
+        return picked(got).sort(dim).values, picked(expected).sort(dim).values
+
+    return rule
+
+
+def _near(one: Tensor, other: Tensor) -> Tensor:
+    rtol = 4 * torch.finfo(one.dtype).eps if one.is_floating_point() else 0.0
+    return one.double().isclose(other.double(), rtol=rtol, atol=0.0, equal_nan=True)
+
+
+def _margin(count: int) -> float:
+    """How far an empirical distribution may stray from the true one (Dvoretzky, Kiefer and Wolfowitz)."""
+    return math.sqrt(math.log(2 * _FALSE_ALARM_ODDS) / (2 * max(count, 1)))
+
+
+def _follows(got: Tensor, cdf: Callable[[Tensor], Tensor], name: str, coarseness: float) -> None:
+    if not got.numel():
+        return
+    if not got.isfinite().all():
+        raise Violation(f"values drawn from {name} are not all finite")
+    ordered = got.flatten().double().sort().values
+    distance = (cdf(ordered) - (torch.arange(len(ordered)) + 0.5) / len(ordered)).abs().max().item()
+    if distance > _margin(len(ordered)) + coarseness:
+        raise Violation(f"the values do not follow {name}: their distribution is {distance:.2f} away from it")
+
+
+def _uniform(low: float, high: float) -> Rule:
+    def rule(got: Tensor, _: Values) -> None:
+        if ((got < low) | (got >= high)).any():
+            raise Violation(f"values lie outside [{low}, {high})")
+        coarseness = torch.finfo(got.dtype).eps if got.is_floating_point() else 1 / (high - low)
+        _follows(got, lambda values: (values - low) / (high - low), f"a uniform on [{low}, {high})", coarseness)
+
+    return rule
+
+
+def _normal(mean: float, std: float) -> Rule:
+    def rule(got: Tensor, _: Values) -> None:
+        _follows(got, lambda values: torch.special.ndtr((values - mean) / std), "a normal", torch.finfo(got.dtype).eps)
+
+    return rule
+
+
+def _permutation(got: Tensor, _: Values) -> None:
+    ordered = torch.arange(len(got)).to(got.dtype)
+    if not torch.equal(got.sort().values, ordered):
+        raise Violation(f"the values are no permutation of 0 to {len(got) - 1}")
+    fixed_points = int((got == ordered).sum())
+    if math.factorial(min(fixed_points, 20)) > _FALSE_ALARM_ODDS:
+        raise Violation(f"{fixed_points} of {len(got)} values are left in place")
+
+
+def _share_kept(kept: Tensor, p: float) -> None:
+    share = kept.double().mean().item()
+    if kept.numel() and abs(share - (1 - p)) > _margin(kept.numel()):
+        raise Violation(f"{share:.0%} of the elements are kept, where p={p} keeps {1 - p:.0%}")
+
+
+def _dropout(node: Node, source: Tensor, p: float) -> Rule:
+    def rule(got: Tensor, outputs: Values) -> None:
+        kept = _near(got, source.double() * (1 / (1 - p) if p < 1 else 0.0))
+        dropped = (got == 0) | (got.isnan() & ~source.isfinite())
+        if not (kept | dropped).all():
+            raise Violation(f"an element is neither 0 nor the input over {1 - p:g}")
+        clear = kept != dropped
+        mask = _sibling(node, 1, outputs)
+        if mask is not None and mask.shape == kept.shape and (mask.bool() != kept)[clear].any():
+            raise Violation("the mask does not say which elements were kept")
+        _share_kept(kept[clear], p)
+
+    return rule
+
+
+def random_rule(output: Node, arguments_of: dict[Node, dict[str, Any]]) -> Rule | None:
+    """`arguments_of` holds the arguments of each node that drew random numbers, as they were before it ran."""
+    node, index = _producer(output)
+    if node not in arguments_of:
+        return None
+    name, arguments = op_name(node).removeprefix("aten::"), arguments_of[node]
+    if name in ("rand", "rand_like", "uniform"):
+        return _uniform(arguments.get("from", 0), arguments.get("to", 1))
+    if name in ("randint", "randint_like"):
+        return _uniform(arguments.get("low", 0), arguments["high"])
+    if name in ("randn", "randn_like", "normal"):
+        mean, std = arguments.get("mean", 0.0), arguments.get("std", 1.0)
+        return None if torch.is_tensor(mean) or torch.is_tensor(std) or not std else _normal(mean, std)
+    if name == "randperm":
+        return _permutation
+    if name in ("dropout", "native_dropout"):
+        if index == 1:
+            return lambda got, _: _share_kept(got, arguments["p"])
+        return _dropout(node, arguments.get("input", arguments.get("self")), arguments["p"])
+    return None

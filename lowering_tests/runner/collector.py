@@ -1,0 +1,165 @@
+"""The part of a run that gathers records, wherever the tests ran: the run folder, known failures, the exit status."""
+
+import os
+import shlex
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from lowering_tests.errors import UsageError
+from lowering_tests.options import given
+from lowering_tests.results.record import Record
+from lowering_tests.results.writer import RunWriter
+from lowering_tests.runner.selection import PACKAGE, SUITE
+from lowering_tests.session import Session
+from lowering_tests.verdicts import Verdict
+
+#: What `lowering-tests run` was called with, where it was.
+COMMAND_LINE = pytest.StashKey[list[str]]()
+
+
+class Collector:
+    def __init__(self, config: pytest.Config, run: Session) -> None:
+        self._config, self._run = config, run
+        self.records: list[Record] = []
+        self._writer: RunWriter | None = None
+        self._notes: list[str] = []
+        self._finished_tests = 0
+        self._failed_outside_checks = False
+        self._backend = ""
+
+    def _option(self, name: str) -> Any:
+        return given(self._config.option, name)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        if not self._config.option.collectonly:
+            try:
+                self._info = self._run.executor.info
+            except UsageError as error:
+                raise pytest.UsageError(str(error)) from None
+            self._backend = self._info.name
+            if self._config.pluginmanager.has_plugin("dsession"):
+                # Each xdist worker has its own; this one only had to prove that the backend loads.
+                self._run.close()
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self) -> None:
+        self._open_folder()
+
+    def _open_folder(self) -> None:
+        """Not before a test starts, so that a mistyped command leaves the folder's earlier run alone."""
+        if self._writer or not self._option("out"):
+            return
+        settings, shard = self._run.settings, self._option("shard")
+        header = {
+            "command": "run",
+            "backend": self._info.name,
+            "backend_options": self._info.options,
+            "versions": self._info.versions,
+            "seed": settings.seed,
+            "arguments": self._config.stash.get(COMMAND_LINE, None) or list(self._config.invocation_params.args),
+            "shard": [int(part) for part in shard.split("/")] if shard else None,
+            "selection": {
+                "paths": self._paths(),
+                "ops": sorted(settings.ops),
+                "captures": sorted(settings.captures),
+                "dtypes": sorted(settings.dtypes),
+                "quick": bool(self._option("quick")),
+            },
+        }
+        try:
+            self._writer = RunWriter(self._config.invocation_params.dir / self._option("out"), header)
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
+
+    def _paths(self) -> list[str]:
+        """The paths given, with built-in ones named as test ids name them."""
+        names = []
+        for argument in self._config.args:
+            file, separator, test = argument.partition("::")
+            path = Path(file).resolve()
+            name = path.relative_to(PACKAGE).as_posix() if path.is_relative_to(PACKAGE) else file
+            names.append(name.removeprefix("lowering_tests.") + separator + test)
+        return sorted(names)
+
+    def add(self, record: Record, reproducer: str | None) -> None:
+        self.records.append(record)
+        if self._writer:
+            self._writer.add(record, reproducer)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for line, reproducer in getattr(report, "lowering_records", ()):
+            self.add(Record.from_json(line), reproducer)
+        test = getattr(report, "lowering_test", None)
+        if test is None and report.failed:
+            # xdist's own report of a worker that died, which can only be in eager or in the test's own code.
+            self.add(
+                Record(report.nodeid, self._backend, "none", "none", [], {}, Verdict.ERROR, str(report.longrepr)), None
+            )
+        elif report.failed and isinstance(report.longrepr, str) and self._writer:
+            latest = [record for record in self.records[-50:] if record.test == test and record.repro]
+            paths = [os.path.join(self._option("out"), str(record.repro)) for record in latest]
+            report.longrepr += "".join(f"\n  reproduce: python {shlex.quote(path)}" for path in paths)
+        self._finished_tests += report.when == "teardown" or test is None
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._failed_outside_checks |= report.failed
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self._backend:
+            return
+        status = session.exitstatus
+        if status == pytest.ExitCode.NO_TESTS_COLLECTED and self._option("shard"):
+            # With more shards than tests, an empty one is still part of the run.
+            self._open_folder()
+            status = session.exitstatus = pytest.ExitCode.OK
+        ended = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        complete = ended and self._finished_tests >= session.testscollected and not self._failed_outside_checks
+        if self._writer:
+            self._writer.finish(complete)
+        if complete and self._run.settings.ops and not self.records and not self._option("shard"):
+            self._notes.append(f"no test checks {', '.join(self._run.settings.ops)}")
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+        elif complete and self._run.known:
+            self._settle_known_failures(session)
+
+    def _settle_known_failures(self, session: pytest.Session) -> None:
+        from lowering_tests.results.known_update import update_known
+
+        assert self._run.known is not None
+        options, settings = self._config.option, self._run.settings
+        whole_tests = not (settings.captures or settings.dtypes or self._option("quick"))
+        narrowed = settings.ops or self._option("shard") or options.keyword or options.markexpr or options.deselect
+        narrowed = narrowed or getattr(options, "lf", False)
+        paths = self._paths()
+        # The built-in suite whole, or the user's own folders.
+        whole_paths = paths == sorted(SUITE) or not any(path.startswith(SUITE) or ".py" in path for path in paths)
+        full_run = whole_tests and not narrowed and whole_paths
+        if self._option("update-known"):
+            try:
+                self._notes.append(update_known(Path(self._option("known")), self.records, full_run, whole_tests))
+            except UsageError as error:
+                self._notes.append(str(error))
+                session.exitstatus = pytest.ExitCode.USAGE_ERROR
+                return
+            if not any(record.capture == "none" and record.verdict.is_failure for record in self.records):
+                session.exitstatus = pytest.ExitCode.OK
+        elif full_run and (stale := self._run.known.unmatched(self.records)):
+            self._notes += [f"{entry.describe()} matches no check; remove it" for entry in stale]
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        from lowering_tests.runner.summary import verdict_table
+
+        if self.records:
+            terminalreporter.write("\n" + verdict_table(self.records, colour=terminalreporter.hasmarkup))
+        for note in self._notes:
+            terminalreporter.write_line(note)
+        if self._writer:
+            terminalreporter.write_line(f"run folder: {self._option('out')}")

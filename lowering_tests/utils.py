@@ -1,0 +1,191 @@
+"""The helpers that test authors call. A test written for Glow runs with only its import line changed."""
+
+import inspect
+import re
+import unittest
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import torch
+
+from lowering_tests import capture, session
+from lowering_tests.backends.registry import DEFAULT_BACKEND
+from lowering_tests.capture import Subject
+from lowering_tests.cases import LoweringTestCase, deterministic_expand, each
+from lowering_tests.checks.pieces import assert_equivalent, assert_fused
+from lowering_tests.checks.plan import Plan
+from lowering_tests.checks.request import Request, Shapes, op_list, with_further_inputs
+from lowering_tests.checks.verdict import enforce
+from lowering_tests.errors import CaptureError, CheckFailed, summarize
+from lowering_tests.oracle.compare import Tolerance
+from lowering_tests.verdicts import CAPTURES
+
+__all__ = [
+    "DEFAULT_BACKEND",
+    "LoweringTestCase",
+    "Shapes",
+    "TorchGlowTestCase",
+    "assert_equivalent",
+    "assert_fused",
+    "check_skip",
+    "compare_tracing_methods",
+    "compare_tracing_methods_error",
+    "deterministic_expand",
+    "each",
+    "run_comparison_tests",
+]
+__tracebackhide__ = True
+
+TorchGlowTestCase = LoweringTestCase
+Module = Callable[..., Any]
+Ops = Iterable[Any] | None
+DynamicShapes = Shapes | Sequence[Shapes | None] | None
+
+# What torch raises for inputs that it rejects. Anything else, raised outside an op, is a slip in the test.
+_REJECTIONS = (RuntimeError, ValueError, IndexError, AssertionError)
+
+
+def run_comparison_tests(
+    module: Module,
+    inputs: Any,
+    fusible_ops: Ops,
+    fp32vfp32_atol: float | None = None,
+    fp32vfp32_rtol: float | None = None,
+    fp32vfp16_atol: float | None = None,
+    fp32vfp16_rtol: float | None = None,
+    fp16vfp16_atol: float | None = None,
+    fp16vfp16_rtol: float | None = None,
+    fusion_blocklist: Ops = None,
+    scripted: bool = False,
+    check_trace: bool = False,
+    skip_for_backends: Iterable[str] | None = None,
+    skip_fp32_vs_fp16: bool = False,
+    skip_to_glow: bool = False,
+    *,
+    expected_groups: int | None = None,
+    eager_ops: Ops = None,
+    dynamic_shapes: DynamicShapes = None,
+    extra_inputs: Iterable[Any] = (),
+) -> None:
+    """Traces (or scripts) the module, proves `fusible_ops` lowered, and compares with eager: as written, then in float16.
+
+    `inputs` is a tensor or a tuple. `skip_to_glow` is accepted for Glow's sake and changes nothing.
+    """
+    if skip_for_backends and _is_current_backend(skip_for_backends):
+        raise unittest.SkipTest(f"the test is skipped for backend {_backend_name()}")
+    subject = Subject.of(module, inputs if isinstance(inputs, tuple | list) else (inputs,))
+    request = _request(fusible_ops, fusion_blocklist, scripted, check_trace, expected_groups, eager_ops)
+    against_interpreter = Tolerance(fp16vfp16_atol, fp16vfp16_rtol)
+    tolerances = {
+        "float32": Tolerance(fp32vfp32_atol, fp32vfp32_rtol),
+        "float16": Tolerance(fp32vfp16_atol, fp32vfp16_rtol),
+    }
+    plan = Plan(
+        with_further_inputs(subject, extra_inputs, dynamic_shapes),
+        request,
+        captures=("script" if scripted else "trace",),
+        dtypes=("float32",) if skip_fp32_vs_fp16 and not against_interpreter.given else ("float32", "float16"),
+        tolerances={dtype: tolerance for dtype, tolerance in tolerances.items() if tolerance.given},
+        interpreter_tolerance=against_interpreter,
+    )
+    enforce(plan)
+
+
+def compare_tracing_methods(
+    module: Module,
+    *inputs: Any,
+    fusible_ops: Ops = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    reference: Any = None,
+    fusion_blocklist: Ops = None,
+    fp16: bool = False,
+    scripted: bool = False,
+    check_trace: bool = False,
+    accept_all_layouts: bool = False,
+    skip_to_glow: bool = False,
+    expected_groups: int | None = None,
+    eager_ops: Ops = None,
+    dynamic_shapes: DynamicShapes = None,
+    extra_inputs: Iterable[Any] = (),
+) -> None:
+    """Traces, scripts and exports the module, proves `fusible_ops` lowered in each, and compares each with eager.
+
+    Trace (script if `scripted`) must work; another capture that cannot take the module is skipped.
+    `accept_all_layouts` and `skip_to_glow` are accepted for Glow's sake and change nothing.
+    """
+    request = _request(fusible_ops, fusion_blocklist, scripted, check_trace, expected_groups, eager_ops)
+    request.reference = reference
+    plan = Plan(
+        with_further_inputs(Subject.of(module, inputs), extra_inputs, dynamic_shapes),
+        request,
+        captures=CAPTURES,
+        dtypes=("float16" if fp16 else "float32",),
+        tolerances={None: Tolerance(atol, rtol)},
+    )
+    enforce(plan)
+
+
+def compare_tracing_methods_error(
+    module: Module,
+    *inputs: Any,
+    fusible_ops: Ops = None,
+    error: type[Exception] | tuple[type[Exception], ...] | None = None,
+    match: str | None = None,
+    fusion_blocklist: Ops = None,
+    fp16: bool = False,
+) -> None:
+    """Eager rejects these inputs (with `error`, and a message that `match` finds), and so must every lowered form."""
+    subject = Subject.of(module, inputs)
+    inspect.signature(subject.function or subject.module.forward).bind(*inputs)
+    try:
+        subject.run_eager()
+    except Exception as raised:
+        rejection = raised
+    else:
+        raise CheckFailed("eager accepts these inputs, and the test expects it to reject them")
+    if error is not None and not isinstance(rejection, error):
+        raise CheckFailed(f"the test expects {error}, but eager raised {summarize(rejection)}")
+    if match is not None and not re.search(match, str(rejection)):
+        raise CheckFailed(f"the test expects a message that matches {match!r}, but eager raised {summarize(rejection)}")
+    if error is None and not isinstance(rejection, _REJECTIONS) and not _comes_from_an_op(subject):
+        raise rejection
+    request = Request(op_list(fusible_ops), op_list(fusion_blocklist, must_exist=True), required_capture=None)
+    enforce(Plan([subject], request, CAPTURES, ("float16" if fp16 else "float32",), rejection=rejection))
+
+
+def check_skip(case: Any) -> None:
+    """Skips a test whose `supported_backends` attribute leaves out the backend. Never skips on the default one."""
+    supported = getattr(case, "supported_backends", None)
+    if supported is not None and not _is_current_backend([DEFAULT_BACKEND]) and not _is_current_backend(supported):
+        raise unittest.SkipTest(f"backend {_backend_name()} is not among the test's supported_backends")
+
+
+def _request(
+    fusible_ops: Ops, blocklist: Ops, scripted: bool, check_trace: bool, expected_groups: int | None, eager_ops: Ops
+) -> Request:
+    return Request(
+        fusible_ops=op_list(fusible_ops),
+        blocklist=op_list(blocklist, must_exist=True),
+        expected_groups=expected_groups,
+        eager_ops=None if eager_ops is None else op_list(eager_ops, must_exist=True),
+        check_trace=check_trace,
+        required_capture="script" if scripted else "trace",
+    )
+
+
+def _comes_from_an_op(subject: Subject) -> bool:
+    try:
+        with torch.random.fork_rng(devices=[]):
+            capture.capture(subject, "trace", rejected=True)
+    except CaptureError:
+        return False
+    return True
+
+
+def _backend_name() -> str:
+    return session.current().executor.info.name
+
+
+def _is_current_backend(names: Iterable[str]) -> bool:
+    return _backend_name().lower() in {name.lower() for name in ([names] if isinstance(names, str) else names)}
