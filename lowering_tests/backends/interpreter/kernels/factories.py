@@ -110,6 +110,9 @@ def tensor(data: Any, *, dtype: Type, **_: Any) -> Array:
 def arange(start: Operand, end: Operand, step: Operand = 1, *, dtype: Type) -> Array:
     first, limit, stride = map(_number, (start, end, step))
     dtype = dtype or result_type(0, first, limit, stride)
+    if dtype == np.int64:
+        # Only for this type does PyTorch truncate the arguments before it counts the steps.
+        first, limit, stride = int(first), int(limit), int(stride)
     if stride == 0 or (limit - first) * stride < 0:
         raise ValueError(f"steps of {stride} do not lead from {first} to {limit}")
     whole = all(isinstance(number, int) for number in (first, limit, stride))

@@ -1,0 +1,30 @@
+"""aten::ceil."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _pointwise as pointwise
+
+OPS = {"aten::ceil"}
+
+
+class SimpleCeilModule(torch.nn.Module):
+    def forward(self, x):
+        return torch.ceil(x)
+
+
+class InPlaceCeilModule(torch.nn.Module):
+    def forward(self, x):
+        return x.ceil_()
+
+
+class TestCeil(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleCeilModule(), pointwise.plain(), OPS)
+
+    @utils.each(pointwise.ROUNDING)
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleCeilModule(), x, fusible_ops=OPS)
+
+    def test_in_place(self):
+        utils.compare_tracing_methods(InPlaceCeilModule(), pointwise.plain(), fusible_ops=OPS)

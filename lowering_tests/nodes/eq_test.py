@@ -1,0 +1,43 @@
+"""aten::eq: x == y; NaN equals nothing."""
+
+import torch
+
+from lowering_tests import inputs, utils
+from lowering_tests.inputs import TAIL
+from lowering_tests.nodes import _pointwise as pointwise
+
+OPS = {"aten::eq"}
+
+
+class SimpleEqModule(torch.nn.Module):
+    def forward(self, x, y):
+        return torch.eq(x, y)
+
+
+class ScalarEqModule(pointwise.WithScalar):
+    def forward(self, x):
+        return torch.eq(x, self.scalar)
+
+
+class InPlaceEqModule(torch.nn.Module):
+    def forward(self, x, y):
+        return x.eq_(y)
+
+
+class TestEq(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleEqModule(), (inputs.ties(3, TAIL), inputs.ties(3, TAIL)), OPS)
+
+    @utils.each(pointwise.COMPARISON)
+    def test_inputs(self, x, y):
+        utils.compare_tracing_methods(SimpleEqModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(pointwise.COMPARED_SCALARS)
+    def test_scalar(self, x, scalar):
+        utils.compare_tracing_methods(ScalarEqModule(scalar), x, fusible_ops=OPS)
+
+    def test_in_place(self):
+        utils.compare_tracing_methods(InPlaceEqModule(), inputs.ties(3, TAIL), inputs.ties(TAIL), fusible_ops=OPS)
+
+    def test_shapes_that_do_not_broadcast(self):
+        utils.compare_tracing_methods_error(SimpleEqModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)

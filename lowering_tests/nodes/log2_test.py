@@ -1,0 +1,22 @@
+"""aten::log2."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _pointwise as pointwise
+
+OPS = {"aten::log2"}
+
+
+class SimpleLog2Module(torch.nn.Module):
+    def forward(self, x):
+        return torch.log2(x)
+
+
+class TestLog2(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleLog2Module(), pointwise.between(0.1, 9), OPS)
+
+    @utils.each(pointwise.LOGARITHM, powers_of_two=lambda: 2.0 ** pointwise.whole(-20, 20))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleLog2Module(), x, fusible_ops=OPS)

@@ -1,0 +1,35 @@
+"""aten::logical_and: any value but zero is true."""
+
+import torch
+
+from lowering_tests import inputs, utils
+from lowering_tests.inputs import TAIL
+from lowering_tests.nodes import _pointwise as pointwise
+
+OPS = {"aten::logical_and"}
+
+
+class SimpleLogicalAndModule(torch.nn.Module):
+    def forward(self, x, y):
+        return torch.logical_and(x, y)
+
+
+class InPlaceLogicalAndModule(torch.nn.Module):
+    def forward(self, x, y):
+        return x.logical_and_(y)
+
+
+class TestLogicalAnd(utils.LoweringTestCase):
+    @utils.each(pointwise.LOGICAL)
+    def test_inputs(self, x, y):
+        utils.compare_tracing_methods(SimpleLogicalAndModule(), x, y, fusible_ops=OPS)
+
+    def test_in_place(self):
+        utils.compare_tracing_methods(
+            InPlaceLogicalAndModule(), inputs.ties(3, TAIL), inputs.ties(TAIL), fusible_ops=OPS
+        )
+
+    def test_shapes_that_do_not_broadcast(self):
+        utils.compare_tracing_methods_error(
+            SimpleLogicalAndModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS
+        )

@@ -1,0 +1,25 @@
+"""aten::minimum: NaN in either operand gives NaN."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _pointwise as pointwise
+
+OPS = {"aten::minimum"}
+
+
+class SimpleMinimumModule(torch.nn.Module):
+    def forward(self, x, y):
+        return torch.minimum(x, y)
+
+
+class TestMinimum(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleMinimumModule(), pointwise.plain_pair(), OPS)
+
+    @utils.each(pointwise.EXTREMUM)
+    def test_inputs(self, x, y):
+        utils.compare_tracing_methods(SimpleMinimumModule(), x, y, fusible_ops=OPS)
+
+    def test_shapes_that_do_not_broadcast(self):
+        utils.compare_tracing_methods_error(SimpleMinimumModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)

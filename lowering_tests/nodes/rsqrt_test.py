@@ -1,0 +1,23 @@
+"""aten::rsqrt: 1 / sqrt(x), to full precision."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.inputs import TAIL
+from lowering_tests.nodes import _pointwise as pointwise
+
+OPS = {"aten::rsqrt"}
+
+
+class SimpleRsqrtModule(torch.nn.Module):
+    def forward(self, x):
+        return torch.rsqrt(x)
+
+
+class TestRsqrt(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleRsqrtModule(), pointwise.between(0.1, 9), OPS)
+
+    @utils.each(pointwise.UNARY_TO_FLOAT, all_magnitudes=lambda: torch.logspace(-37, 37, TAIL))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleRsqrtModule(), x, fusible_ops=OPS)

@@ -1,0 +1,22 @@
+"""aten::sign: -1, 0 or 1, and 0 for NaN."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _pointwise as pointwise
+
+OPS = {"aten::sign"}
+
+
+class SimpleSignModule(torch.nn.Module):
+    def forward(self, x):
+        return torch.sign(x)
+
+
+class TestSign(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleSignModule(), pointwise.plain(), OPS)
+
+    @utils.each(pointwise.UNARY, pointwise.UNARY_INTEGERS, bool=lambda: torch.tensor([False, True]))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleSignModule(), x, fusible_ops=OPS)
