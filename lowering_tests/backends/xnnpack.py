@@ -2,23 +2,21 @@
 
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr
 
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.exir import memory, to_edge_transform_and_lower
-from executorch.exir.delegate import executorch_call_delegate
+from executorch.exir import to_edge_transform_and_lower
 from executorch.extension.pybindings import portable_lib
 from executorch.runtime import Runtime
 
 from lowering_tests.backends.base import marshalling
 from lowering_tests.backends.vendor.adapter import Build, VendorBackend
-from lowering_tests.backends.vendor.export import export, placement_of_sources
+from lowering_tests.backends.vendor.export import export
+from lowering_tests.backends.vendor.provenance import placement_of_sources
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.reproducer import reproducer_source
-
-_SCALAR_MAKERS = ("aten::_to_copy", "dim_order_ops::_to_dim_order_copy", "aten::scalar_tensor", "aten::full")
 
 
 class Xnnpack(VendorBackend):
@@ -53,8 +51,7 @@ class Xnnpack(VendorBackend):
         top = lowered.exported_program().graph_module
         delegated = [node for child in top.children() for node in child.original_module.graph.nodes]
         portable = [node for node in top.graph.nodes if _is_portable_kernel(node)]
-        inputs = set(lowered.exported_program().graph_signature.user_inputs)
-        placement = placement_of_sources(delegated, [node for node in portable if not _prepares_scalar(node, inputs)])
+        placement = placement_of_sources(pure.module.graph, delegated, portable)
         return Build(run, _idle_outputs(top.graph, output_count), placement)
 
     def reproducer(self) -> str:
@@ -114,22 +111,6 @@ def _is_portable_kernel(node: torch.fx.Node) -> bool:
         "Tensor" in str(result.type) or torch.Tag.data_dependent_output in node.target.tags
         for result in node.target._schema.returns
     )
-
-
-def _prepares_scalar(node: torch.fx.Node, inputs: Collection[object]) -> bool:
-    """Whether all that the node does is turn a constant such as the 2 of `x * 2` into a tensor for the delegate."""
-    value = node.meta.get("val")
-    return (
-        isinstance(value, torch.Tensor)
-        and value.dim() == 0
-        and node.target._schema.name in _SCALAR_MAKERS  # type: ignore[union-attr]
-        and all(source.target is memory.alloc or _is_constant(source, inputs) for source in node.all_input_nodes)
-        and all(user.target is executorch_call_delegate for user in node.users)
-    )
-
-
-def _is_constant(node: torch.fx.Node, inputs: Collection[object]) -> bool:
-    return node.op == "placeholder" and node.name not in inputs
 
 
 def _idle_outputs(graph: torch.fx.Graph, count: int) -> list[int]:
