@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
@@ -72,9 +72,9 @@ def _header_offsets(text: str) -> list[int]:
 
 def _refuse_repeats(entries: Iterable[Entry]) -> None:
     """Entries that are not strict may repeat a selection, for a check that fails in several ways."""
-    earlier: dict[Entry, list[Entry]] = defaultdict(list)
+    earlier: dict[object, list[Entry]] = defaultdict(list)
     for entry in entries:
-        twins = earlier[replace(entry, verdict=Verdict.PASS, reason="", strict=True)]
+        twins = earlier[entry.selection]
         for twin in twins:
             if entry.strict or twin.strict or entry.verdict is twin.verdict:
                 raise UsageError(f"{entry.describe()}: it selects the same checks as {twin.location}; remove one")

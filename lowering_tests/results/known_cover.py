@@ -60,14 +60,16 @@ def cover(
     queue = [(-sum(not check.settled for check in members), order) for order, (_, members) in enumerate(scopes)]
     heapq.heapify(queue)
     chosen = []
+    taken = {entry.selection for entry in kept.entries}
     while queue:
         bound, order = heapq.heappop(queue)
         scope, members = scopes[order]
-        choice = _best_choice(scope, members, sight)
+        choice = _best_choice(scope, members, sight, taken)
         if choice is None:
             continue
         if choice.gain >= -bound:
             chosen.append((choice.entry, choice.need[1]))
+            taken.add(choice.entry.selection)
             for check in members:
                 if choice.entry.selects(check.record) and _takes(choice.entry, choice.need, check):
                     check.settled, check.held_by = check.need == choice.need, choice.entry.specificity
@@ -116,11 +118,11 @@ def _takes(entry: Entry, need: Need, check: _Check) -> bool:
     if is_beside_the_point(entry.verdict, check.record):
         return False
     if entry.specificity == check.held_by:
-        return not check.settled and check.need == need or check.record.verdict is Verdict.PASS
+        return (not check.settled and check.need == need) or check.record.verdict is Verdict.PASS
     return entry.specificity > check.held_by
 
 
-def _best_choice(scope: Entry, members: list[_Check], sight: Sight) -> _Choice | None:
+def _best_choice(scope: Entry, members: list[_Check], sight: Sight, taken: set[tuple[object, ...]]) -> _Choice | None:
     cells = defaultdict(list)
     for check in members:
         cells[check.record.capture, check.record.dtype].append(check)
@@ -135,7 +137,7 @@ def _best_choice(scope: Entry, members: list[_Check], sight: Sight) -> _Choice |
             ]
             entry = replace(scope, verdict=need[0], captures=captures, dtypes=dtypes)
             gain = _gain(entry, need, (check for cell in inside for check in cells[cell]))
-            if gain > (best.gain if best else 0):
+            if gain > (best.gain if best else 0) and entry.selection not in taken:
                 best = _Choice(entry, need, gain)
                 if wanted.issubset(inside) and gain == sum(not c.settled and c.need == need for c in members):
                     break
@@ -162,7 +164,7 @@ def _restrictions(
     capture_lists = _subsets([capture for capture in CAPTURES if any(capture == cell[0] for cell in wanted)])
     dtype_lists = _subsets([dtype for dtype in DTYPES if any(dtype == cell[1] for cell in wanted)])
     for captures, dtypes in product([(), *capture_lists], [(), *dtype_lists]):
-        if sight.whole_tests or dtypes and seen.issuperset(product(captures or CAPTURES, dtypes)):
+        if sight.whole_tests or (dtypes and seen.issuperset(product(captures or CAPTURES, dtypes))):
             yield captures, dtypes
 
 

@@ -46,6 +46,11 @@ class Entry:
         selectors = ", ".join(f"{key} = {value}" for key, value in self.selectors().items())
         return f"{self.location} ({selectors})"
 
+    @property
+    def selection(self) -> tuple[object, ...]:
+        """Equal for two entries that select the same checks."""
+        return self.op, self.test, self.call, self.captures, self.dtypes
+
     def selectors(self) -> dict[str, Any]:
         """The keys that choose checks, as they are written in the file."""
         lists = {"capture": self.captures, "dtype": self.dtypes}

@@ -135,14 +135,25 @@ def _plan(entries: list[Entry], changeable: set[Entry], generated: set[Entry], r
                 alike = [index for index in failing if run.records[index].verdict is entry.verdict]
                 heirs = dict.fromkeys(alike or failing, entry) | heirs
         entries = [entry for entry in entries if entry not in wrong]
-    added = cover(run.records, known, heirs, run.sight)
-    decided = run.decided(KnownFailures([*entries, *(entry for entry, _ in added)]))
-    explained = []
+    twins = _twins(known, changeable, run)
+    added = cover(run.records, KnownFailures(entries + twins), heirs, run.sight)
+    decided = run.decided(KnownFailures([*entries, *twins, *(entry for entry, _ in added)]))
+    explained: list[tuple[Entry, Entry | None]] = [(twin, None) for twin in twins]
     for entry, parent in added:
         own = [run.records[index] for index in decided[entry] if run.records[index].verdict is entry.verdict]
         if own:
             explained.append((replace(entry, reason=parent.reason if parent else _reason_from(own)), parent))
     return _Plan(entries, explained)
+
+
+def _twins(known: KnownFailures, changeable: set[Entry], run: _Run) -> list[Entry]:
+    """A test that is known to vary, and now fails in another way, is known to vary in that way too."""
+    twins = {}
+    for record in run.records:
+        entry = known.entry_for(record)
+        if entry and entry in changeable and entry.exact_test and not entry.strict and not entry.accepts(record):
+            twins[entry.selection, record.verdict] = replace(entry, verdict=record.verdict)
+    return list(twins.values())
 
 
 def _holds(entry: Entry, indices: list[int], known: KnownFailures, run: _Run) -> bool:
@@ -168,6 +179,8 @@ def _reason_from(records: list[Record]) -> str:
 
 def _render(entry: Entry) -> str:
     values = {**entry.selectors(), "verdict": entry.verdict.value, "reason": entry.reason}
+    if not entry.strict:
+        values["strict"] = False
     return f"[[{TABLE}]]\n" + "".join(f"{key} = {tomlkit.item(value).as_string()}\n" for key, value in values.items())
 
 

@@ -1,6 +1,7 @@
 """Small pieces of text that the readers of records share."""
 
 import re
+from collections.abc import Sequence
 
 from lowering_tests.results.record import Record
 
@@ -20,3 +21,23 @@ def gist(record: Record, limit: int = 160) -> str:
     lines = [line.strip() for line in printable(record.message).splitlines() if line.strip()]
     telling = next((line for line in lines if not line.endswith(f"): {record.verdict}")), record.verdict.value)
     return telling if len(telling) <= limit else f"{telling[: limit - 3]}..."
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+    """Rows as aligned lines. They are never wrapped or cut, so that grep and CI logs keep whole names."""
+    cells = [[" ".join(printable(cell).split("\n")) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+
+
+def first_few(lines: Sequence[str], limit: int | None, indent: str = "") -> list[str]:
+    if limit is None or len(lines) <= limit:
+        return list(lines)
+    return [*lines[:limit], f"{indent}and {len(lines) - limit:,} more (--all lists them)"]
+
+
+def check_name(record: Record) -> str:
+    details = [] if record.capture == "none" else [record.capture, record.dtype]
+    if record.call:
+        details.append(f"call {record.call}")
+    return f"{record.test} ({', '.join(details)})" if details else record.test

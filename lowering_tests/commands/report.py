@@ -1,0 +1,48 @@
+"""`lowering-tests report`: an HTML page or a Markdown table."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from lowering_tests.errors import UsageError
+from lowering_tests.results.markdown import render_markdown
+from lowering_tests.results.page import render_page
+from lowering_tests.results.reader import MODEL_FILE, add_folders_argument, read_runs
+from lowering_tests.results.summary import Summary
+from lowering_tests.results.wording import printable
+from lowering_tests.results.writer import MANIFEST_FILE, RESULTS_FILE, RUN_FILE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_folders_argument(parser)
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write one self-contained page")
+    parser.add_argument(
+        "--markdown", type=Path, metavar="FILE", help="write Markdown; with neither option it goes to standard output"
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    outputs = [
+        (path, render) for path, render in ((arguments.html, render_page), (arguments.markdown, render_markdown))
+    ]
+    outputs = [(path, render) for path, render in outputs if path]
+    if len({path.resolve() for path, _ in outputs}) < len(outputs):
+        raise UsageError("--html and --markdown name the same file")
+    for path, _ in outputs:
+        if path.name in (RUN_FILE, RESULTS_FILE, MANIFEST_FILE, MODEL_FILE):
+            raise UsageError(f"{path} has the name of a run's own file; choose another")
+    summaries = [Summary(run) for run in read_runs(arguments.folders)]
+    for summary in summaries:
+        for problem in summary.run.problems:
+            print(printable(f"warning: {summary.run.label}: {problem}"), file=sys.stderr)
+    if not outputs:
+        print(render_markdown(summaries), end="")
+    for path, render in outputs:
+        text = render(summaries)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8", errors="backslashreplace")
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        print(f"wrote {path}")
+    return 0
