@@ -5,17 +5,17 @@ import torch
 from lowering_tests import inputs
 from lowering_tests.nodes._pooling import Settings, for_rank
 
-_EXTENT = 4, 5, 7
+_EXTENT = 3, 5, 7
 # No sample of these falls on the border between two elements, where the nearest would hang on rounding.
 _RESIZES: Settings = {
     "size_up": {"size": (5, 7, 11)},
-    "size_down": {"size": (3, 3, 5)},
+    "size_down": {"size": (2, 3, 5)},
     # The output size is rounded down, but the samples are placed by the factor itself.
     "fractional_scale": {"scale": (1.45, 1.7, 2.35)},
     "fractional_scale_down": {"scale": (0.9, 0.7, 0.55)},
 }
 _ALIGNED: Settings = {
-    "size_down_align_corners": {"size": (3, 3, 5), "align_corners": True},
+    "size_down_align_corners": {"size": (2, 3, 5), "align_corners": True},
     "size_one_align_corners": {"size": (1, 1, 1), "align_corners": True},
     "fractional_scale_align_corners": {"scale": (1.45, 1.7, 2.35), "align_corners": True},
 }

@@ -41,24 +41,30 @@ def with_gradient(tensors, settings):
 
 
 class TestConvolutionBackward(utils.LoweringTestCase):
+    """Scripted, because tracing cannot record `output_mask`."""
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleConvolutionBackwardModule(**_convolution.PLAIN_2D),
             with_gradient(_convolution.tensors(2), _convolution.PLAIN_2D),
             OPS,
+            scripted=True,
         )
 
     @utils.each(_convolution.GENERAL)
     def test_settings(self, tensors, **settings):
         utils.compare_tracing_methods(
-            SimpleConvolutionBackwardModule(**settings), *with_gradient(tensors, settings), fusible_ops=OPS
+            SimpleConvolutionBackwardModule(**settings),
+            *with_gradient(tensors, settings),
+            fusible_ops=OPS,
+            scripted=True,
         )
 
     @utils.each(_normalization.OUTPUT_MASKS)
     def test_only(self, output_mask):
         module = SimpleConvolutionBackwardModule(**_convolution.PLAIN_2D, output_mask=output_mask)
         utils.compare_tracing_methods(
-            module, *with_gradient(_convolution.tensors(2), _convolution.PLAIN_2D), fusible_ops=OPS
+            module, *with_gradient(_convolution.tensors(2), _convolution.PLAIN_2D), fusible_ops=OPS, scripted=True
         )
 
     @utils.each(inputs.only(_convolution.operands(2), "strided", "channels_last", "empty_batch"))
@@ -67,6 +73,7 @@ class TestConvolutionBackward(utils.LoweringTestCase):
             SimpleConvolutionBackwardModule(**_convolution.PLAIN_2D),
             *with_gradient(tensors, _convolution.PLAIN_2D),
             fusible_ops=OPS,
+            scripted=True,
         )
 
     @utils.each(nan=inputs.NAN, infinity=inputs.INF)
@@ -74,7 +81,7 @@ class TestConvolutionBackward(utils.LoweringTestCase):
         # Without padding: whether a padded zero is multiplied by the gradient is not defined.
         module = SimpleConvolutionBackwardModule(**_convolution.PLAIN_2D | {"padding": (0, 0)})
         utils.compare_tracing_methods(
-            module, inputs.planted(value, 2, 6, 5, 9), *_convolution.tensors(2)[:2], fusible_ops=OPS
+            module, inputs.planted(value, 2, 6, 5, 9), *_convolution.tensors(2)[:2], fusible_ops=OPS, scripted=True
         )
 
     def test_rejects_wrong_channels(self):

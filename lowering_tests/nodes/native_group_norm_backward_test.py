@@ -32,9 +32,11 @@ def saved(x, groups):
 
 
 class TestNativeGroupNormBackward(utils.LoweringTestCase):
+    """Scripted, because tracing cannot record `output_mask`."""
+
     def test_ordinary(self):
         utils.run_comparison_tests(
-            SimpleNativeGroupNormBackwardModule(3), saved(torch.randn(_normalization.IMAGE), 3), OPS
+            SimpleNativeGroupNormBackwardModule(3), saved(torch.randn(_normalization.IMAGE), 3), OPS, scripted=True
         )
 
     @utils.each(one=1, one_per_channel=6)
@@ -43,12 +45,13 @@ class TestNativeGroupNormBackward(utils.LoweringTestCase):
             SimpleNativeGroupNormBackwardModule(groups),
             *saved(torch.randn(_normalization.IMAGE), groups),
             fusible_ops=OPS,
+            scripted=True,
         )
 
     @utils.each(_normalization.RANKS)
     def test_rank(self, shape):
         utils.compare_tracing_methods(
-            SimpleNativeGroupNormBackwardModule(2), *saved(torch.randn(shape), 2), fusible_ops=OPS
+            SimpleNativeGroupNormBackwardModule(2), *saved(torch.randn(shape), 2), fusible_ops=OPS, scripted=True
         )
 
     @utils.each(_normalization.OUTPUT_MASKS)
@@ -57,6 +60,7 @@ class TestNativeGroupNormBackward(utils.LoweringTestCase):
             SimpleNativeGroupNormBackwardModule(3, output_mask),
             *saved(torch.randn(_normalization.IMAGE), 3),
             fusible_ops=OPS,
+            scripted=True,
         )
 
     def test_no_weight(self):
@@ -64,11 +68,14 @@ class TestNativeGroupNormBackward(utils.LoweringTestCase):
             SimpleNativeGroupNormBackwardModule(3, (True, False, False)),
             *saved(torch.randn(_normalization.IMAGE), 3)[:4],
             fusible_ops=OPS,
+            scripted=True,
         )
 
     @utils.each(inputs.only(_normalization.values(*_normalization.IMAGE), "nan", "channels_last"))
     def test_input(self, x):
-        utils.compare_tracing_methods(SimpleNativeGroupNormBackwardModule(3), *saved(x, 3), fusible_ops=OPS)
+        utils.compare_tracing_methods(
+            SimpleNativeGroupNormBackwardModule(3), *saved(x, 3), fusible_ops=OPS, scripted=True
+        )
 
     def test_rejects_statistics_of_other_groups(self):
         utils.compare_tracing_methods_error(

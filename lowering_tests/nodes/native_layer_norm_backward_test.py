@@ -30,19 +30,29 @@ def saved(x, shape):
 
 
 class TestNativeLayerNormBackward(utils.LoweringTestCase):
+    """Scripted, because tracing cannot record `output_mask`."""
+
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleNativeLayerNormBackwardModule((19,)), saved(torch.randn(2, 5, 19), (19,)), OPS)
+        utils.run_comparison_tests(
+            SimpleNativeLayerNormBackwardModule((19,)), saved(torch.randn(2, 5, 19), (19,)), OPS, scripted=True
+        )
 
     @utils.each(_normalization.TRAILING)
     def test_shape(self, shape, trailing):
         utils.compare_tracing_methods(
-            SimpleNativeLayerNormBackwardModule(trailing), *saved(torch.randn(shape), trailing), fusible_ops=OPS
+            SimpleNativeLayerNormBackwardModule(trailing),
+            *saved(torch.randn(shape), trailing),
+            fusible_ops=OPS,
+            scripted=True,
         )
 
     @utils.each(_normalization.OUTPUT_MASKS)
     def test_only(self, output_mask):
         utils.compare_tracing_methods(
-            SimpleNativeLayerNormBackwardModule((19,), output_mask), *saved(torch.randn(4, 19), (19,)), fusible_ops=OPS
+            SimpleNativeLayerNormBackwardModule((19,), output_mask),
+            *saved(torch.randn(4, 19), (19,)),
+            fusible_ops=OPS,
+            scripted=True,
         )
 
     def test_no_weight_or_bias(self):
@@ -50,11 +60,14 @@ class TestNativeLayerNormBackward(utils.LoweringTestCase):
             SimpleNativeLayerNormBackwardModule((19,), (True, False, False)),
             *saved(torch.randn(4, 19), (19,))[:4],
             fusible_ops=OPS,
+            scripted=True,
         )
 
     @utils.each(inputs.only(_normalization.values(2, 5, 19), "nan", "large_mean", "transposed"))
     def test_input(self, x):
-        utils.compare_tracing_methods(SimpleNativeLayerNormBackwardModule((19,)), *saved(x, (19,)), fusible_ops=OPS)
+        utils.compare_tracing_methods(
+            SimpleNativeLayerNormBackwardModule((19,)), *saved(x, (19,)), fusible_ops=OPS, scripted=True
+        )
 
     def test_rejects_shape_that_is_not_trailing(self):
         utils.compare_tracing_methods_error(

@@ -29,6 +29,9 @@ def _sliding_axes(
 
 
 def _adaptive_windows(extent: Ints, output_size: Ints) -> Windows:
+    # Pooling to a single element is a plain mean, which PyTorch allows on an empty input too.
+    if 0 in extent and set(output_size) != {1}:
+        raise ValueError(f"cannot pool an empty input of {tuple(extent)}")
     axes = []
     for length, count in zip(extent, output_size, strict=True):
         window = np.arange(count)[:, None]
