@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from lowering_tests.results.coverage import MEANINGS, Coverage, Status, Tally
 from lowering_tests.results.opsets import OpSet, Target, load_opset
 from lowering_tests.results.reader import Run, add_folders_argument, read_runs
 from lowering_tests.results.wording import columns, count, printable
+from lowering_tests.verdicts import DTYPES
 
 _ALLOWABLE = [status.value for status in Status if status is not Status.RIGHT]
 
@@ -81,7 +82,7 @@ def _tally_as_json(tally: Tally, coverage: Coverage) -> dict[str, Any]:
         "status": tally.status,
         "checks": tally.outcomes,
         "by_capture": {capture: tally.only(capture=capture).status for capture in coverage.captures},
-        "by_dtype": {dtype: tally.only(dtype=dtype).status for dtype in coverage.dtypes},
+        "by_dtype": {dtype: tally.only(dtype=dtype).status for dtype in tally.dtypes},
     }
 
 
@@ -118,7 +119,7 @@ def _as_text(run: Run, coverage: Coverage, measures: list[_Measure], with_overlo
         targets = sorted({target for measure in measures for target in measure.statuses}, key=lambda t: (t.op, str(t)))
     else:
         targets = [Target(op) for op in coverage.ops]
-    rows = [["op", "status", "right", *coverage.captures, *coverage.dtypes]]
+    rows = [["op", "status", "right", *coverage.captures, *_float_dtypes(coverage), "other dtypes"]]
     for target in targets:
         rows.append(_row(str(target), coverage.tally(target), coverage))
         if with_overloads and target.overload is None:
@@ -138,9 +139,20 @@ def _as_text(run: Run, coverage: Coverage, measures: list[_Measure], with_overlo
 
 
 def _row(name: str, tally: Tally, coverage: Coverage) -> list[str]:
-    parts = [tally.only(capture=each) for each in coverage.captures] + [tally.only(dtype=d) for d in coverage.dtypes]
+    parts = [tally.only(capture=each) for each in coverage.captures] + [
+        tally.only(dtype=d) for d in _float_dtypes(coverage)
+    ]
     right = f"{tally.outcomes[Status.RIGHT]}/{tally.outcomes.total()}"
-    return [name, tally.status, right, *(part.status if part.cells else "-" for part in parts)]
+    others = defaultdict(list)
+    for dtype in tally.dtypes:
+        if dtype not in DTYPES:
+            others[tally.only(dtype=dtype).status].append(dtype)
+    rest = "; ".join(f"{status}: {' '.join(others[status])}" for status in reversed(Status) if status in others)
+    return [name, tally.status, right, *(part.status if part.cells else "-" for part in parts), rest]
+
+
+def _float_dtypes(coverage: Coverage) -> list[str]:
+    return [dtype for dtype in coverage.dtypes if dtype in DTYPES]
 
 
 def _measure_as_text(measure: _Measure, coverage: Coverage, doubts: list[str]) -> list[str]:

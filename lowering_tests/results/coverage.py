@@ -54,6 +54,10 @@ class Tally:
         return Tally(Counter(fitting))
 
     @property
+    def dtypes(self) -> list[str]:
+        return in_dtype_order(dtype for _, dtype, _ in self.cells)
+
+    @property
     def outcomes(self) -> Counter[Status]:
         found: Counter[Status] = Counter()
         for (_, _, outcome), number in self.cells.items():
@@ -69,12 +73,19 @@ class Tally:
         return next((status for status in first_wins if status in seen), Status.UNTESTED)
 
 
+def in_dtype_order(dtypes: Iterable[str]) -> list[str]:
+    present = set(dtypes)
+    return [dtype for dtype in DTYPES if dtype in present] + sorted(present.difference(DTYPES))
+
+
 def is_lowered(op: str, placement: Placement | None) -> bool:
     return placement is Placement.LOWERED or (placement is Placement.FOLDED and is_foldable(op))
 
 
 def _outcome(record: Record, op: str, placement: Placement | None) -> Status | None:
     """What one check says about one of its ops; None if nothing."""
+    if record.capture_matches is False:
+        return None  # The capture went wrong, and the backend never saw the graph.
     if record.verdict is Verdict.MISMATCH and placement is Placement.FALLBACK and len(record.ops) > 1:
         return Status.FALLBACK
     if record.verdict in _BY_VERDICT:
@@ -94,10 +105,14 @@ class Coverage:
         #: The ops under test, sorted.
         self.ops = sorted({op for record in records for op in record.ops})
         self.captures = [each for each in CAPTURES if any(record.capture == each for record in records)]
-        self.dtypes = [each for each in DTYPES if any(r.dtype == each and r.capture != "none" for r in records)]
+        self.dtypes = in_dtype_order({record.dtype for record in records if record.capture != "none"})
         #: Tests that failed before any check. They may hide anything, about ops that nobody can name.
         self.broken_tests = sorted({record.test for record in records if record.verdict.is_failure and not record.ops})
-        self._failing_alone = {(record.ops[0], record.verdict) for record in records if len(record.ops) == 1}
+        self._failing_alone = {
+            (record.ops[0], record.verdict)
+            for record in records
+            if len(record.ops) == 1 and record.capture_matches is not False
+        }
         self._by_op: dict[str, Tally] = defaultdict(Tally)
         self._by_overload: dict[str, Tally] = defaultdict(Tally)
         # Failures that name no overload, as after a crash, count against all the op's overloads.

@@ -9,9 +9,9 @@ from itertools import combinations, product
 
 from lowering_tests.opnames import canonical
 from lowering_tests.results.known import KnownFailures
-from lowering_tests.results.known_entry import Entry, escape_pattern, is_beside_the_point, names_same_op
+from lowering_tests.results.known_entry import ALL_DTYPES, Entry, escape_pattern, is_beside_the_point, names_same_op
 from lowering_tests.results.record import Record
-from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
+from lowering_tests.verdicts import CAPTURES, Verdict
 
 #: What a check needs of the entry that decides it: its verdict, and the dropped entry whose reason it inherits.
 Need = tuple[Verdict, Entry | None]
@@ -127,21 +127,37 @@ def _best_choice(scope: Entry, members: list[_Check], sight: Sight, taken: set[t
     for check in members:
         cells[check.record.capture, check.record.dtype].append(check)
     best = None
-    for need in Counter(check.need for check in members if not check.settled):
+    for need, unsettled in Counter(check.need for check in members if not check.settled).items():
         if need[0] is Verdict.PASS and scope.exact_test is None:
             continue
-        wanted = {cell for cell in cells if any(not check.settled and check.need == need for check in cells[cell])}
-        for captures, dtypes in _restrictions(wanted, set(cells), sight):
-            inside = [
-                cell for cell in cells if (not captures or cell[0] in captures) and (not dtypes or cell[1] in dtypes)
-            ]
-            entry = replace(scope, verdict=need[0], captures=captures, dtypes=dtypes)
-            gain = _gain(entry, need, (check for cell in inside for check in cells[cell]))
+        for entry, gain in _restrictions(replace(scope, verdict=need[0]), need, cells, sight):
             if gain > (best.gain if best else 0) and entry.selection not in taken:
                 best = _Choice(entry, need, gain)
-                if wanted.issubset(inside) and gain == sum(not c.settled and c.need == need for c in members):
-                    break
+            if best and best.gain >= unsettled:
+                break
     return best
+
+
+def _restrictions(
+    scope: Entry, need: Need, cells: dict[tuple[str, str], list[_Check]], sight: Sight
+) -> Iterator[tuple[Entry, int]]:
+    """The scope with each choice of captures and dtypes that is worth trying, the plainest first, and its gain."""
+    wanted = [cell for cell in cells if any(not check.settled and check.need == need for check in cells[cell])]
+    wanted_captures, wanted_dtypes = (set(axis) for axis in zip(*wanted, strict=True))
+
+    def attempt(captures: tuple[str, ...], dtypes: tuple[str, ...]) -> tuple[Entry, int]:
+        entry = replace(scope, captures=captures, dtypes=dtypes)
+        all_seen = bool(dtypes) and all(cell in cells for cell in product(captures or CAPTURES, dtypes))
+        inside = (cell for cell in cells if cell[0] in (captures or CAPTURES) and (not dtypes or cell[1] in dtypes))
+        selected = (check for cell in inside for check in cells[cell])
+        return entry, _gain(entry, need, selected) if sight.whole_tests or all_seen else 0
+
+    for captures in [(), *_subsets([capture for capture in CAPTURES if capture in wanted_captures])]:
+        yield attempt(captures, ())
+        singles = [attempt(captures, (dtype,)) for dtype in ALL_DTYPES if dtype in wanted_dtypes]
+        yield from singles
+        if len(useful := tuple(entry.dtypes[0] for entry, gain in singles if gain)) > 1:
+            yield attempt(captures, useful)
 
 
 def _gain(entry: Entry, need: Need, selected: Iterator[_Check]) -> int:
@@ -155,17 +171,6 @@ def _gain(entry: Entry, need: Need, selected: Iterator[_Check]) -> int:
         elif check.settled or check.record.verdict is Verdict.PASS or entry.exact_test is not None:
             return 0
     return gain
-
-
-def _restrictions(
-    wanted: set[tuple[str, str]], seen: set[tuple[str, str]], sight: Sight
-) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
-    """Capture and dtype lists to try, the plainest first. An empty list means any."""
-    capture_lists = _subsets([capture for capture in CAPTURES if any(capture == cell[0] for cell in wanted)])
-    dtype_lists = _subsets([dtype for dtype in DTYPES if any(dtype == cell[1] for cell in wanted)])
-    for captures, dtypes in product([(), *capture_lists], [(), *dtype_lists]):
-        if sight.whole_tests or (dtypes and seen.issuperset(product(captures or CAPTURES, dtypes))):
-            yield captures, dtypes
 
 
 def _subsets(values: list[str]) -> list[tuple[str, ...]]:

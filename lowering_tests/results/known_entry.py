@@ -16,6 +16,12 @@ _KEYS = ("op", "test", "call", "capture", "dtype", "verdict", "strict", "reason"
 _VERDICTS = [verdict.value for verdict in Verdict if verdict is not Verdict.SKIPPED]
 # What a backend that lacks an op answers. It gives no value for invalid inputs either, so it passes "rejects" checks.
 _LACKS_THE_OP = (Verdict.UNSUPPORTED, Verdict.FALLBACK, Verdict.ERROR)
+# A check with no float32 input has the dtype of its first input, which can be any of torch's.
+_OTHER_DTYPES = """
+    bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 complex32 complex64 complex128 quint8 qint8 qint32 quint4x2
+    quint2x4 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2
+"""
+ALL_DTYPES = (*DTYPES, *_OTHER_DTYPES.split())
 _WILDCARD = re.compile(r"(?<!\\)([*?])")
 
 names_same_op = cache(same_op)
@@ -92,7 +98,7 @@ class Entry:
             sum(map(len, self._pieces[::2])),
             self.call is not None,
             -len(self.captures or CAPTURES) - (not self.captures),
-            -len(self.dtypes or DTYPES) - (not self.dtypes),
+            -len(self.dtypes or ALL_DTYPES) - (not self.dtypes),
         )
 
     def names(self, record: Record) -> bool:
@@ -154,7 +160,7 @@ def _parse(table: Mapping[str, Any], location: str) -> Entry:
         test=_with_forward_slashes(_text("test", values["test"])) if "test" in values else None,
         call=call,
         captures=_some_of("capture", values.get("capture"), CAPTURES),
-        dtypes=_some_of("dtype", values.get("dtype"), DTYPES),
+        dtypes=_some_of("dtype", values.get("dtype"), ALL_DTYPES),
         strict=strict,
         location=location,
     )

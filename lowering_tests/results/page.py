@@ -11,12 +11,12 @@ from typing import Any
 import jinja2
 
 from lowering_tests.results.captures import EXPLANATIONS, disagreements
-from lowering_tests.results.coverage import MEANINGS, SYMBOLS, Status
+from lowering_tests.results.coverage import MEANINGS, SYMBOLS, Status, in_dtype_order
 from lowering_tests.results.reader import Folder
 from lowering_tests.results.record import Record
 from lowering_tests.results.summary import Summary, all_ops
 from lowering_tests.results.wording import printable
-from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
+from lowering_tests.verdicts import CAPTURES, Verdict
 
 #: A larger reproducer is mostly tensor data. The page gives its path instead.
 REPRODUCER_BYTES = 200_000
@@ -36,13 +36,13 @@ def render_page(summaries: list[Summary]) -> str:
     )
     bundles, places = _pack_reproducers(summaries)
     captures = [each for each in CAPTURES if any(each in summary.coverage.captures for summary in summaries)]
-    dtypes = [each for each in DTYPES if any(each in summary.coverage.dtypes for summary in summaries)]
+    dtypes = in_dtype_order(dtype for summary in summaries for dtype in summary.coverage.dtypes)
     data = {
         "ops": all_ops(summaries),
         "symbols": SYMBOLS,
         "meanings": MEANINGS,
         "blames": EXPLANATIONS,
-        "runs": [_run_data(summary, captures, dtypes) for summary in summaries],
+        "runs": [_run_data(summary) for summary in summaries],
         **_check_data(summaries, places),
     }
     return environment.get_template("page.html.j2").render(
@@ -64,13 +64,14 @@ def _pack(value: Any) -> str:
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
 
-def _run_data(summary: Summary, captures: list[str], dtypes: list[str]) -> dict[str, Any]:
+def _run_data(summary: Summary) -> dict[str, Any]:
     # One heat map for each setting of the filters, so that the rules of coverage exist only in Python.
     maps: dict[str, dict[str, tuple[Status, int, int]]] = defaultdict(dict)
-    for (op, tally), capture, dtype in product(summary.tallies.items(), [None, *captures], [None, *dtypes]):
-        part = tally.only(capture, dtype)
-        if outcomes := part.outcomes:
-            maps[f"{capture or ''}/{dtype or ''}"][op] = part.status, outcomes[Status.RIGHT], outcomes.total()
+    for op, tally in summary.tallies.items():
+        for capture, dtype in product([None, *summary.coverage.captures], [None, *tally.dtypes]):
+            part = tally.only(capture, dtype)
+            if outcomes := part.outcomes:
+                maps[f"{capture or ''}/{dtype or ''}"][op] = part.status, outcomes[Status.RIGHT], outcomes.total()
     positions = {id(record): position for position, record in enumerate(summary.run.records)}
     differing = [
         (each.blame, [positions[id(check)] for check in each.checks], each.own_ops, each.dtypes)

@@ -17,9 +17,8 @@ def printable(text: str) -> str:
 
 
 def gist(record: Record, limit: int = 160) -> str:
-    """The line of a record's message that says what went wrong, past a headline that only repeats its fields."""
-    lines = [line.strip() for line in printable(record.message).splitlines() if line.strip()]
-    telling = next((line for line in lines if not line.endswith(f"): {record.verdict}")), record.verdict.value)
+    """The first line of a record's message."""
+    telling = printable(record.message.strip().partition("\n")[0].strip()) or record.verdict.value
     return telling if len(telling) <= limit else f"{telling[: limit - 3]}..."
 
 

@@ -54,6 +54,10 @@ def test_a_failure_of_two_ops_is_charged_to_the_one_that_fails_alone_and_else_to
     assert status([*records, check("conv2d", verdict="mismatch")], "relu") == "right"
 
 
+def test_a_capture_that_goes_wrong_is_not_held_against_the_backend():
+    assert status([check(), check(verdict="mismatch", capture="export", capture_matches=False)]) == "right"
+
+
 def test_overloads_are_judged_apart():
     records = [
         check(overloads={"aten::add": {"aten.add.Tensor": LOWERED}}),
@@ -81,7 +85,9 @@ def test_glows_list_has_canonical_names():
 @pytest.fixture
 def run(tmp_path):
     half_wrong = [check("sin"), check("sin", verdict="mismatch", dtype="float16")]
-    return write_run(tmp_path / "run", [*grid("add"), *grid("tanh"), *half_wrong, check("erf", verdict="fallback")])
+    return write_run(
+        tmp_path / "run", [*grid("add"), *grid("tanh"), *half_wrong, check("erf", verdict="fallback", dtype="int8")]
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,6 +129,7 @@ def test_the_table_and_the_json_go_by_capture_and_dtype(run, capsys):
     rows = [line.split() for line in command(capsys, "coverage", run, "--overloads")[1].splitlines()]
     for name in ("aten::sin", "aten.sin.default"):
         assert [name, "wrong", "1/2", "wrong", "-", "-", "right", "wrong"] in rows
+    assert ["aten::erf", "fallback", "0/1", "fallback", "-", "-", "-", "-", "fallback:", "int8"] in rows
     document = json.loads(command(capsys, "coverage", run, "--json", "--require", "core")[1])
     (result,) = document["runs"]
     assert document["passed"] is False and result["opsets"][0]["statuses"]["aten.tanh.default"] == "right"

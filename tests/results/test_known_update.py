@@ -72,13 +72,19 @@ def test_it_writes_the_fewest_entries(path):
     ]
 
 
+def test_dtypes_that_fail_alike_share_an_entry(path):
+    failing, passing = ("uint8", "int64", "quint8"), ("float32", "bool")
+    records = [check("add", dtype, "error" if dtype in failing else "pass", dtype=dtype) for dtype in failing + passing]
+    assert selections(update(path, records)) == [("aten::add", list(failing), "error")]
+
+
 def test_calls_of_one_test_can_differ(path):
     known = update(path, [check(name="a"), check(name="a", verdict="error", call=1)])
     assert selections(known) == [(ADD_A, 1, "error")]
 
 
 def test_wildcards_in_an_id_and_quotes_in_a_message_stay_text(path):
-    message = 'aten::add on mine (trace, float32): error\n  bad "x" \\ \x1b[31m\x00\n[[known]]'
+    message = 'bad "x" \\ \x1b[31m\x00\n[[known]]'
     known = update(path, [check(name='a[*?"\\]', verdict="error", message=message), check(name='a[xy"\\]')])
     assert known.entries[0].reason == 'unexplained: bad "x" \\ \\x00'
 
