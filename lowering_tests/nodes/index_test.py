@@ -18,6 +18,11 @@ class SimpleIndexColumnsModule(torch.nn.Module):
         return x[:, index]
 
 
+class SimpleIndexConstantModule(torch.nn.Module):
+    def forward(self, x):
+        return x[:, [2, -1, 0, 2]]
+
+
 class SimpleIndexPairModule(torch.nn.Module):
     def forward(self, x, first, second):
         return x[:, first, second]
@@ -53,6 +58,9 @@ class TestIndex(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimpleIndexModule(), torch.arange(70_000), torch.tensor([69_999, 32_769, 257, -65_537]), fusible_ops=OPS
         )
+
+    def test_constant_indices(self):
+        utils.compare_tracing_methods(SimpleIndexConstantModule(), torch.randn(3, 5), fusible_ops=OPS)
 
     @utils.each(
         goes_together=([2, 0, 2], [1, 3, -1]),

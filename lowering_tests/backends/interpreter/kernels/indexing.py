@@ -32,7 +32,7 @@ def _subscript(indices: list[Array | None]) -> tuple:
 def _element_key(x: Array, dim: int, index: Array) -> tuple:
     """Addresses one element of `x` (made at least 1-d) for each of `index`, as gather and scatter do."""
     index = np.atleast_1d(_non_negative(index))
-    key = list(np.indices(index.shape, sparse=True))
+    key: list[Array] = list(np.indices(index.shape, sparse=True))
     key[axis_of(dim, x.ndim)] = index
     return tuple(key)
 
