@@ -1,0 +1,45 @@
+"""quantized::conv3d: a convolution with packed weights."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _quantized
+
+OPS = {"quantized::conv3d"}
+pytestmark = _quantized.QUIET
+
+SHAPE = 2, 4, 4, 5, 7
+
+
+class SimpleQuantizedConv3dModule(torch.nn.Module):
+    def __init__(self, output=(0.07, 131), **settings):
+        super().__init__()
+        self.packed = _quantized.packed_convolution(3, **settings)
+        self.scale, self.zero_point = output
+
+    def forward(self, x):
+        return torch.ops.quantized.conv3d(x, self.packed, self.scale, self.zero_point)
+
+
+class TestQuantizedConv3d(utils.LoweringTestCase):
+    @utils.each(_quantized.BOTH_ENDS)
+    def test_ordinary(self, blocklisted):
+        _quantized.compare(SimpleQuantizedConv3dModule(), _quantized.tensor(*SHAPE), ops=OPS, blocklisted=blocklisted)
+
+    @utils.each(_quantized.convolutions(3))
+    def test_settings(self, **settings):
+        _quantized.compare(SimpleQuantizedConv3dModule(**settings), _quantized.tensor(*SHAPE), ops=OPS)
+
+    def test_output_saturates(self):
+        _quantized.compare(SimpleQuantizedConv3dModule((0.007, 120)), _quantized.tensor(*SHAPE), ops=OPS)
+
+    def test_channels_last(self):
+        _quantized.compare(SimpleQuantizedConv3dModule(), _quantized.channels_last(*SHAPE), ops=OPS)
+
+    def test_eight_bit_weights(self):
+        _quantized.compare(
+            SimpleQuantizedConv3dModule(bits=8), _quantized.tensor(*SHAPE, zero_point=50, span=(0, 127)), ops=OPS
+        )
+
+    def test_rejects_wrong_channels(self):
+        _quantized.compare_error(SimpleQuantizedConv3dModule(), _quantized.tensor(2, 5, *SHAPE[2:]), ops=OPS)
