@@ -39,13 +39,9 @@ _SYNONYMS = (
 # One call that the captures record under different names. Unlike synonyms these are not transitive:
 # trace's `_convolution` may stand for `conv2d`, but `conv1d` may not.
 _CONVOLUTIONS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d convolution"
-_CAPTURED_AS = {
-    "_convolution": _CONVOLUTIONS,
-    "_convolution_mode": "conv1d conv2d conv3d",
-    "split": "split_with_sizes",
-    "prim::NumToTensor": "scalar_tensor",
-    "floor_divide": "floordiv",
-}
+_CAPTURED_AS = {"_convolution": _CONVOLUTIONS, "_convolution_mode": "conv1d conv2d conv3d"}
+# Ops of their own, each of which a capture may also record for a call of the other.
+_REWRITTEN_FROM = {"sub": "rsub", "split_with_sizes": "split", "scalar_tensor": "prim::NumToTensor"}
 
 # Ops with no kernel to prove: a compiler that folds them away has done its job.
 _FACTORIES = (
@@ -66,6 +62,7 @@ def _qualified(names: str) -> list[str]:
 
 _CANONICAL = {name: row[0] for row in map(_qualified, _SYNONYMS) for name in row}
 _EQUIVALENT = {(_qualified(one)[0], other) for one, others in _CAPTURED_AS.items() for other in _qualified(others)}
+_REWRITES = {(_qualified(captured)[0], _qualified(written)[0]) for captured, written in _REWRITTEN_FROM.items()}
 FACTORY_OPS = frozenset(_qualified(_FACTORIES))
 SHAPE_OPS = frozenset(_qualified(_SHAPE_QUERIES))
 VIEW_OPS = frozenset(_qualified(_VIEWS))
@@ -97,6 +94,11 @@ def same_op(one: object, other: object) -> bool:
     """Whether two spellings can name the same call."""
     pair = canonical(one), canonical(other)
     return pair[0] == pair[1] or pair in _EQUIVALENT or pair[::-1] in _EQUIVALENT
+
+
+def stands_for(captured: object, written: object) -> bool:
+    """Whether a captured op can be what a test that names `written` means."""
+    return same_op(captured, written) or (canonical(captured), canonical(written)) in _REWRITES
 
 
 def is_foldable(spelling: object) -> bool:

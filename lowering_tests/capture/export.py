@@ -25,11 +25,15 @@ def _quiet() -> Iterator[None]:
     """A refusal becomes a `skipped` record; export would also log it, with a traceback and a partial graph."""
     previous = logging.root.manager.disable
     logging.disable(logging.ERROR)
+    # pytest puts its handlers on this logger too, and torch then describes every tensor to it, with a stack.
+    structured = logging.getLogger("torch.__trace")
+    handlers, structured.handlers = structured.handlers, []
     try:
         with contextlib.redirect_stderr(io.StringIO()):
             yield
     finally:
         logging.disable(previous)
+        structured.handlers = handlers
 
 
 def export(subject: Subject, dynamic: Sequence[set[int]] = ()) -> Program:

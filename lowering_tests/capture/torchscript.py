@@ -13,6 +13,8 @@ from lowering_tests.errors import summarize
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.tensors import identical
 
+_FAILED: set[type] = set()
+
 
 class _Double(torch.nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
@@ -72,10 +74,15 @@ def script(subject: Subject) -> Any:
         return torch.jit.script(subject.function)
     module = subject.copy().module
     for part in module.modules():
-        if "forward" in vars(part) and not isinstance(part, torch.jit.ScriptModule):
-            # TorchScript caches compiled methods by class, and would hand this instance another one's `forward`.
+        # TorchScript caches compiled methods by class. It would hand this instance another one's `forward`, or
+        # trip over the remains of a failed attempt.
+        if ("forward" in vars(part) or type(part) in _FAILED) and not isinstance(part, torch.jit.ScriptModule):
             part.__class__ = type(type(part).__name__, (type(part),), {"__module__": type(part).__module__})
-    return torch.jit.script(module)
+    try:
+        return torch.jit.script(module)
+    except Exception:
+        _FAILED.add(type(subject.module))
+        raise
 
 
 def to_program(scripted: Any, subject: Subject, keep_sizes: bool, rejected: bool) -> Program:

@@ -162,6 +162,11 @@ class Check:
         else:
             self.decide(Verdict.PASS)
 
+    def reopen(self) -> None:
+        """Forgets an outcome, so that the job is run again."""
+        self.outcome, self.failed_set = None, 0
+        self.record.placement, self.record.budget_used = {}, None
+
     def _conclude_rejection(self, outcome: Outcome) -> None:
         if outcome.results:
             self.decide(Verdict.MISMATCH, f"eager rejects these inputs, but got {describe(outcome.results[0])[1:-1]}")

@@ -27,7 +27,7 @@ def _names(node: Node) -> list[str]:
 
 
 def matches(node: Node, spellings: Sequence[str]) -> bool:
-    return any(opnames.same_op(name, spelling) for name in _names(node) for spelling in spellings)
+    return any(opnames.stands_for(name, spelling) for name in _names(node) for spelling in spellings)
 
 
 def captured_ops(program: Program) -> list[str]:

@@ -83,7 +83,8 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
 
     paths = [_locate(path, PACKAGE) for path in arguments.paths] or [str(PACKAGE / folder) for folder in SUITE]
     if all(Path(path.partition("::")[0]).resolve().is_relative_to(PACKAGE) for path in paths):
-        # The configuration of whatever project the command is run from has no say in the built-in suite.
+        # The configuration and the plugins of whatever project the command is run from have no say in the built-in suite.
+        words += ["--disable-plugin-autoload", "-p", "xdist.plugin", "--assert=plain"]
         words += ["-c", os.devnull, f"--rootdir={PACKAGE}", f"--confcutdir={PACKAGE}"]
     if arguments.paths:
         files = sum(len(list(Path(path).rglob("*.py"))) if Path(path).is_dir() else 1 for path in paths)
@@ -91,9 +92,9 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
         files = len(suite_files([opnames.canonical(op) for op in given(arguments, "op") or ()]))
     workers = min(_cores(), files // _FILES_PER_WORKER) if arguments.workers is None else arguments.workers
     if arguments.tx:
-        words += ["--dist=loadfile", *(f"--tx={spec}" for spec in arguments.tx)]
+        words += ["--dist=load", *(f"--tx={spec}" for spec in arguments.tx)]
     elif workers > 1:
-        words += [f"-n={workers}", "--dist=loadfile" if files >= workers * _FILES_PER_WORKER else "--dist=load"]
+        words.append(f"-n={workers}")
     return [*words, *paths]
 
 

@@ -34,7 +34,8 @@ def copy_tensors(values: Iterable[Any], convert: Callable[[Tensor], Tensor] = Te
         key = storage_id(tensor), tensor.dtype
         if key not in storages:
             storages[key] = convert(whole_storage(tensor))
-        return storages[key].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        # Detached, because export takes twice as long over an input that remembers being a view.
+        return storages[key].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()).detach()
 
     return [copy(value) if isinstance(value, Tensor) else value for value in values]
 

@@ -4,6 +4,7 @@ This takes the profiler. Under a `TorchDispatchMode` a compiled function would s
 """
 
 import contextlib
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -55,6 +56,8 @@ _MAY_COMPUTE = ("aten::dropout", "aten::feature_dropout")
 @contextlib.contextmanager
 def watch_kernels() -> Iterator[list[KernelCall]]:
     """Yields a list that holds the kernels of every thread once the block has ended."""
+    # Or Kineto announces every start and stop on standard error.
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     calls: list[KernelCall] = []
     experimental = _profiler._ExperimentalConfig(profile_all_threads=True)
     config = _profiler.ProfilerConfig(_profiler.ProfilerState.KINETO, False, False, False, False, False, experimental)

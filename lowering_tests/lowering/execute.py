@@ -51,6 +51,7 @@ class _Lowering:
     def __init__(self, job: Job, backend: Backend, outcome: Outcome) -> None:
         self._job, self._backend, self._outcome = job, backend, outcome
         program = self._program = job.program
+        self._eager_outputs: list[list[Any]] = []
         shapes = [self._shapes(inputs) for inputs in job.input_sets]
         for node, value in shapes[0].items():
             node.meta["val"] = value
@@ -81,6 +82,7 @@ class _Lowering:
 
         with contextlib.suppress(*([Exception] if self._job.rejected else [])):
             run_nodes(self._program.calls, values, note)
+            self._eager_outputs.append([values[node] for node in self._program.outputs])
         return shapes
 
     def _shared_inputs(self) -> list[list[Node]]:
@@ -113,7 +115,12 @@ class _Lowering:
 
     def gather_evidence(self) -> None:
         program, outcome = self._program, self._outcome
-        ignores_inputs = probe.ignores_inputs(self._job, outcome.results[0], lambda inputs: self.run(inputs, False))
+        ignoring_inputs = set()
+        if probe.is_repeatable(program):
+            others = self._job.probe_inputs or probe.other_inputs(self._job.input_sets[0])
+            ignoring_inputs = probe.nodes_ignoring_inputs(
+                program, others, self._eager_outputs[0], outcome.results[0], lambda inputs: self.run(inputs, False)
+            )
         varying = depends_on_inputs(program.graph)
         found = {name: (Placement.FALLBACK, reason) for name, reason in self._eager.items()}
         ran_in_eager = self._watched_in_eager() if any(group.kernels for group in self.groups.values()) else {}
@@ -133,7 +140,7 @@ class _Lowering:
                     found[node.name] = claimed, "the backend computed it at compile time, or removed it"
                 elif node not in varying and self._backend.folds_constants:
                     found[node.name] = Placement.FOLDED, "all its inputs are constants"
-                elif ignores_inputs:
+                elif node in ignoring_inputs:
                     found[node.name] = Placement.FOLDED, "the compiled graph returns the same values for other inputs"
         for node in program.ops:
             outcome.placement[node.name], reason = found.get(node.name, (Placement.LOWERED, ""))

@@ -18,6 +18,8 @@ class Job:
     eager_nodes: dict[str, str] = field(default_factory=dict)
     #: Eager rejects these inputs, so the graph cannot be run for shapes or values.
     rejected: bool = False
+    #: Inputs on which to see that the outputs follow them. By default they are made from the first set.
+    probe_inputs: list[torch.Tensor] | None = None
 
 
 @dataclass
@@ -34,6 +36,8 @@ class Outcome:
     message: str = ""
     #: False if the job failed before any of it ran, which says nothing about the inputs.
     started: bool = False
+    #: Whether other jobs were compiled with it. If so, anything but a pass has to be judged again alone.
+    shared_compile: bool = False
     #: Seconds in the backend's `compile` and in its callable.
     compile_seconds: float = 0.0
     run_seconds: float = 0.0

@@ -107,6 +107,11 @@ class Expectation:
 
         return tolerance.budget(as_tensor(self.expected[position]), derived)
 
+    def is_specified(self, position: int) -> bool:
+        """Whether every right backend gives this result the same values."""
+        node = [*self.program.outputs, *self.program.placeholders][position]
+        return node not in self._random and self._unset[position] is None
+
     def label(self, position: int) -> str:
         outputs = len(self.program.outputs)
         if position < outputs:

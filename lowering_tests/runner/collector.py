@@ -46,6 +46,12 @@ class Collector:
                 self._run.close()
         return (yield)
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
+        from lowering_tests.runner.scheduling import ChunkScheduling
+
+        return ChunkScheduling(config, log) if config.option.dist == "load" else None
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logstart(self) -> None:
         self._open_folder()

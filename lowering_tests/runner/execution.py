@@ -1,5 +1,6 @@
 """The part of a run that lives where the tests do. It attaches each test's records to pytest's report."""
 
+import gc
 from collections.abc import Generator
 from typing import Any
 
@@ -8,6 +9,7 @@ import pytest
 from lowering_tests.errors import CheckFailed, UsageError, summarize
 from lowering_tests.results.record import Record
 from lowering_tests.runner.collector import Collector
+from lowering_tests.runner.rehearsal import Rehearsal
 from lowering_tests.runner.selection import test_id
 from lowering_tests.session import Session
 from lowering_tests.verdicts import Verdict
@@ -18,6 +20,7 @@ class Execution:
         """`collector` is None in an xdist worker, whose records travel with its reports."""
         self._run, self._collector = run, collector
         self._unsent: list[tuple[dict[str, Any], str | None]] = []
+        self._rehearsal: Rehearsal | None = None
         run.sink = collector.add if collector else self._queue
         if not config.option.collectonly:
             try:
@@ -31,6 +34,12 @@ class Execution:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if self._rehearsal is None:
+            workers = getattr(item.config, "workerinput", {}).get("workercount", 1)
+            self._rehearsal = Rehearsal(self._run, item.session.items, workers)
+            # The collector would walk torch's million objects again and again.
+            gc.freeze()
+        self._rehearsal.before(item)
         self._run.begin_test(test_id(item))
         return (yield)
 

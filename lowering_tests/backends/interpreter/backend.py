@@ -63,8 +63,8 @@ def _plan(node: torch.fx.Node) -> _Step:
     for argument, value in zip(op._schema.arguments, bound_arguments(node).values(), strict=True):
         if argument.name in _IGNORED_ARGUMENTS:
             continue
-        if argument.N and isinstance(value, int):
-            value = [value] * argument.N
+        if isinstance(value, int) and (length := getattr(argument, "N", None)):
+            value = [value] * length
         if argument.kwarg_only:
             kwargs[argument.name] = map_aggregate(value, to_constant)
         else:

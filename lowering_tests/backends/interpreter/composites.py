@@ -33,7 +33,9 @@ def check_shapes(graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]
 
 
 def _lacks_kernel(op: Any) -> bool:
-    return isinstance(op, torch._ops.OpOverload) and not (find_kernel(op, KERNELS) or find_kernel(op, QUANTIZED_KERNELS))
+    return isinstance(op, torch._ops.OpOverload) and not (
+        find_kernel(op, KERNELS) or find_kernel(op, QUANTIZED_KERNELS)
+    )
 
 
 def _decomposition(op: torch._ops.OpOverload) -> Callable[..., Any] | None:

@@ -18,7 +18,9 @@ _NAMES = "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 co
 TO_NUMPY = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()} | {torch.bfloat16: BFLOAT16}
 TO_TORCH = {numpy_type: torch_type for torch_type, numpy_type in TO_NUMPY.items()}
 _PROMOTED = {
-    (TO_NUMPY[one], TO_NUMPY[other]): TO_NUMPY[torch.promote_types(one, other)] for one in TO_NUMPY for other in TO_NUMPY
+    (TO_NUMPY[one], TO_NUMPY[other]): TO_NUMPY[torch.promote_types(one, other)]
+    for one in TO_NUMPY
+    for other in TO_NUMPY
 }
 _SCALAR_TYPES = {bool: np.dtype(bool), int: np.dtype(np.int64), float: DEFAULT_FLOAT, complex: np.dtype(np.complex64)}
 

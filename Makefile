@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EXTRAS := onnx,openvino,tvm,xnnpack,inductor,opinfo,dev
+
+export ORT_DISABLE_TELEMETRY := 1
+export OPENVINO_TELEMETRY_OPTOUT := 1
+
+.PHONY: run test lint gate matrix
+
+# The node suite on the Interpreter. ARGS passes options on: make run ARGS="--op add"
+run: .venv/installed
+	$(BIN)/lowering-tests run $(ARGS)
+
+test: lint gate
+	$(BIN)/pytest -n auto --dist worksteal --disable-plugin-autoload -p xdist.plugin -q
+
+lint: .venv/installed-extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# What a backend's owner puts in their CI.
+gate: .venv/installed-extras
+	$(BIN)/lowering-tests run --backend onnxruntime --quick --known examples/onnxruntime-known.toml
+
+matrix: .venv/installed
+	$(BIN)/python utils/matrix.py $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/installed-extras: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	touch $@ .venv/installed

@@ -1,0 +1,150 @@
+"""A script that shows one failed check with nothing but torch and the vendor's package."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import torch
+from torch.fx import Node
+
+from lowering_tests.backends.registry import BUILT_IN, BackendInfo
+from lowering_tests.graph.tensors import is_scalar, scalar_dtype, storage_id
+from lowering_tests.lowering.partition import Segment, partition
+from lowering_tests.oracle import budget
+from lowering_tests.oracle.reference import widen
+from lowering_tests.oracle.rounding import is_inexact, rounding_unit
+from lowering_tests.results.script_text import SUPPORT, literal, statement, tensor_text, tuple_text
+
+if TYPE_CHECKING:
+    from lowering_tests.checks.check import Check
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("lowering_tests.results", "scripts"),
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    undefined=jinja2.StrictUndefined,
+)
+_TEMPLATES.filters["repr"] = repr
+
+
+@dataclass
+class _ModuleText:
+    name: str
+    weights: dict[str, str]
+    parameters: list[str]
+    body: list[str]
+
+
+def write_reproducer(check: "Check", backend: BackendInfo) -> str | None:
+    """None if the backend had no part in the failure, or if the graph holds control flow, which has no source here."""
+    job, outcome = check.job, check.outcome
+    if job is None or outcome is None or any(hasattr(node.target, "statement") for node in job.program.ops):
+        return None
+    program, index = job.program, check.failed_set
+    values = check.expectations[index].values if check.expectations else {}
+    declined = [name for name, reason in outcome.reasons.items() if "supports()" in reason]
+    modules: list[_ModuleText] = []
+    steps: list[str] = []
+    for segment in partition(program, {*job.eager_nodes, *declined}):
+        if segment.lowered:
+            modules.append(_module_text(segment, f"Graph{len(modules) or ''}", program.constants, values))
+            steps += _call_text(segment, modules[-1].name, values)
+        else:
+            steps += [statement(node, _weights_inline(segment.nodes, program.constants)) for node in segment.nodes]
+    steps.append(
+        f"return {literal(program.outputs, _weights_inline([program.graph.output_node()], program.constants))}"
+    )
+
+    # A failure on further inputs only shows if the first ones were the compile's example.
+    input_sets = [[*job.input_sets[each], *program.state] for each in dict.fromkeys((0, index))]
+    text = _TEMPLATES.get_template("reproducer.py.j2").render(
+        comment=_comment(check, backend),
+        namespaces=sorted({getattr(node.target, "namespace", "aten") for node in program.ops} & {"torchvision"}),
+        uses_operator=any("operator." in line for line in [*steps, *(line for each in modules for line in each.body)]),
+        vendor=backend.reproducer if len(input_sets) == 1 else None,
+        spec=backend.spec,
+        options=backend.options,
+        own_backend=backend.spec is not None and backend.spec not in BUILT_IN,
+        modules=modules,
+        parameters=[node.name for node in program.placeholders],
+        steps=steps,
+        inputs=_inputs_text(input_sets[-1]),
+        example=_inputs_text(input_sets[0]) if len(input_sets) > 1 else None,
+        rejected=job.rejected,
+        tolerances=[] if job.rejected else _tolerances(check),
+    )
+    support = "".join(f"{source}\n\n" for call, source in SUPPORT.items() if call in text)
+    return text.replace("class Graph(", f"{support}class Graph(", 1) if modules else None
+
+
+def _comment(check: "Check", backend: BackendInfo) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in backend.versions.items() if name != "lowering-tests")
+    text = "\n".join([check.record.heading, check.record.message, f"test: {check.record.test}", versions])
+    # No character of a test's name or a vendor's message may end the comment, or be taken for an encoding.
+    lines = ("".join(c if c.isprintable() else " " for c in line) for line in text.splitlines())
+    return "#\n#\n" + "\n".join(f"# {line}".rstrip() for line in lines)
+
+
+def _weights_inline(nodes: list[Node], constants: dict[str, Any]) -> dict[Node, str]:
+    sources = (source for node in nodes for source in node.all_input_nodes if source.op == "get_attr")
+    return {source: literal(constants[source.name]) for source in sources}
+
+
+def _module_text(segment: Segment, name: str, constants: dict[str, Any], values: dict[Node, Any]) -> _ModuleText:
+    weights = _weights_inline(segment.nodes, constants)
+    names = {node: f"self.{node.name}" for node in weights}
+    body = [f"{node.name} = {node.name}.item()" for node in segment.sources() if is_scalar(values.get(node))]
+    body += [statement(node, names) for node in segment.nodes]
+    names |= {
+        node: f"torch.scalar_tensor({node.name}, dtype={scalar_dtype(values[node])})"
+        for node in segment.products()
+        if is_scalar(values.get(node))
+    }
+    body.append(f"return {tuple_text(segment.products(), names)}")
+    parameters = [node.name for node in segment.sources()]
+    return _ModuleText(name, {node.name: text for node, text in weights.items()}, parameters, body)
+
+
+def _call_text(segment: Segment, module: str, values: dict[Node, Any]) -> list[str]:
+    wrapped = {node: f"torch.tensor({node.name})" for node in segment.sources() if is_scalar(values.get(node))}
+    steps = [f"{literal(segment.products())} = run({module}(), {literal(segment.sources(), wrapped)})"]
+    used_later = [node for node in segment.products() if any(user.op != "output" for user in node.users)]
+    return steps + [f"{node.name} = {node.name}.item()" for node in used_later if is_scalar(values.get(node))]
+
+
+def _inputs_text(inputs: list[torch.Tensor]) -> list[str]:
+    lines, owners = [], {}
+    for position, tensor in enumerate(inputs):
+        owner = owners.setdefault((storage_id(tensor), tensor.dtype), position)
+        whole = owner != position and inputs[owner].numel() * tensor.element_size() >= tensor.untyped_storage().nbytes()
+        view = f"x{owner}.as_strided({list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()})"
+        lines.append(f"x{position} = {view if whole else tensor_text(tensor)}")
+    return lines
+
+
+def _tolerances(check: "Check") -> list[str]:
+    """For each result, the `(rtol, atol)` that passes whatever the budget passes, and fails what the backend gave."""
+    assert check.outcome is not None
+    expectation, results = check.expectations[check.failed_set], check.outcome.results[check.failed_set :]
+    texts = []
+    for position, expected in enumerate(map(budget.as_tensor, expectation.expected)):
+        untouched = position >= len(expectation.program.outputs) and not expectation.program.mutates
+        if not expectation.is_specified(position):
+            texts.append("None")
+        elif not is_inexact(expected) or not expected.numel() or untouched:
+            texts.append("(0, 1)" if expected.is_quantized else "(0, 0)")
+        else:
+            limits, wide = expectation.budget_at(position, check.variant.tolerance), widen(expected)
+            allowed = limits.allowed + (0 if limits.exact is None else (limits.exact - wide).abs().nan_to_num(0, 0))
+            rtol = float(f"{budget.units(expected.dtype) * rounding_unit(expected.dtype):.1e}") * bool(allowed.any())
+            rest = (allowed - rtol * wide.abs().nan_to_num(0, 0)).clamp(min=0)
+            atol = float(f"{rest.max() * 1.1:.1e}")
+            got = budget.as_tensor(results[0][position]) if results else None
+            if got is not None and got.shape == expected.shape and is_inexact(got):
+                error = (widen(got) - wide).abs()
+                if (error > allowed).any() and not (error > atol + rtol * wide.abs()).any():
+                    texts.append(f"(0, {tensor_text(allowed.expand(expected.shape).contiguous())})")
+                    continue
+            texts.append(f"({rtol}, {atol})")
+    return texts

@@ -1,0 +1,81 @@
+"""A reproducer fails on the backend that it was written for, and passes on a right one."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import torch
+from support import Altered, python
+
+from lowering_tests import session, utils
+from lowering_tests.backends.interpreter import Interpreter
+from lowering_tests.errors import CheckFailed
+
+# One bug of each vendor, and a case that shows it on any processor.
+VENDOR_BUGS = {
+    "onnxruntime": (
+        lambda x: torch.nn.functional.avg_pool2d(x, 2, divisor_override=3),
+        torch.arange(16.0).view(1, 1, 4, 4),
+    ),
+    "onnxruntime-torchscript": (lambda x: torch.floor_divide(x, x.abs() - 5), torch.tensor([-7])),
+    "openvino": (lambda x: x + x, torch.tensor([200], dtype=torch.uint8)),
+    "openvino-torchscript": (lambda x: x.mean(1), torch.zeros(2, 0)),
+    "tvm": (lambda x: x.cumsum(0), torch.tensor([200, 100, 50], dtype=torch.uint8)),
+}
+
+
+def reproducer(backend, function, *inputs, test="", **arguments):
+    scripts = []
+    with session.using(backend, captures=("trace",)) as run, pytest.raises(CheckFailed):
+        run.wants_reproducers, run.test = True, test
+        run.sink = lambda record, script: scripts.append(script)
+        utils.compare_tracing_methods(function, *inputs, **arguments)
+    assert run.records[0].verdict == "mismatch"
+    return scripts[0]
+
+
+def run_on(backend, script):
+    exec(script.replace("backend = ...", "backend = BACKEND"), {"BACKEND": backend})
+
+
+@pytest.mark.parametrize(
+    ("function", "inputs", "arguments"),
+    [
+        (torch.nn.Conv2d(3, 40, 3), [torch.randn(1, 3, 5, 5).to(memory_format=torch.channels_last)], {}),
+        (lambda x: x.clamp(-torch.inf, 1).chunk(2), [torch.tensor([1.0, torch.nan, -torch.inf, 0.1]).half()], {}),
+        (lambda x: x.sin().relu().cos(), [torch.randn(9)[1::2]], {"fusion_blocklist": ["relu"]}),
+        (lambda x, y: x.mul_(y) + 1, [torch.randn(3), torch.randn(())], {}),
+        (torch.exp, [torch.tensor([1.0, 60.0, -3.0])], {}),
+        (torch.abs, [torch.tensor([-3, 4])], {}),
+    ],
+)
+def test_it_tells_the_wrong_backend_from_a_right_one(function, inputs, arguments):
+    wrong = Altered(lambda output: np.where(np.abs(output) < 1e3, output + 1, output))
+    script = reproducer(wrong, function, *inputs, **arguments)
+    with pytest.raises(AssertionError, match="where they differ"):
+        run_on(wrong, script)
+    run_on(Interpreter, script)
+
+
+def test_a_dynamic_case_compiles_for_the_example_first():
+    wrong = Altered(lambda output: output[:4])
+    script = reproducer(wrong, torch.sin, torch.randn(4), dynamic_shapes=utils.Shapes(min=[2], max=[7]))
+    with pytest.raises(AssertionError, match=r"Size\(\[4\]\)"):
+        run_on(wrong, script)
+    run_on(Interpreter, script)
+
+
+def test_a_tests_name_stays_text(tmp_path):
+    marker = tmp_path / "ran"
+    name = "".join(f"{breaker}open({str(marker)!r}, 'w')" for breaker in ('"""\n', "\r", "\x0c", "\0\n"))
+    script = reproducer(Altered(np.negative), torch.sin, torch.randn(3), test=f"coding: utf-7 {name}")
+    with contextlib.suppress(AssertionError):
+        run_on(Interpreter, script)
+    assert not marker.exists()
+
+
+@pytest.mark.parametrize("backend", VENDOR_BUGS)
+def test_a_vendors_reproducer_needs_no_lowering_tests(backend, tmp_path):
+    (tmp_path / "repro.py").write_text(reproducer(backend, *VENDOR_BUGS[backend]))
+    (tmp_path / "lowering_tests.py").write_text("raise ImportError('not here')")
+    assert python("repro.py", cwd=tmp_path).stderr.count("\nAssertionError: ") == 1
