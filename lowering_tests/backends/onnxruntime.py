@@ -40,10 +40,7 @@ class OnnxRuntime(VendorBackend):
     batch_size = 32
     shortcut_modules: Sequence[str] = ("export", "onnx")
     opsets = range(18, 24)
-    refusal = re.compile(
-        r"No ONNX function found|NotImplemented|NOT_IMPLEMENTED|Type Error: Type '\S+' of input parameter .* is invalid"
-        r"|[Uu]nsupported|not (currently |yet )?(supported|implemented)|(not|n't) support|[Oo]nly support"
-    )
+    refusals = ("No ONNX function found", r"Type Error: Type '\S+' of input parameter .* is invalid")
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)

@@ -5,7 +5,6 @@ import os
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 
 import functools
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,10 +31,7 @@ class OpenVino(VendorBackend):
     default_options = {"device": "CPU", "precision": "f32"}
     hardware_option = "device"
     batch_size = 32
-    refusal = re.compile(
-        r"No conversion rule found|[Uu]nsupported|not (currently |yet )?(supported|implemented)|(not|n't) support"
-        r"|[Oo]nly support|supports? only|supported only"
-    )
+    refusals = ("No conversion rule found",)
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)

@@ -1,7 +1,6 @@
 """Apache TVM: Relax, imported from `torch.export` and run on its virtual machine."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -27,10 +26,6 @@ class Tvm(VendorBackend):
     hardware_option = "target"
     batch_size = 32
     shortcut_modules = ("export",)
-    refusal = re.compile(
-        r"NotImplementedError|[Uu]nsupported|not (currently |yet )?(supported|implemented)|(not|n't) support"
-        r"|[Oo]nly support|supports? only"
-    )
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)

@@ -1,7 +1,6 @@
 """XNNPACK, as ExecuTorch's delegate. What it does not take runs on ExecuTorch's portable kernels: a fallback."""
 
 import io
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr
 
@@ -24,10 +23,12 @@ class Xnnpack(VendorBackend):
     packages = ("executorch",)
     batch_size = 16
     shortcut_modules = ("export",)
-    refusal = re.compile(
-        r"NotImplementedError|[Uu]nsupported|not (currently |yet )?(supported|implemented)|(not|n't) support"
-        r"|[Oo]nly support|Missing out variants|Missing operator|is not in Core ATen opset|Unhandled dtype"
-        r"|mismatched dtypes"
+    refusals = (
+        "Missing out variants",
+        "Missing operator",
+        "is not in Core ATen opset",
+        "Unhandled dtype",
+        "mismatched dtypes",
     )
 
     def configure(self, options: Mapping[str, str]) -> None:
