@@ -1,0 +1,77 @@
+"""`lowering-tests scan`: generated programs, or PyTorch's OpInfo samples, on a backend."""
+
+import argparse
+import os
+from pathlib import Path
+
+from lowering_tests.errors import UsageError
+from lowering_tests.options import add_options, given
+
+_EXAMPLES = 100
+_OPINFO_EXAMPLES = 10
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="files, folders or ids of scans (default: the built-in ones)"
+    )
+    parser.add_argument("--opinfo", action="store_true", help="run PyTorch's OpInfo samples in place of the scans")
+    parser.add_argument(
+        "--examples",
+        type=_positive,
+        metavar="N",
+        help=f"valid programs per scan (default: {_EXAMPLES}), or per OpInfo entry (default: {_OPINFO_EXAMPLES})",
+    )
+    add_options(parser, "backend", "backend-option", "op", "capture", "dtype", "seed", "timeout", "allow", "known")
+    add_options(parser, "out", "no-shortcuts", "no-isolation")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if arguments.opinfo and arguments.paths:
+        raise UsageError("--opinfo takes no PATH; choose its entries with --op")
+    # The tensors are tiny, and more threads only wait for each other.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Edge cases are the point, and ATen would warn about each one on standard error.
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+    from lowering_tests import session
+    from lowering_tests.backends import registry
+    from lowering_tests.results.known import KnownFailures
+    from lowering_tests.runner.selection import check_ops
+    from lowering_tests.settings import Settings
+
+    settings = Settings.from_options(arguments)
+    registry.check_name(settings.backend)
+    known = KnownFailures.load(Path(path)) if (path := given(arguments, "known")) else None
+    folder = Path(out) if (out := given(arguments, "out")) else None
+    examples = arguments.examples or (_OPINFO_EXAMPLES if arguments.opinfo else _EXAMPLES)
+    with session.activated(session.Session(settings, known)) as run:
+        # The backend loads while this process imports torch and the scans.
+        executor = run.executor
+        from lowering_tests.scan import discovery, opinfo, report, sweep
+
+        if not arguments.opinfo:
+            check_ops(settings.ops)
+        targets = opinfo.select(settings.ops) if arguments.opinfo else discovery.discover(arguments.paths, settings.ops)
+        header = {
+            "command": "scan",
+            "backend": executor.info.name,
+            "backend_options": executor.info.options,
+            "versions": executor.info.versions,
+            "seed": settings.seed,
+            "arguments": arguments.words,
+            "shard": None,
+            "examples": examples,
+        }
+        tallies = sweep.run_all(targets, run, examples, folder, header)
+    report.print_summary(tallies, header["backend"], arguments.opinfo)
+    if folder:
+        print(f"run folder: {folder}")
+    if arguments.opinfo and not any(tally.valid for tally in tallies):
+        raise UsageError("none of the selected OpInfo entries has a sample that can be run")
+    return int(any(tally.problem or report.new_findings(tally) for tally in tallies))

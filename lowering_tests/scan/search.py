@@ -1,0 +1,121 @@
+"""Runs one scan: samples programs, shrinks the failures, and keeps one finding per cause."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from random import Random
+
+from lowering_tests.checks.check import Check
+from lowering_tests.scan import causes, engine
+from lowering_tests.scan.causes import Cause
+from lowering_tests.scan.declaration import Scan, Values
+from lowering_tests.scan.spaces import Chooser, Discarded
+from lowering_tests.scan.trial import Failure, Finding, Tally, attempt, is_excused, note
+from lowering_tests.session import Session
+from lowering_tests.verdicts import Verdict
+
+_DRAWS_PER_EXAMPLE = 20
+_FEWEST_DRAWS = 200
+# Counted, not timed, so that a seed gives the same findings on every machine.
+_SHRINKS_PER_SCAN = 12
+_CHECKS_PER_SHRINK = 200
+#: What a check counts for where it takes a new worker, or the whole timeout.
+_COSTS = {Verdict.CRASH: 8, Verdict.TIMEOUT: 40}
+
+
+class Search:
+    def __init__(self, scan: Scan, tally: Tally, run: Session) -> None:
+        self._scan, self._tally, self._run = scan, tally, run
+        # From the scan's own name, so that no other scan, nor the folder it is run from, changes its programs.
+        self._random = Random(f"{run.settings.seed} {tally.name.rpartition('/')[2]}")
+        self._seed = self._random.getrandbits(31)
+        self._shrinks = 0
+        self._simplest: Values = {}
+        with contextlib.suppress(Discarded):
+            self._simplest = engine.sample(scan.draw_unchecked, None)[0]
+
+    def explore(self, examples: int) -> None:
+        """Runs `examples` valid programs, or all that there are."""
+        tally, seen = self._tally, set()
+        for draw in self._draws(examples):
+            try:
+                values, choices = draw()
+                if repr(values) in seen:
+                    continue
+                seen.add(repr(values))
+                case = self._scan.build(values, self._seed)
+                checks = attempt(case, self._run)
+            except Discarded as reason:
+                tally.discarded[str(reason)] += 1
+                continue
+            for check in note(checks, tally, self._run):
+                self._file(Failure(case, check, self._cause(values, check)), choices)
+            if tally.valid == examples:
+                return
+        tally.insist_on_valid_programs()
+
+    def _draws(self, examples: int) -> Iterator[Callable[[], tuple[Values, engine.Choices]]]:
+        if (everything := self._scan.all_choices) is None:
+            for _ in range(max(examples * _DRAWS_PER_EXAMPLE, _FEWEST_DRAWS)):
+                yield lambda: engine.sample(self._scan.draw, self._random)
+            return
+        for choices in self._random.sample(everything, len(everything)) if examples < len(everything) else everything:
+            yield lambda choices=choices: (self._scan.draw(Chooser(choices)), choices)  # type: ignore[misc]
+
+    def _cause(self, values: Values, check: Check) -> Cause:
+        traits = causes.traits(values, self._simplest, self._scan.parameters)
+        settings, record = self._run.settings, check.record
+        if settings.captures and record.capture != settings.captures[0]:
+            traits["capture"] = record.capture
+        if not check.variant.as_written and record.dtype != settings.dtypes[0]:
+            traits["precision"] = record.dtype
+        return Cause(causes.symptom(record), traits, causes.longest_dim(values))
+
+    def _file(self, failure: Failure, choices: engine.Choices) -> None:
+        findings, excused = self._tally.findings, is_excused(failure.check, self._run)
+        alike = [finding for finding in findings if finding.excused == excused]
+        if finding := next((each for each in alike if each.explains(failure.cause)), None):
+            finding.count += 1
+            return
+        if excused or self._shrinks == _SHRINKS_PER_SCAN:
+            # Unshrunk, its traits are mostly chance, so it stands for every further failure with its symptom.
+            findings.append(Finding(failure, variants=[Cause(failure.cause.symptom, {})], excused=excused))
+            return
+        shrunk = self._shrink(failure, choices)
+        # The traits that mattered, in the kinds that this program had before they were simplified.
+        variant = replace(shrunk.cause, traits={name: failure.cause.traits[name] for name in shrunk.cause.traits})
+        finding = next((each for each in alike if each.explains(shrunk.cause)), None)
+        if finding is None:
+            narrower = [each for each in alike if shrunk.cause.explains(each.failure.cause)]
+            finding = Finding(shrunk, sum(each.count for each in narrower))
+            finding.variants = [cause for each in narrower for cause in each.variants]
+            findings[:] = [*(each for each in findings if not any(each is other for other in narrower)), finding]
+        finding.count += 1
+        finding.variants.append(variant)
+
+    def _shrink(self, original: Failure, choices: engine.Choices) -> Failure:
+        self._shrinks += 1
+        budget = _CHECKS_PER_SHRINK
+        tried: dict[str, Failure | None] = {}
+
+        def failure_of(chooser: Chooser) -> Failure | None:
+            nonlocal budget
+            values = self._scan.draw(chooser)
+            if not tried:
+                # The first call replays the original, which need not run (or crash) again.
+                tried[repr(values)] = original
+            # A new trait could lead over to another cause, and this one would go unreported.
+            gains_traits = self._cause(values, original.check).traits.keys() - original.cause.traits.keys()
+            if repr(values) not in tried and not gains_traits:
+                if budget <= 0:
+                    raise engine.StopShrinking
+                case = self._scan.build(values, self._seed)
+                check = attempt(case, self._run, like=original.check)[0]
+                budget -= _COSTS.get(check.record.verdict, 1)
+                cause = self._cause(values, check)
+                check.record.test = self._tally.name
+                same = cause.symptom == original.cause.symptom and not is_excused(check, self._run)
+                tried[repr(values)] = Failure(case, check, cause) if same else None
+            return tried.get(repr(values))
+
+        return engine.shrink(failure_of, choices) or original
