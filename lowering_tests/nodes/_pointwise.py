@@ -201,7 +201,7 @@ BITWISE: Table = {
 BITWISE_SCALARS: Table = {
     "negative": lambda: (bits(TAIL), -6),
     "past_2_53": lambda: (inputs.integers(torch.int64, TAIL), 2**60 + 2**35 + 5),
-    "bool": lambda: (torch.tensor([False, True]), True),
+    "bool_with_int": lambda: (torch.tensor([False, True]), 3),
 }
 
 #: For an op that hands its input on unchanged.

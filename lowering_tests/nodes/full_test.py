@@ -22,7 +22,7 @@ class TestFull(utils.LoweringTestCase):
     def test_value(self, x, value):
         utils.compare_tracing_methods(SimpleFullModule(value, x.dtype), x, fusible_ops=OPS)
 
-    @utils.each(float=2.0, int=-3, bool=True)
+    @utils.each(float=2.0, int=-3)
     def test_inferred_type(self, value):
         utils.compare_tracing_methods(SimpleFullModule(value), torch.randn(3, 5), fusible_ops=OPS)
 

@@ -11,8 +11,7 @@ OPS = {"aten::__iand__"}
 
 class SimpleIandModule(torch.nn.Module):
     def forward(self, x, y):
-        x &= y
-        return x
+        return x.__iand__(y)
 
 
 class ScalarIandModule(pointwise.WithScalar):
