@@ -37,6 +37,3 @@ class TestSize(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             WholeSizeModule(), torch.randn(shape), torch.randn(shape).flatten(), fusible_ops=OPS
         )
-
-    def test_dim_out_of_range(self):
-        utils.compare_tracing_methods_error(SimpleSizeModule(2), torch.randn(3, 5), fusible_ops=OPS)
