@@ -44,8 +44,6 @@ def _describe(disagreement: Disagreement, more: str = "") -> str:
     rows = []
     for check in disagreement.checks:
         notes = [] if check.verdict is Verdict.PASS else [gist(check)]
-        if check.capture_matches is False:
-            notes.append("the graph alone differs from eager")
         if own := disagreement.own_ops.get(check.capture):
             notes.append(f"has {', '.join(own)}")
         rows.append([check.capture, check.verdict, "; ".join(notes)])

@@ -8,7 +8,7 @@ from lowering_tests.errors import UsageError
 from lowering_tests.results.markdown import render_markdown
 from lowering_tests.results.page import render_page
 from lowering_tests.results.reader import MODEL_FILE, add_folders_argument, read_runs
-from lowering_tests.results.summary import Summary
+from lowering_tests.results.summary import summarize_runs
 from lowering_tests.results.wording import printable
 from lowering_tests.results.writer import MANIFEST_FILE, RESULTS_FILE, RUN_FILE
 
@@ -31,12 +31,13 @@ def execute(arguments: argparse.Namespace) -> int:
     for path, _ in outputs:
         if path.name in (RUN_FILE, RESULTS_FILE, MANIFEST_FILE, MODEL_FILE):
             raise UsageError(f"{path} has the name of a run's own file; choose another")
-    summaries = [Summary(run) for run in read_runs(arguments.folders)]
+    summaries = summarize_runs(read_runs(arguments.folders))
     for summary in summaries:
         for problem in summary.run.problems:
             print(printable(f"warning: {summary.run.label}: {problem}"), file=sys.stderr)
     if not outputs:
-        print(render_markdown(summaries), end="")
+        # As bytes, because a pipe may have an encoding that lacks the symbols.
+        sys.stdout.buffer.write(render_markdown(summaries).encode())
     for path, render in outputs:
         text = render(summaries)
         try:

@@ -22,8 +22,8 @@ class Blame(StrEnum):
 
 EXPLANATIONS = {
     Blame.BACKEND: "The backend is to blame: the captured graph alone matches eager",
-    Blame.CAPTURE: "The capture is to blame: its graph differs from eager without any backend",
-    Blame.BOTH: "Both are to blame: one capture's graph differs from eager, and the backend fails a sound one",
+    Blame.CAPTURE: "The capture is to blame: it fails, or its graph differs from eager without any backend",
+    Blame.BOTH: "Both are to blame: one capture is unsound, and the backend fails a sound one",
     Blame.UNKNOWN: "Blame unknown: the captured graph was not compared with eager",
     Blame.SKIPPED: "A capture cannot take the module, or drops the op; the backend never saw it",
     Blame.NOBODY: "Same verdict, different ops",
@@ -39,6 +39,12 @@ class Disagreement:
     own_ops: dict[str, list[str]]
     #: The dtypes in which the captures disagree in just this way.
     dtypes: list[str] = field(default_factory=list)
+
+
+def could_not_capture(record: Record) -> bool:
+    """Whether the capture that a test requires gave no usable graph, so that the backend was never asked."""
+    reached_backend = record.capture_matches is not None or record.placement or record.overloads
+    return record.verdict is Verdict.ERROR and record.kind == "values" and not reached_backend
 
 
 def disagreements(records: Iterable[Record]) -> list[Disagreement]:
@@ -65,11 +71,13 @@ def _own_ops(checks: list[Record]) -> dict[str, list[str]]:
 
 def _blame(checks: list[Record]) -> Blame:
     judged = [check for check in checks if check.verdict is not Verdict.SKIPPED]
-    unfaithful = any(check.capture_matches is False for check in checks)
+    unfaithful = any(check.capture_matches is False or could_not_capture(check) for check in checks)
     if len({check.verdict for check in judged}) < 2:
         if unfaithful and any(check.capture_matches for check in checks):
             return Blame.CAPTURE
-        return Blame.SKIPPED if 0 < len(judged) < len(checks) else Blame.NOBODY
+        # A capture that refuses invalid inputs agrees with the others.
+        skipped = 0 < len(judged) < len(checks) and checks[0].kind == "values"
+        return Blame.SKIPPED if skipped else Blame.NOBODY
     faithful = {check.capture_matches for check in judged if check.verdict.is_failure}
     if True in faithful:
         return Blame.BOTH if unfaithful else Blame.BACKEND

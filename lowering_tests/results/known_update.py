@@ -12,6 +12,7 @@ from pathlib import Path
 import tomlkit
 
 from lowering_tests.errors import UsageError
+from lowering_tests.results.captures import could_not_capture
 from lowering_tests.results.known import KnownFailures, KnownText
 from lowering_tests.results.known_cover import Sight, cover
 from lowering_tests.results.known_entry import TABLE, Entry, is_matchable
@@ -52,19 +53,24 @@ def update_known(path: Path, records: Iterable[Record], full_run: bool, whole_te
     summary = f"{path}: {count(len(new), 'entry', 'entries')} ({changes})"
     known = KnownFailures(new)
     left = sum(not _is_green(known, record) for record in run.all_records)
-    return f"{summary}; {count(left, 'failure')} that no entry can cover, outside any check" if left else summary
+    return (
+        f"{summary}; {count(left, 'failure')} that no entry can cover: the backend was never reached"
+        if left
+        else summary
+    )
 
 
 def _is_green(known: KnownFailures, record: Record) -> bool:
     entry = known.entry_for(record)
-    return entry.accepts(record) if entry else not record.verdict.is_failure
+    return entry.accepts(record) if entry and not could_not_capture(record) else not record.verdict.is_failure
 
 
 class _Run:
     def __init__(self, records: list[Record], sight: Sight) -> None:
         self.all_records, self.sight = records, sight
+        excusable = (record for record in records if is_matchable(record) and not could_not_capture(record))
         # Sorted, so that the file does not depend on the order in which workers finished.
-        self.records = sorted(filter(is_matchable, records), key=lambda record: record.key)
+        self.records = sorted(excusable, key=lambda record: record.key)
         self._cells: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for record in records:
             self._cells[record.test].add((record.capture, record.dtype))

@@ -227,10 +227,12 @@ def _shard_problems(run: Run) -> Iterator[str]:
     if len(totals) > 1:
         yield f"the shards are not of one run: they are parts of {' and of '.join(map(str, totals))}"
         return
-    for index in range(1, totals[0] + 1):
-        times = present[index, totals[0]]
-        if times != 1:
-            yield f"shard {index}/{totals[0]} is " + (f"repeated: it is given {times} times" if times else "missing")
+    times = {f"{index}/{totals[0]}": present[index, totals[0]] for index in range(1, totals[0] + 1)}
+    missing = [shard for shard in times if times[shard] == 0]
+    repeated = [shard for shard in times if times[shard] > 1]
+    for shards, fault in ((missing, "missing"), (repeated, "repeated")):
+        if shards:
+            yield f"shards {', '.join(shards)} are {fault}" if shards[1:] else f"shard {shards[0]} is {fault}"
 
 
 def _tell_apart(runs: list[Run]) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from lowering_tests.results.coverage import Coverage
+from lowering_tests.results.coverage import Coverage, Status
 from lowering_tests.results.opsets import Target
 from lowering_tests.results.reader import Run
 
@@ -18,6 +18,15 @@ class Summary:
         self.failures = [record for record in run.records if record.verdict.is_failure]
         #: The failures that no known-failure entry expects.
         self.unexpected = [record for record in self.failures if record.known is None]
+
+
+def summarize_runs(runs: list[Run]) -> list[Summary]:
+    """An op that only some of the runs test counts as untested in the others, so that all add up alike."""
+    summaries = [Summary(run) for run in runs]
+    total = len(all_ops(summaries))
+    for summary in summaries:
+        summary.statuses[Status.UNTESTED] += total - len(summary.tallies)
+    return summaries
 
 
 def all_ops(summaries: list[Summary]) -> list[str]:

@@ -23,8 +23,14 @@ def test_the_blame_follows_whether_the_graph_alone_matches_eager(script, export,
     assert [each.blame for each in disagreements(records)] == [blame]
 
 
+def test_a_required_capture_that_fails_is_to_blame():
+    records = [check(verdict="error", placement={}, overloads={}), check(capture="export", capture_matches=True)]
+    assert [each.blame for each in disagreements(records)] == ["capture"]
+
+
 def test_captures_that_agree_are_left_out():
     records = [*grid(), *grid("mul", verdict="mismatch"), check("sin"), check("sin", "basic", "error", call=1)]
+    records += [check("cos", kind="rejects"), check("cos", verdict="skipped", kind="rejects", capture="export")]
     assert disagreements(records) == []
 
 

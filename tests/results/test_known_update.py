@@ -174,9 +174,10 @@ def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
     assert path.read_text() == OWNERS_FILE and list(path.parent.iterdir()) == [path]
 
 
-def test_a_failure_outside_any_check_is_said_and_not_excused(path):
-    summary = update_known(path, [check(verdict="error", capture="none")], full_run=True)
-    assert "1 failure that no entry can cover" in summary and path.read_text() == ""
+def test_failures_that_never_reached_the_backend_are_said_and_not_excused(path):
+    records = [check(verdict="error", capture="none"), check(verdict="error", placement={}, overloads={})]
+    summary = update_known(path, records, full_run=True)
+    assert "2 failures that no entry can cover" in summary and path.read_text() == ""
 
 
 def _random_run(rng):

@@ -37,7 +37,9 @@ def test_shards_read_as_one_run_whether_listed_or_in_a_folder(tmp_path, capsys):
     assert gates(capsys, tmp_path, tmp_path / "shards")[0] == [0, 0]
 
 
-@pytest.mark.parametrize(("indices", "said"), [((1, 3), "2/3 is missing"), ((1, 2, 2, 3), "2/3 is repeated")])
+@pytest.mark.parametrize(
+    ("indices", "said"), [((1, 3), "2/3 is missing"), ((2,), "1/3, 3/3 are missing"), ((1, 2, 2, 3), "2/3 is repeated")]
+)
 def test_a_missing_or_repeated_shard_is_said_and_passes_no_gate(tmp_path, capsys, indices, said):
     write_shards(tmp_path / "shards", indices)
     codes, texts = gates(capsys, tmp_path, tmp_path / "shards")

@@ -37,6 +37,7 @@ def marked_up(tmp_path):
 def test_markdown_has_the_headline_the_new_failures_and_the_support_table(runs, capsys):
     code, text = command(capsys, "report", runs)
     assert code == 0 and "| theirs | 1 | 1 | 0 | 0 | 0 | 1 | 0 | 8 of 10 |" in text
+    assert "| mine | 2 | 0 | 0 | 0 | 0 | 0 | 1 | 12 of 12 |" in text
     assert "| mismatch | `got 0, eager nan` |" in text and "| unsupported |" not in text
     assert "| `aten::relu` | ✓ 6/6 | ✗ 1/2 |\n| `aten::sin` | · | ◐ 1/2 |" in text
 
