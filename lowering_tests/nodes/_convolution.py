@@ -77,7 +77,7 @@ def operands(rank: int, transposed: bool = False) -> inputs.Table:
         x, weight, bias = tensors(rank, transposed)
         return make_input(*x.shape), make_weight(*weight.shape), bias
 
-    makers = {
+    makers: dict[str, list[Any]] = {
         "nan": [functools.partial(inputs.planted, inputs.NAN)],
         "infinity": [functools.partial(inputs.planted, inputs.INF)],
         "strided": [inputs.sliced, inputs.transposed],

@@ -34,7 +34,8 @@ def shape(rank: int) -> tuple[int, ...]:
 
 
 def average_settings(rank: int) -> Settings:
-    table = _WINDOWS | {
+    table: Settings = {
+        **_WINDOWS,
         "ceil_mode_with_padding": _CEIL_WITH_PADDING,
         "padding_not_counted": _PADDING | {"count_include_pad": False},
         "ceil_mode_padding_not_counted": _CEIL_WITH_PADDING | {"count_include_pad": False},

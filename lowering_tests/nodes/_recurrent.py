@@ -40,7 +40,7 @@ def _nan_in_one_sequence() -> torch.Tensor:
 
 SEQUENCES: inputs.Table = {
     "nan": _nan_in_one_sequence,
-    "saturated_gates": lambda: sequences() * 1000,
+    "saturated_gates": lambda: sequences() * torch.tensor([[1.0], [1000.0], [1.0]]),
     "strided": lambda: inputs.transposed(STEPS, BATCH, FEATURES),
     "one_step": lambda: torch.randn(1, BATCH, FEATURES),
     "many_steps": lambda: torch.randn(19, BATCH, FEATURES),

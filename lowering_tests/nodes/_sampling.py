@@ -33,9 +33,15 @@ def halfway() -> tuple[torch.Tensor, torch.Tensor]:
     return torch.randn(1, 2, 4, 8), torch.cartesian_prod(steps, steps).view(1, 21, 21, 2)
 
 
+def _between_pixels(value: float) -> tuple[torch.Tensor, torch.Tensor]:
+    """No point lies on a pixel in any float type: there a weight of zero would meet `value`, or might be skipped."""
+    steps = torch.arange(-11, 12, 2) / 8
+    return inputs.planted(value, 1, 3, 4, 4), torch.cartesian_prod(steps, steps).view(1, 12, 12, 2)
+
+
 IMAGES_AND_GRIDS: inputs.Table = {
-    "nan": lambda: (inputs.planted(inputs.NAN, 2, 3, 4, 6), grid(2, 9, 11)),
-    "infinity": lambda: (inputs.planted(inputs.INF, 2, 3, 4, 6), grid(2, 9, 11)),
+    "nan": lambda: _between_pixels(inputs.NAN),
+    "infinity": lambda: _between_pixels(inputs.INF),
     "strided": lambda: (inputs.sliced(2, 3, 4, 6), grid(2, 7, 5).transpose(1, 2)),
     "channels_last": lambda: (inputs.channels_last(2, 19, 4, 6), grid(2, 5, 7)),
     "one_pixel": lambda: (torch.randn(2, 3, 1, 1), grid(2, 5, 7)),

@@ -89,11 +89,11 @@ class TestBatchNorm(utils.LoweringTestCase):
 
     @utils.each(_normalization.values(*_normalization.IMAGE))
     def test_training_input(self, x):
-        utils.compare_tracing_methods(SimpleBatchNormModule(training=True), x, *channels(), fusible_ops=OPS)
+        utils.compare_tracing_methods(SimpleBatchNormModule(training=True), x, fusible_ops=OPS)
 
-    def test_training_without_running_statistics(self):
+    def test_training_with_default_momentum(self):
         utils.compare_tracing_methods(
-            SimpleBatchNormModule(training=True), torch.randn(_normalization.IMAGE), fusible_ops=OPS
+            SimpleBatchNormModule(training=True), torch.randn(_normalization.IMAGE), *channels(), fusible_ops=OPS
         )
 
     def test_rejects_wrong_channels(self):

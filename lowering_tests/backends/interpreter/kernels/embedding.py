@@ -86,4 +86,5 @@ def public_embedding_bag(weight: Array, *settings: Any) -> Bags:
     padding_idx = settings[7] if len(settings) > 7 else None
     if padding_idx is not None and not -len(weight) <= padding_idx < len(weight):
         raise IndexError(f"padding_idx {padding_idx} is outside the table of {len(weight)} rows")
-    return embedding_bag(weight, *settings[:7], padding_idx=-1 if padding_idx is None else padding_idx % len(weight))
+    resolved: list[Any] = [*settings[:7], -1 if padding_idx is None else padding_idx % len(weight)]
+    return embedding_bag(weight, *resolved)

@@ -33,7 +33,9 @@ class _Axis:
 
     def coordinates(self, align_corners: bool) -> Array:
         shift = 0 if align_corners else 0.5
-        return widen(self.real(float(self.step(align_corners)) * (np.arange(self.target) + shift) - shift))
+        # Rounded once, as by a fused multiply-add: the result is far more sensitive to this than to any sum.
+        exact = np.longdouble(self.step(align_corners)) * (np.arange(self.target) + shift) - shift
+        return widen(exact.astype(self.real))
 
 
 def _axes(

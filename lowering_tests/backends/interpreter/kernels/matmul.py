@@ -92,7 +92,7 @@ def scaled_dot_product_attention(
         key, value = (shared.repeat(query.shape[-3] // shared.shape[-3], axis=-3) for shared in (key, value))
     scores = _product(query, key.mT) * (1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale)
     if is_causal:
-        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+        scores = np.where(np.tri(*scores.shape[-2:], dtype=np.bool_), scores, -np.inf)
     if mask is not None:
         scores = scores + (widen(mask) if is_float(mask.dtype) else np.where(mask, 0, -np.inf))
     largest = scores.max(-1, keepdims=True, initial=-np.inf)

@@ -161,7 +161,7 @@ def _through_standardize(gradient: Array, standard: Array, scale: Array, axes: A
 
 def _wanted(gradients: Sequence[Array], x: Array, weight: Maybe, output_mask: Sequence[bool]) -> list[Maybe]:
     dtypes = x.dtype, *[_statistics_type(x, weight)] * 2
-    return [cast(*typed) if wanted else None for *typed, wanted in zip(gradients, dtypes, output_mask, strict=True)]
+    return [cast(gradients[index], dtypes[index]) if wanted else None for index, wanted in enumerate(output_mask)]
 
 
 @kernel("native_layer_norm_backward")

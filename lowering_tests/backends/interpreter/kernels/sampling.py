@@ -58,7 +58,7 @@ def grid_sampler(x: Array, grid: Array, mode: int, padding: int, align_corners: 
         positions, weights = zip(*corner, strict=True)
         inside = np.all([(at >= 0) & (at < size) for at, size in zip(positions, extent, strict=True)], axis=0)
         values = pixels[batch, *(np.where(inside, at, 0).astype(np.int64) for at in positions)]
-        result += np.where(inside[..., None], values, 0) * math.prod(weights)[..., None]
+        result += np.where(inside[..., None], values, 0) * np.prod(weights, axis=0)[..., None]
     return cast(np.moveaxis(result, -1, 1), x.dtype)
 
 
@@ -83,8 +83,8 @@ def roi_align(
 ) -> Array:
     if boxes.ndim != 2 or boxes.shape[1] != 5:
         raise ValueError(f"boxes are rows of image, left, top, right and bottom; got shape {boxes.shape}")
-    real = np.float64 if x.dtype == np.float64 else np.float32
-    corners = boxes[:, 1:].astype(real) * real(spatial_scale) - real(0.5 if aligned else 0)
+    real = np.dtype(np.float64 if x.dtype == np.float64 else np.float32)
+    corners = cast(boxes[:, 1:], real) * spatial_scale - (0.5 if aligned else 0)
     starts, lengths = corners[:, :2], corners[:, 2:] - corners[:, :2]
     if not aligned:
         lengths = np.maximum(lengths, 1)

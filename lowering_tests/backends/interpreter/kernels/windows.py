@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -60,5 +61,6 @@ class Windows:
         """The transpose of `gather`: adds every tap to the place that it came from."""
         leading = taps.shape[: -self.positions.ndim]
         result = np.zeros((*leading, math.prod(self.extent)), taps.dtype)
-        np.add.at(result, (..., self.positions[self.inside]), taps[..., self.inside])
+        places: Any = ..., self.positions[self.inside]
+        np.add.at(result, places, taps[..., self.inside])
         return result.reshape(*leading, *self.extent)
