@@ -67,7 +67,7 @@ def run_comparison_tests(
     dynamic_shapes: DynamicShapes = None,
     extra_inputs: Iterable[Any] = (),
 ) -> None:
-    """Traces (or scripts) the module, proves `fusible_ops` lowered, and compares with eager: as written, then in float16.
+    """Traces (or scripts) the module, proves `fusible_ops` lowered, and compares with eager, also in float16.
 
     `inputs` is a tensor or a tuple. `skip_to_glow` is accepted for Glow's sake and changes nothing.
     """

@@ -32,7 +32,8 @@ class _Recorder(TorchDispatchMode):
     def __torch_dispatch__(
         self, op: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
-        node = self.builder.call(op, *pytree.tree_map_only(torch.Tensor, self._node_of, (args, kwargs)))
+        operands = pytree.tree_map_only(torch.Tensor, self._node_of, (args, kwargs))
+        node = self.builder.call(op, *pytree.tree_map_only(torch.ScriptObject, self.builder.constant, operands))
         self.raised = node
         result = op(*args, **(kwargs or {}))
         self.raised = None

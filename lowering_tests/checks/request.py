@@ -14,7 +14,7 @@ from lowering_tests.oracle.compare import Tolerance
 
 
 class Shapes(NamedTuple):
-    """The shapes at which one compile must serve an input. `opt`, the compile's example, defaults to the input's own."""
+    """The shapes at which one compile must serve an input. `opt` is its example; by default the input's own."""
 
     min: Sequence[int]
     max: Sequence[int]

@@ -79,7 +79,7 @@ def written_inputs(graph: torch.fx.GraphModule | Graph) -> list[int]:
 def depends_on_inputs(graph: Graph) -> set[Node]:
     """The nodes that a compiler cannot compute ahead of time."""
     roots = memory_roots(graph)
-    varying = set(graph.find_nodes(op="placeholder"))
+    varying = {node for node in graph.nodes if node.op == "placeholder" or op_name(node).startswith("aten::rand")}
     varying_memory = set(varying)
     for node in graph.nodes:
         if any(source in varying or roots[source] & varying_memory for source in node.all_input_nodes):

@@ -107,7 +107,7 @@ def is_movement(node: Node) -> bool:
 def attribute(
     observed: Sequence[KernelCall], call_count: int, in_eager: Mapping[Node, Sequence[KernelCall]]
 ) -> dict[Node, tuple[Placement, str]]:
-    """The nodes that PyTorch ran, wholly or in part, and the evidence. `in_eager` holds what each node runs in eager."""
+    """The nodes that PyTorch ran, wholly or in part, and the evidence. `in_eager` is what each runs in eager."""
     counts = Counter(call.name for call in observed)
     computed = set().union(*(call.compute_kernels for call in observed))
     instances = Counter(calls[0].name for calls in in_eager.values() if calls)

@@ -52,6 +52,7 @@ class Reference:
         self._start = program.initial_values(inputs)
         self._constants = {node: widen(value) for node, value in self._start.items() if node.op == "get_attr"}
         self._noise: dict[Node, float] = {}
+        self._opaque: set[Node] = set()
         roots = memory_roots(program.graph)
         self._noisy_memory: set[Node] = set()
         for node in program.calls:
@@ -97,7 +98,12 @@ class Reference:
                 }
             values[node] = self._compute(node, resolve(node.args, moved), resolve(node.kwargs, moved), values)
             # The last rounding of a result is counted by the budget itself.
-            if size and (any(user.op != "output" for user in node.users) or self._sums_many(node)):
+            if size and node in self._opaque:
+                # No slope shows through it, so its terms may cancel unseen. Its largest result gives their size.
+                for tensor in filter(is_inexact, tensors_in(values[node])):
+                    largest = tensor.abs().nan_to_num(0.0, 0.0).max() if tensor.numel() else 0.0
+                    tensor.add_((_moved(torch.ones_like(tensor), size, signs) - 1) * largest)
+            elif size and (any(user.op != "output" for user in node.users) or self._sums_many(node)):
                 for tensor in filter(is_inexact, tensors_in(values[node])):
                     if 0 not in tensor.stride():
                         tensor.copy_(_moved(tensor, size, signs))
@@ -139,6 +145,7 @@ class Reference:
 
     def _in_own_types(self, node: Node, values: Values) -> Any:
         """For an op that has no float64 form."""
+        self._opaque.add(node)
         narrow = {
             source: values[source].to(self._eager[source].dtype) if is_inexact(values[source]) else values[source]
             for source in node.all_input_nodes
@@ -159,7 +166,7 @@ def _moved(value: Any, size: float, signs: torch.Generator) -> Any:
 
 
 def _smooth_change(exact: Tensor, near: Tensor, far: Tensor) -> Tensor:
-    """The change over one step, where two steps agree on it. At a jump or a pole they do not, and nothing is excused."""
+    """The change over one step, where two steps agree on it. At a jump or a pole they do not, and it is zero."""
     first, second = near - exact, far - near
     change = torch.minimum(first.abs(), second.abs())
     return change.where(((first - second).abs() <= change / 2) & change.isfinite(), 0.0)

@@ -97,6 +97,8 @@ def _terms(node: Node, eager: Values) -> float:
     if not operands or not result.numel() or torch.Tag.inplace in node.target.tags:
         return 1
     arguments = bound_arguments(node)
+    if "embedding_bag" in name and "indices" in arguments:
+        return eager[arguments["indices"]].numel()
     if "conv" in name and "backward" not in name and len(operands) > 1:
         return operands[1].numel() / max(1, min(operands[1].shape[:2]))
     if name in ("aten::addmm", "aten::baddbmm"):

@@ -136,6 +136,7 @@ class Collector:
             self._settle_known_failures(session)
 
     def _settle_known_failures(self, session: pytest.Session) -> None:
+        from lowering_tests.results.captures import could_not_capture
         from lowering_tests.results.known_update import update_known
 
         assert self._run.known is not None
@@ -154,7 +155,8 @@ class Collector:
                 self._notes.append(str(error))
                 session.exitstatus = pytest.ExitCode.USAGE_ERROR
                 return
-            if not any(record.capture == "none" and record.verdict.is_failure for record in self.records):
+            failures = [record for record in self.records if record.verdict.is_failure]
+            if not any(record.capture == "none" or could_not_capture(record) for record in failures):
                 session.exitstatus = pytest.ExitCode.OK
         elif full_run and (stale := self._run.known.unmatched(self.records)):
             self._notes += [f"{entry.describe()} matches no check; remove it" for entry in stale]

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 
 def progress_bar() -> Progress:
-    """On a copy of standard error, which pytest's capture does not reach. It draws nothing unless that is a terminal."""
+    """On a copy of standard error, which pytest's capture does not reach. It draws only on a terminal."""
     visible = sys.__stderr__ is not None and sys.__stderr__.isatty()
     console = Console(file=os.fdopen(os.dup(2), "w") if visible else None)
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
