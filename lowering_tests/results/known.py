@@ -107,7 +107,7 @@ class KnownFailures:
     def unmatched(self, records: Iterable[Record]) -> list[Entry]:
         """The entries that decide no check of a full run, although the run could have shown one."""
         records = list(records)
-        used = set()
+        used: set[Entry] = set()
         for record in records:
             deciding = self.deciding(record)
             used.update(deciding[:1], (entry for entry in deciding if entry.accepts(record) or not entry.strict))

@@ -91,7 +91,7 @@ def _scopes(checks: list[_Check], sight: Sight) -> list[tuple[Entry, list[_Check
         for op in sorted({canonical(op) for op in by_op}):
             same = {id(check): check for other in by_op if names_same_op(op, other) for check in by_op[other]}
             scopes.append((replace(blank, op=op), list(same.values())))
-        by_prefix = defaultdict(list)
+        by_prefix: dict[str, list[_Check]] = defaultdict(list)
         for test, members in by_test.items():
             for prefix in _prefixes(test):
                 by_prefix[prefix] += members
