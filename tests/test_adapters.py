@@ -126,6 +126,14 @@ def test_quantized_tensors_are_unsupported(name):
     assert execute(job_for(lambda x: x.dequantize(), [quantized]), load(name)).failure == Verdict.UNSUPPORTED
 
 
+def test_a_compile_leaves_no_generated_code_behind():
+    graph = torch.fx.symbolic_trace(lambda x: (torch.ops.aten.relu.default(x),))
+    backend, sources = load("onnxruntime"), torch.fx.graph_module._loader.eval_cache
+    before = set(sources)
+    backend.compile(graph, [values(3)])
+    assert set(sources) == before
+
+
 def test_any_other_exception_is_an_error(monkeypatch):
     backend = load("onnxruntime")
     monkeypatch.setattr(backend, "build", lambda pure: [][0])

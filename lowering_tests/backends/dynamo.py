@@ -20,6 +20,7 @@ from torch.fx.experimental.symbolic_shapes import (
 
 from lowering_tests.backends.base import Backend, Compiled, DynamicDim, dynamic_dims
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
+from lowering_tests.backends.vendor.memory import generated_code_released
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
 from lowering_tests.verdicts import Placement
 
@@ -83,7 +84,8 @@ class RegisteredBackend(Backend):
 
     def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
         try:
-            return _Program(self, graph, example_inputs)
+            with generated_code_released():
+                return _Program(self, graph, example_inputs)
         except Exception as error:
             if is_quantized(graph, example_inputs):
                 raise Unsupported(f"torch.compile does not take quantized tensors. {summarize(error, 200)}") from error
