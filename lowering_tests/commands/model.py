@@ -1,0 +1,54 @@
+"""`lowering-tests model`: what falls back in a whole model, and which op is wrong."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from lowering_tests import session
+from lowering_tests.backends import registry
+from lowering_tests.options import add_options, given
+from lowering_tests.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "target",
+        metavar="TARGET",
+        help="file.py:function or package.module:function that returns (module, args) or (module, args, kwargs), or a "
+        ".pt2 file from torch.export.save. Loading a target runs its code",
+    )
+    add_options(parser, "backend", "backend-option", "seed", "timeout", "allow", "out", "no-shortcuts", "no-isolation")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    settings = Settings.from_options(arguments)
+    registry.check_name(settings.backend)
+    out = Path(folder).absolute() if (folder := given(arguments, "out")) else None
+    with session.activated(session.Session(settings)) as run:
+        run.executor  # noqa: B018 (the backend's process starts while the model loads)
+
+        from lowering_tests.cases import seed_everything
+        from lowering_tests.model.entry import examine
+        from lowering_tests.model.node_files import FOLDER
+        from lowering_tests.model.target import load_target
+        from lowering_tests.runner.progress import progress_bar
+
+        # For a target that draws its weights or inputs at random.
+        seed_everything("model")
+        model = load_target(arguments.target)
+        with progress_bar() as bar:
+            tasks = [bar.add_task("running in eager", total=None)]
+
+            def show(description: str, done: int, total: int | None) -> None:
+                # A task of rich's cannot go back to having no total.
+                bar.remove_task(tasks.pop())
+                tasks.append(bar.add_task(description, total=total, completed=done))
+
+            report = examine(model, run, settings.allow, out, show, arguments.words)
+    print(report)
+    if folder:
+        print(f"run folder: {folder}")
+        options = [f"--backend-option={key}={value}" for key, value in settings.backend_options.items()]
+        words = ["lowering-tests", "run", str(Path(folder) / FOLDER), "--backend", settings.backend, *options]
+        print(f"its calls as tests: {shlex.join(words)}")
+    return 0 if report.ok else 1

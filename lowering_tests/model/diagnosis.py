@@ -1,0 +1,110 @@
+"""Decides what to run, and whom to blame: the whole model, then each op alone, then sets of ops."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from torch.fx import Node
+
+from lowering_tests.checks.check import Check
+from lowering_tests.lowering.job import Outcome
+from lowering_tests.model import search
+from lowering_tests.model.trials import Bench, Progress, Trial
+from lowering_tests.verdicts import Verdict
+
+# How many different combinations are searched for, each after those before it were left in eager.
+_MAX_SEARCHES = 4
+
+
+@dataclass
+class Diagnosis:
+    #: The check that gives the end-to-end verdict.
+    whole: Check
+    alone: dict[Node, Trial]
+    #: The first run of the model that came to its end, which shows where each op runs. None if none did.
+    placed: Outcome | None = None
+    #: Ops, and sets of ops, that the backend gets wrong, fails on or declines.
+    blamed: list[Trial] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def _is_broken(check: Check) -> bool:
+    return check.record.verdict.is_failure and check.record.verdict != Verdict.FALLBACK
+
+
+class Investigation:
+    def __init__(self, bench: Bench, progress: Progress) -> None:
+        self._bench, self._progress = bench, progress
+        self._in_eager: dict[Node, str] = {}
+        self._runs: list[Check] = []
+        self._blamed: list[Trial] = []
+        self._notes: list[str] = []
+
+    def run(self) -> Diagnosis:
+        latest = self._run_whole()
+        alone = self._bench.each_node(self._progress)
+        wrong = [trial for trial in alone.values() if trial.verdict == Verdict.MISMATCH]
+        # Where the model runs, an op that only fails to run by itself is no fault of the backend's on this model.
+        stopping = [trial for trial in alone.values() if trial.verdict.is_failure and trial not in wrong]
+        if stopping and not _finished(latest):
+            latest = self._without(stopping)
+        if wrong and _is_broken(latest):
+            latest = self._without(wrong)
+        else:
+            self._blamed += wrong
+        for _ in range(_MAX_SEARCHES):
+            found = self._search(list(alone), latest.record.verdict) if _is_broken(latest) else []
+            if not found:
+                break
+            latest = self._without(found)
+
+        # A backend may decline ops. The verdict is then that of the model with those ops in eager.
+        whole = next((check for check in self._runs if check.record.verdict != Verdict.UNSUPPORTED), latest)
+        if _is_broken(latest) and latest is not whole:
+            self._notes.append(f"with the culprits left in eager the model still fails: {latest.record.message}")
+        elif _is_broken(whole) and latest.record.verdict in (Verdict.PASS, Verdict.FALLBACK):
+            self._notes.append("with the culprits left in eager, the model gives the right result")
+        placed = next((check.outcome for check in self._runs if _finished(check)), None)
+        order = {node: position for position, node in enumerate(alone)}
+        blamed = sorted(self._blamed, key=lambda trial: order[trial.piece.nodes[0]])
+        return Diagnosis(whole, alone, placed, blamed, self._notes)
+
+    def _run_whole(self) -> Check:
+        self._progress("the model without the failing ops" if self._in_eager else "the whole model", 0, None)
+        self._runs.append(self._bench.whole(self._in_eager))
+        return self._runs[-1]
+
+    def _without(self, trials: Sequence[Trial]) -> Check:
+        """Blames these pieces, and runs the model with them in eager."""
+        self._blamed += trials
+        for trial in trials:
+            cause = trial.check.record.message.partition("\n")[0]
+            reason = f"the backend declined it: {cause}" if trial.verdict == Verdict.UNSUPPORTED else ""
+            self._in_eager |= dict.fromkeys(
+                trial.piece.nodes, reason or f"left in eager as a culprit ({trial.verdict})"
+            )
+        return self._run_whole()
+
+    def _search(self, nodes: Sequence[Node], verdict: Verdict) -> list[Trial]:
+        """The smallest piece with this verdict, and the others like it that have it too."""
+        candidates = [node for node in nodes if node not in self._in_eager]
+        failing: list[Trial] = []
+
+        def fails(subset: list[Node]) -> bool:
+            self._progress(f"searching: {len(subset)} ops", 0, None)
+            trial = self._bench.alone(self._bench.activations.cut(subset))
+            # Only the smallest so far is kept, for its memory's sake.
+            failing[:] = [trial] if trial.verdict == verdict else failing
+            return trial.verdict == verdict
+
+        smallest, minimal = search.shrink(candidates, fails)
+        if not failing and not (minimal and candidates and fails(candidates)):
+            self._notes.append("no part of the model fails by itself in the way that the whole does")
+            return []
+        if not minimal:
+            self._notes.append(f"the search ended after {search.MAX_TRIES} tries, so fewer ops may fail too")
+        found = list(failing)
+        return found + [failing[0] for place in search.lookalikes(smallest, candidates) if fails(place)]
+
+
+def _finished(check: Check) -> bool:
+    return check.outcome is not None and check.outcome.failure is None

@@ -1,0 +1,132 @@
+"""The check from start to end, for Python callers and for the command."""
+
+import contextlib
+import json
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from lowering_tests import session
+from lowering_tests.backends.registry import BackendInfo
+from lowering_tests.errors import UsageError
+from lowering_tests.model.diagnosis import Investigation
+from lowering_tests.model.findings import Findings
+from lowering_tests.model.node_files import NodeFiles
+from lowering_tests.model.report import ModelReport
+from lowering_tests.model.target import Model, capture_model, load_target
+from lowering_tests.model.trials import Bench, Progress
+from lowering_tests.results.reader import MODEL_FILE
+from lowering_tests.results.reproducer import write_reproducer
+from lowering_tests.results.writer import RunWriter
+from lowering_tests.verdicts import Verdict
+
+# A reproducer holds its tensors as text. Past this many bytes of them, the generated test has to do.
+_REPRODUCER_BYTES = 16 * 2**20
+
+
+def check_model(
+    module: Any,
+    args: Any = None,
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    backend: Any = None,
+    backend_options: Mapping[str, str] | None = None,
+    allow: Iterable[str] | str = (),
+    out: str | os.PathLike[str] | None = None,
+) -> ModelReport:
+    """Checks `module(*args, **kwargs)` end to end and op by op. The report is true if there is no finding.
+
+    `module` is a `torch.nn.Module`, an `ExportedProgram`, or a target as the command takes it. `backend` is a name or
+    an object, and defaults to that of the test run. Verdicts in `allow` are no findings. `out` is a run folder to
+    write. A model that cannot be checked raises `UsageError`.
+    """
+    ambient = session.current()
+    try:
+        allowed = ambient.settings.allow | set(map(Verdict, [allow] if isinstance(allow, str) else allow))
+    except ValueError as error:
+        raise UsageError(f"allow: {error}. Choose from {', '.join(Verdict)}") from None
+    is_target = isinstance(module, str | os.PathLike)
+    if is_target and (args is not None or kwargs is not None):
+        raise UsageError(f"{module} brings its own inputs, so it takes no args or kwargs")
+    with torch.random.fork_rng(devices=[]):
+        model = load_target(os.fspath(module)) if is_target else capture_model(module, args, kwargs)
+    for warning in model.warnings:
+        warnings.warn(warning, stacklevel=2)
+    with _session_for(ambient, backend, backend_options) as run:
+        return examine(model, run, allowed, Path(out) if out else None)
+
+
+def _session_for(
+    ambient: session.Session, backend: Any, options: Mapping[str, str] | None
+) -> contextlib.AbstractContextManager[session.Session]:
+    if backend is None and not options:
+        return contextlib.nullcontext(ambient)
+    settings = ambient.settings
+    return session.using(
+        settings.backend if backend is None else backend,
+        backend_options={**(settings.backend_options if backend is None else {}), **(options or {})},
+        **{name: getattr(settings, name) for name in ("seed", "timeout", "shortcuts", "isolation")},
+    )
+
+
+def examine(
+    model: Model,
+    run: session.Session,
+    allow: frozenset[Verdict],
+    out: Path | None,
+    progress: Progress = lambda *_: None,
+    arguments: Sequence[str] = (),
+) -> ModelReport:
+    info = run.executor.info
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.default_generator.manual_seed(run.settings.seed)
+        bench = Bench(model, run.executor)
+        with _run_folder(out, info, run.settings.seed, arguments) as writer:
+            diagnosis = Investigation(bench, progress).run()
+            findings = Findings(model, bench, diagnosis, info.name, allow)
+            if writer:
+                _write_records(findings, writer, info)
+                trials = [*diagnosis.alone.values(), *findings.culprits]
+                NodeFiles(bench, writer, findings.culprits).write(trials, progress)
+                _write_report(findings.report, writer)
+    return findings.report
+
+
+@contextlib.contextmanager
+def _run_folder(out: Path | None, info: BackendInfo, seed: int, arguments: Sequence[str]) -> Iterator[RunWriter | None]:
+    if out is None:
+        yield None
+        return
+    header = {
+        "command": "model",
+        "backend": info.name,
+        "backend_options": info.options,
+        "versions": info.versions,
+        "seed": seed,
+        "arguments": list(arguments),
+        "shard": None,
+    }
+    writer, complete = RunWriter(out, header), False
+    try:
+        yield writer
+        complete = True
+    finally:
+        writer.finish(complete)
+
+
+def _write_records(findings: Findings, writer: RunWriter, info: BackendInfo) -> None:
+    # Identical calls share the first one's reproducer.
+    firsts = {trial.piece.signature: trial for trial in reversed(findings.culprits)}
+    shown = [trial.check for trial in firsts.values() if trial.piece.size <= _REPRODUCER_BYTES]
+    for check in findings.checks:
+        writer.add(check.record, write_reproducer(check, info) if check in shown else None)
+
+
+def _write_report(report: ModelReport, writer: RunWriter) -> None:
+    stored = writer.add_file(MODEL_FILE, json.dumps(report.to_json(), indent=1, allow_nan=False) + "\n")
+    if stored != MODEL_FILE:
+        report.warnings.append(f"{writer.folder / MODEL_FILE} is not from an earlier run, so this one's is {stored}")

@@ -1,0 +1,103 @@
+"""Cuts nodes out of a model, as programs of their own with the activations that eager gave them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
+
+from lowering_tests.capture.builder import ProgramBuilder
+from lowering_tests.capture.subject import Subject
+from lowering_tests.graph.aliasing import memory_roots, written_roots
+from lowering_tests.graph.program import Program, Values, run_nodes
+from lowering_tests.graph.schema import is_getitem
+from lowering_tests.graph.tensors import copy_tensors, is_plain, is_scalar, storage_id
+
+
+@dataclass(eq=False)
+class Piece:
+    #: The model's ops that it holds, in the model's order.
+    nodes: list[Node]
+    program: Program
+    inputs: list[torch.Tensor]
+
+    @cached_property
+    def tensors(self) -> list[torch.Tensor]:
+        return [*self.inputs, *filter(torch.is_tensor, self.program.constants.values())]
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes of its inputs and weights."""
+        return sum(tensor.numel() * tensor.element_size() for tensor in self.tensors)
+
+    @cached_property
+    def signature(self) -> str:
+        """The same for identical calls: all but the values of inputs and weights."""
+        calls = [(str(node.target), node.args, node.kwargs) for node in self.program.graph.nodes]
+        layouts = [(each.dtype, each.shape, each.stride() if is_plain(each) else id(each)) for each in self.tensors]
+        storages = [storage_id(tensor) for tensor in self.inputs]
+        return repr((calls, layouts, [storages.index(storage) for storage in storages]))
+
+    def subject(self) -> Subject:
+        return Subject(GraphModule(self.program.constants, self.program.graph), tuple(self.inputs))
+
+
+class Activations:
+    """One eager run of a model, which remembers what each node read."""
+
+    def __init__(self, program: Program, inputs: Sequence[torch.Tensor]) -> None:
+        self._values = program.initial_values(inputs)
+        #: What each node read, as it was then.
+        self.read: dict[Node, Values] = {}
+        roots, written = memory_roots(program.graph), written_roots(program.graph)
+        for node in program.calls:
+            read = {source: self._values[source] for source in node.all_input_nodes}
+            overwritten = [source for source in read if roots[source] & written]
+            self.read[node] = read | dict(zip(overwritten, copy_tensors(map(read.get, overwritten)), strict=True))
+            run_nodes([node], self._values)
+
+    def cut(self, nodes: Sequence[Node]) -> Piece:
+        """These ops, joined where one feeds another. Weights stay constants, as they are in the model."""
+        return self.side_by_side([nodes])
+
+    def side_by_side(self, parts: Sequence[Sequence[Node]]) -> Piece:
+        """One program that holds each part's `cut`, with their inputs, and their outputs, one part after another."""
+        taken = [self._taken_by(part) for part in parts]
+        inputs = [value for values in taken for source, value in values.items() if _is_input(source, value)]
+        builder = ProgramBuilder(len(inputs))
+        placeholders, outputs = iter(builder.inputs), []
+        for part, values in zip(parts, taken, strict=True):
+            # A number from outside, such as a size, becomes a literal.
+            copies: dict[Node, Any] = dict(values)
+            copies |= {source: next(placeholders) for source, value in values.items() if _is_input(source, value)}
+            copies |= {source: builder.constant(value) for source, value in values.items() if source.op == "get_attr"}
+            inside = _with_items(part)
+            for node in inside:
+                copies[node] = builder.call(node.target, *map_arg((node.args, node.kwargs), copies.__getitem__))  # type: ignore[arg-type]
+            outputs += [copies[node] for node in self._given_by(inside)]
+        return Piece([node for part in parts for node in part], builder.finish(outputs), inputs)
+
+    def _taken_by(self, part: Sequence[Node]) -> Values:
+        inside = set(_with_items(part))
+        taken: Values = {}
+        for source, value in (pair for node in part for pair in self.read[node].items()):
+            if source not in inside:
+                taken.setdefault(source, value)
+        return taken
+
+    def _given_by(self, nodes: Sequence[Node]) -> list[Node]:
+        inside = set(nodes)
+        leaving = (node for node in nodes if not node.users or not inside.issuperset(node.users))
+        return [node for node in leaving if torch.is_tensor(self._values[node]) or is_scalar(self._values[node])]
+
+
+def _is_input(source: Node, value: Any) -> bool:
+    return source.op != "get_attr" and torch.is_tensor(value)
+
+
+def _with_items(nodes: Sequence[Node]) -> list[Node]:
+    """An op that gives several tensors brings along the nodes that take them apart."""
+    return [each for node in nodes for each in (node, *filter(is_getitem, node.users))]

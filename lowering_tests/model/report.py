@@ -1,0 +1,111 @@
+"""What a model check found, as plain data."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from lowering_tests.verdicts import Placement, Verdict
+
+
+@dataclass
+class Call:
+    """One op of the model."""
+
+    #: Its name in the captured graph, unique within the model.
+    node: str
+    #: The canonical name, such as `aten::conv2d`.
+    op: str
+    #: As `named_modules` spells it; empty for the model itself.
+    module: str
+    #: `file:line: code`.
+    source: str
+    #: The call with its arguments and shapes.
+    text: str
+    #: Where it ran in the whole model, and why if it was not lowered. None if the model never ran.
+    placement: Placement | None
+    reason: str
+    #: Of its values, alone on its real activations. `skipped` if they could not be checked that way.
+    verdict: Verdict
+    message: str
+    budget_used: float | None
+
+    @property
+    def falls_back(self) -> bool:
+        return self.placement in (Placement.FALLBACK, Placement.PARTIAL)
+
+
+@dataclass
+class OpCount:
+    count: int
+    placement: Placement | None
+    #: How many of its calls have each placement.
+    placements: dict[Placement, int]
+
+
+@dataclass
+class Culprit:
+    """An op that fails alone, or a smallest set of ops that fail together."""
+
+    calls: list[Call]
+    verdict: Verdict
+    message: str
+    #: The generated test that shows it, relative to the run folder.
+    test: str | None = None
+
+    @property
+    def ops(self) -> list[str]:
+        return [call.op for call in self.calls]
+
+    @property
+    def modules(self) -> list[str]:
+        return [call.module for call in self.calls]
+
+
+@dataclass(repr=False)
+class ModelReport:
+    """True if there is no finding, so `assert report` does, and shows the whole report when it fails."""
+
+    model: str
+    backend: str
+    #: End to end.
+    verdict: Verdict
+    message: str
+    budget_used: float | None
+    #: In the order in which they run.
+    calls: list[Call]
+    ops: dict[str, OpCount]
+    #: Unbroken runs of lowered ops. None if the model never ran.
+    groups: int | None
+    culprits: list[Culprit]
+    #: Every failing verdict that is not allowed, from the whole model or from any op.
+    findings: list[Verdict]
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+    @property
+    def fallbacks(self) -> list[Call]:
+        return [call for call in self.calls if call.falls_back]
+
+    @property
+    def breaks(self) -> list[str]:
+        """The paths of the modules in which the graph breaks."""
+        return list(dict.fromkeys(call.module for call in self.fallbacks))
+
+    @property
+    def unchecked(self) -> list[Call]:
+        """The calls whose values only the end-to-end check speaks for."""
+        return [call for call in self.calls if call.verdict == Verdict.SKIPPED]
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "ok": self.ok, "breaks": self.breaks}
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        from lowering_tests.model.text import report_text
+
+        return report_text(self)
