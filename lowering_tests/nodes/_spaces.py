@@ -194,8 +194,8 @@ def per_channel(x: TensorSpec) -> list[Any]:
     return [None, tensor(x.shape[1:2])]
 
 
-def features() -> TensorSpec:
-    return any_tensor(size=range(2, 6), ranks=(2, 3, 4, 5))
+def features(ranks: tuple[int, ...] = (2, 3, 4, 5)) -> TensorSpec:
+    return any_tensor(size=range(2, 6), ranks=ranks)
 
 
 def running_statistics() -> Spaces:

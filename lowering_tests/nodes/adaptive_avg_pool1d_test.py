@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::adaptive_avg_pool1d"}
 
@@ -19,6 +19,8 @@ class SimpleAdaptiveAvgPool1dModule(torch.nn.Module):
 
 
 class TestAdaptiveAvgPool1d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleAdaptiveAvgPool1dModule, OPS, **_spaces.adaptive_pool(1))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAdaptiveAvgPool1dModule((4,)), torch.randn(2, 3, 12), OPS)
 

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::adaptive_avg_pool2d"}
 
@@ -19,6 +19,8 @@ class SimpleAdaptiveAvgPool2dModule(torch.nn.Module):
 
 
 class TestAdaptiveAvgPool2d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleAdaptiveAvgPool2dModule, OPS, **_spaces.adaptive_pool(2))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAdaptiveAvgPool2dModule((3, 4)), torch.randn(2, 3, 6, 12), OPS)
 
@@ -41,6 +43,12 @@ class TestAdaptiveAvgPool2d(utils.LoweringTestCase):
     )
     def test_shape(self, extent, size):
         utils.compare_tracing_methods(SimpleAdaptiveAvgPool2dModule(size), torch.randn(2, 3, *extent), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16))
+        utils.compare_tracing_methods(
+            SimpleAdaptiveAvgPool2dModule((1, 1)), torch.randn(2, 3, 7, 9), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_empty_axis(self):
         utils.compare_tracing_methods_error(

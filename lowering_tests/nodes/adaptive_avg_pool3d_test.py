@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::adaptive_avg_pool3d"}
 
@@ -19,6 +19,8 @@ class SimpleAdaptiveAvgPool3dModule(torch.nn.Module):
 
 
 class TestAdaptiveAvgPool3d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleAdaptiveAvgPool3dModule, OPS, **_spaces.adaptive_pool(3))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAdaptiveAvgPool3dModule((2, 3, 4)), torch.randn(2, 3, 4, 6, 12), OPS)
 

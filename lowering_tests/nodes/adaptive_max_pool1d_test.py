@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::adaptive_max_pool1d"}
 
@@ -18,6 +18,8 @@ class SimpleAdaptiveMaxPool1dModule(torch.nn.Module):
 
 
 class TestAdaptiveMaxPool1d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleAdaptiveMaxPool1dModule, OPS, **_spaces.adaptive_pool(1))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAdaptiveMaxPool1dModule((4,)), torch.randn(2, 3, 12), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::adaptive_max_pool3d"}
 
@@ -18,6 +18,8 @@ class SimpleAdaptiveMaxPool3dModule(torch.nn.Module):
 
 
 class TestAdaptiveMaxPool3d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleAdaptiveMaxPool3dModule, OPS, **_spaces.adaptive_pool(3))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAdaptiveMaxPool3dModule((2, 3, 4)), torch.randn(2, 3, 4, 6, 12), OPS)
 

@@ -68,3 +68,9 @@ class TestAdd(utils.LoweringTestCase):
 
     def test_shapes_that_do_not_broadcast(self):
         utils.compare_tracing_methods_error(SimpleAddModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = [utils.Shapes(min=(1, 2), max=(6, 19)), utils.Shapes(min=(2,), max=(19,))]
+        utils.compare_tracing_methods(
+            SimpleAddModule(), torch.randn(3, 5), torch.randn(5), fusible_ops=OPS, dynamic_shapes=shapes
+        )

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _matmul
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _matmul, _spaces
 
 OPS = {"aten::addmm"}
 
@@ -27,6 +27,8 @@ def factors():
 
 
 class TestAddmm(utils.LoweringTestCase):
+    scan_shapes = scan.Scan(SimpleAddmmModule, OPS, **_spaces.scaled_product())
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAddmmModule(), (torch.randn(5, 4), *factors()), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::amax"}
 
@@ -18,6 +18,8 @@ class SimpleAmaxModule(torch.nn.Module):
 
 
 class TestAmax(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleAmaxModule, OPS, **_spaces.reduction(dtype=_spaces.NUMBERS), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAmaxModule([1]), torch.randn(3, 4, 5), OPS)
 

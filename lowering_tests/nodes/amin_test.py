@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::amin"}
 
@@ -18,6 +18,8 @@ class SimpleAminModule(torch.nn.Module):
 
 
 class TestAmin(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleAminModule, OPS, **_spaces.reduction(dtype=_spaces.NUMBERS), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAminModule([1]), torch.randn(3, 4, 5), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::argmax"}
 
@@ -18,6 +18,8 @@ class SimpleArgmaxModule(torch.nn.Module):
 
 
 class TestArgmax(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleArgmaxModule, OPS, **_spaces.selection(), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleArgmaxModule(1), torch.randn(3, 4, 5), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::argmin"}
 
@@ -18,6 +18,8 @@ class SimpleArgminModule(torch.nn.Module):
 
 
 class TestArgmin(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleArgminModule, OPS, **_spaces.selection(), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleArgminModule(1), torch.randn(3, 4, 5), OPS)
 

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::avg_pool1d"}
 
@@ -20,6 +20,8 @@ class SimpleAvgPool1dModule(torch.nn.Module):
 
 
 class TestAvgPool1d(utils.LoweringTestCase):
+    scan_windows = scan.Scan(SimpleAvgPool1dModule, OPS, **_spaces.average_pool(1))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAvgPool1dModule(2), torch.randn(_pooling.shape(1)), OPS)
 

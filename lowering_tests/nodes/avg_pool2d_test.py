@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::avg_pool2d"}
 
@@ -30,6 +30,8 @@ class SimpleAvgPool2dModule(torch.nn.Module):
 
 
 class TestAvgPool2d(utils.LoweringTestCase):
+    scan_windows = scan.Scan(SimpleAvgPool2dModule, OPS, **_spaces.average_pool(2))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAvgPool2dModule(2), torch.randn(_pooling.shape(2)), OPS)
 
@@ -60,6 +62,12 @@ class TestAvgPool2d(utils.LoweringTestCase):
 
     def test_whole_input(self):
         utils.compare_tracing_methods(SimpleAvgPool2dModule((5, 7)), torch.randn(2, 3, 5, 7), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16))
+        utils.compare_tracing_methods(
+            SimpleAvgPool2dModule(3, 2, 1), torch.randn(2, 3, 7, 9), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_kernel_past_input(self):
         utils.compare_tracing_methods_error(SimpleAvgPool2dModule((2, 9)), torch.randn(2, 3, 4, 6), fusible_ops=OPS)

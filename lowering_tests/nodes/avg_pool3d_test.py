@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::avg_pool3d"}
 
@@ -30,6 +30,8 @@ class SimpleAvgPool3dModule(torch.nn.Module):
 
 
 class TestAvgPool3d(utils.LoweringTestCase):
+    scan_windows = scan.Scan(SimpleAvgPool3dModule, OPS, **_spaces.average_pool(3))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleAvgPool3dModule(2), torch.randn(_pooling.shape(3)), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _matmul
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _matmul, _spaces
 
 OPS = {"aten::baddbmm"}
 
@@ -27,6 +27,8 @@ def factors():
 
 
 class TestBaddbmm(utils.LoweringTestCase):
+    scan_shapes = scan.Scan(SimpleBaddbmmModule, OPS, **_spaces.scaled_product(_spaces.SIZE))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleBaddbmmModule(), (torch.randn(3, 5, 4), *factors()), OPS)
 

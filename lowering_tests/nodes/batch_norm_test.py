@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _normalization
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _normalization, _spaces
 
 OPS = {"aten::batch_norm"}
 
@@ -30,6 +30,18 @@ def channels():
 
 
 class TestBatchNorm(utils.LoweringTestCase):
+    scan_statistics = scan.Scan(
+        SimpleBatchNormModule,
+        OPS,
+        x=_spaces.features(),
+        **_spaces.running_statistics(),
+        training=lambda mean: [False, True] if mean else True,
+        weight=_spaces.per_channel,
+        bias=_spaces.per_channel,
+        eps=_spaces.EPS,
+        dynamic=_spaces.sometimes({"x": (0,)}),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleBatchNormModule(), (torch.randn(_normalization.IMAGE), *channels()), OPS)
 

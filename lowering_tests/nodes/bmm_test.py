@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _matmul
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _matmul, _spaces
 
 OPS = {"aten::bmm"}
 
@@ -14,6 +14,10 @@ class SimpleBmmModule(torch.nn.Module):
 
 
 class TestBmm(utils.LoweringTestCase):
+    scan_shapes = scan.Scan(
+        SimpleBmmModule, OPS, **_spaces.product(_spaces.SIZE), dynamic=_spaces.sometimes({"a": (0,), "b": (0,)})
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleBmmModule(), (torch.randn(3, 5, 7), torch.randn(3, 7, 4)), OPS)
 

@@ -55,6 +55,12 @@ class TestCat(utils.LoweringTestCase):
     def test_single(self):
         utils.compare_tracing_methods(SimpleCatSingleModule(), torch.randn(2, 3), fusible_ops=OPS)
 
+    def test_dynamic_shapes(self):
+        shapes = [utils.Shapes(min=(2, 1), max=(2, 9)), utils.Shapes(min=(2, 2), max=(2, 5))]
+        utils.compare_tracing_methods(
+            SimpleCatModule(1), torch.randn(2, 3), torch.randn(2, 4), fusible_ops=OPS, dynamic_shapes=shapes
+        )
+
     @utils.each(other_sizes_that_differ=((2, 3), (2, 1)), zero_dim=((), ()))
     def test_rejects(self, first, second):
         utils.compare_tracing_methods_error(SimpleCatModule(), torch.randn(first), torch.randn(second), fusible_ops=OPS)

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::chunk"}
 
@@ -24,6 +24,8 @@ class SimpleChunkUnpackedModule(torch.nn.Module):
 
 
 class TestChunk(utils.LoweringTestCase):
+    scan_counts = scan.Scan(SimpleChunkModule, OPS, x=_spaces.any_tensor(), dim=_spaces.dim, chunks=range(1, 7))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleChunkModule(3), torch.randn(6, 4), OPS)
 

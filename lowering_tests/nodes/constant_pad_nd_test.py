@@ -2,7 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _spaces
 
 OPS = {"aten::constant_pad_nd"}
 
@@ -17,6 +18,15 @@ class SimpleConstantPadNdModule(torch.nn.Module):
 
 
 class TestConstantPadNd(utils.LoweringTestCase):
+    scan_amounts = scan.Scan(
+        SimpleConstantPadNdModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE),
+        amounts=lambda x: [([0, 1, 2, -1, -2],) * 2 * count for count in range(1, x.ndim + 1)],
+        value=[0, 1, 2.5],
+        dynamic=_spaces.sometimes({"x": (-1,)}),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleConstantPadNdModule((1, 2, 3, 0)), torch.randn(2, 3, 4, 5), OPS)
 

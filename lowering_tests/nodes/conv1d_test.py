@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _convolution
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _convolution, _spaces
 
 OPS = {"aten::conv1d"}
 
@@ -20,6 +20,8 @@ class SimpleConv1dModule(torch.nn.Module):
 
 
 class TestConv1d(utils.LoweringTestCase):
+    scan_settings = scan.Scan(SimpleConv1dModule, OPS, **_spaces.convolution(1))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleConv1dModule(), _convolution.tensors(1), OPS)
 

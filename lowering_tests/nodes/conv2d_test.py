@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _convolution
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _convolution, _spaces
 
 OPS = {"aten::conv2d"}
 
@@ -20,6 +20,8 @@ class SimpleConv2dModule(torch.nn.Module):
 
 
 class TestConv2d(utils.LoweringTestCase):
+    scan_settings = scan.Scan(SimpleConv2dModule, OPS, **_spaces.convolution(2))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleConv2dModule(), _convolution.tensors(2), OPS)
 
@@ -53,6 +55,16 @@ class TestConv2d(utils.LoweringTestCase):
     def test_integers_past_2_53(self):
         utils.compare_tracing_methods(
             SimpleConv2dModule(), inputs.past(53, 1, 2, 5, 6), torch.randint(-9, 10, (3, 2, 2, 3)), fusible_ops=OPS
+        )
+
+    def test_dynamic_shapes(self):
+        shapes = [utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16)), None]
+        utils.compare_tracing_methods(
+            SimpleConv2dModule(stride=2, padding=1),
+            torch.randn(2, 3, 7, 9),
+            torch.randn(4, 3, 3, 3),
+            fusible_ops=OPS,
+            dynamic_shapes=shapes,
         )
 
     def test_rejects_same_padding_with_stride(self):

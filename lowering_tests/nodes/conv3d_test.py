@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _convolution
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _convolution, _spaces
 
 OPS = {"aten::conv3d"}
 
@@ -20,6 +20,8 @@ class SimpleConv3dModule(torch.nn.Module):
 
 
 class TestConv3d(utils.LoweringTestCase):
+    scan_settings = scan.Scan(SimpleConv3dModule, OPS, **_spaces.convolution(3))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleConv3dModule(), _convolution.tensors(3), OPS)
 

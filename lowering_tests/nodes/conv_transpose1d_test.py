@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _convolution
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _convolution, _spaces
 
 OPS = {"aten::conv_transpose1d"}
 
@@ -22,6 +22,8 @@ class SimpleConvTranspose1dModule(torch.nn.Module):
 
 
 class TestConvTranspose1d(utils.LoweringTestCase):
+    scan_settings = scan.Scan(SimpleConvTranspose1dModule, OPS, **_spaces.convolution(1, transposed=True))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleConvTranspose1dModule(), _convolution.tensors(1, transposed=True), OPS)
 

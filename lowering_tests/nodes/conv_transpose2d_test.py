@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _convolution
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _convolution, _spaces
 
 OPS = {"aten::conv_transpose2d"}
 
@@ -22,6 +22,8 @@ class SimpleConvTranspose2dModule(torch.nn.Module):
 
 
 class TestConvTranspose2d(utils.LoweringTestCase):
+    scan_settings = scan.Scan(SimpleConvTranspose2dModule, OPS, **_spaces.convolution(2, transposed=True))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleConvTranspose2dModule(), _convolution.tensors(2, transposed=True), OPS)
 
@@ -43,6 +45,16 @@ class TestConvTranspose2d(utils.LoweringTestCase):
     @utils.each(_convolution.operands(2, transposed=True))
     def test_input(self, *tensors):
         utils.compare_tracing_methods(SimpleConvTranspose2dModule(), *tensors, fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = [utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16)), None]
+        utils.compare_tracing_methods(
+            SimpleConvTranspose2dModule(stride=2, padding=1),
+            torch.randn(2, 3, 7, 9),
+            torch.randn(3, 4, 3, 3),
+            fusible_ops=OPS,
+            dynamic_shapes=shapes,
+        )
 
     @utils.each(_convolution.invalid(2, transposed=True))
     def test_rejects(self, tensors, **settings):

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _convolution
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _convolution, _spaces
 
 OPS = {"aten::conv_transpose3d"}
 
@@ -22,6 +22,8 @@ class SimpleConvTranspose3dModule(torch.nn.Module):
 
 
 class TestConvTranspose3d(utils.LoweringTestCase):
+    scan_settings = scan.Scan(SimpleConvTranspose3dModule, OPS, **_spaces.convolution(3, transposed=True))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleConvTranspose3dModule(), _convolution.tensors(3, transposed=True), OPS)
 

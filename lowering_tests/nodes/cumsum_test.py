@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::cumsum"}
 
@@ -23,6 +23,8 @@ class SimpleCumsumInPlaceModule(torch.nn.Module):
 
 
 class TestCumsum(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleCumsumModule, OPS, **_spaces.reduction(_spaces.dim, _spaces.ANY_TYPE))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleCumsumModule(1), torch.randn(3, 9), OPS)
 
@@ -47,6 +49,12 @@ class TestCumsum(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(SimpleCumsumInPlaceModule(), torch.randn(3, 5), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleCumsumModule(1), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleCumsumModule(2), torch.randn(3, 4), fusible_ops=OPS)

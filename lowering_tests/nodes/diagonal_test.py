@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::diagonal"}
 
@@ -24,6 +24,15 @@ class SimpleDiagonalWriteModule(torch.nn.Module):
 
 
 class TestDiagonal(utils.LoweringTestCase):
+    scan_offsets = scan.Scan(
+        SimpleDiagonalModule,
+        OPS,
+        x=_spaces.any_tensor(size=_spaces.SIZE, ranks=(2, 3, 4)),
+        dim1=_spaces.dim,
+        dim2=_spaces.dim,
+        offset=[0, 1, 2, 5, -1, -2, -5],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleDiagonalModule(), torch.randn(4, 4), OPS)
 

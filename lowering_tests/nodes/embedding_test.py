@@ -52,6 +52,12 @@ class TestEmbedding(utils.LoweringTestCase):
             SimpleEmbeddingModule(2, True, True), torch.randn(10, 5), _embedding.indices(), fusible_ops=OPS
         )
 
+    def test_dynamic_shapes(self):
+        shapes = [None, utils.Shapes(min=(1, 2), max=(6, 7))]
+        utils.compare_tracing_methods(
+            SimpleEmbeddingModule(), torch.randn(9, 4), torch.randint(9, (3, 5)), fusible_ops=OPS, dynamic_shapes=shapes
+        )
+
     @utils.each(past_table=10, negative=-1)
     def test_rejects_index(self, index):
         utils.compare_tracing_methods_error(

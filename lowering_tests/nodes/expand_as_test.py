@@ -29,6 +29,12 @@ class TestExpandAs(utils.LoweringTestCase):
     def test_other(self, other):
         utils.compare_tracing_methods(SimpleExpandAsModule(), torch.randn(1, 3), other, fusible_ops=OPS)
 
+    def test_dynamic_shapes(self):
+        shapes = [None, utils.Shapes(min=(1, 5), max=(6, 5))]
+        utils.compare_tracing_methods(
+            SimpleExpandAsModule(), torch.randn(1, 5), torch.randn(3, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
+
     def test_rejects_a_smaller_shape(self):
         utils.compare_tracing_methods_error(
             SimpleExpandAsModule(), torch.randn(2, 3), torch.randn(1, 3), fusible_ops=OPS

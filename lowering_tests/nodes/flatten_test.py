@@ -32,5 +32,11 @@ class TestFlatten(utils.LoweringTestCase):
     def test_empty_batch(self):
         utils.compare_tracing_methods(SimpleFlattenModule(1), torch.randn(0, 3, 4), fusible_ops=OPS)
 
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleFlattenModule(1), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
+
     def test_rejects_start_after_end(self):
         utils.compare_tracing_methods_error(SimpleFlattenModule(2, 1), torch.randn(2, 3, 4), fusible_ops=OPS)

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::flip"}
 
@@ -18,6 +18,8 @@ class SimpleFlipModule(torch.nn.Module):
 
 
 class TestFlip(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleFlipModule, OPS, x=_spaces.any_tensor(_spaces.ANY_TYPE), dims=_spaces.dims)
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleFlipModule((1,)), torch.randn(3, 4), OPS)
 
@@ -28,6 +30,12 @@ class TestFlip(utils.LoweringTestCase):
     @utils.each(first=((0,),), apart_and_unordered=((2, 0),), all_negative=((-1, -2, -3),), none=((),))
     def test_dims(self, dims):
         utils.compare_tracing_methods(SimpleFlipModule(dims), torch.randn(3, 4, 5), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleFlipModule([0, 2]), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_a_repeated_dim(self):
         utils.compare_tracing_methods_error(SimpleFlipModule((1, -1)), torch.randn(3, 4), fusible_ops=OPS)

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::gather"}
 
@@ -18,6 +18,18 @@ class SimpleGatherModule(torch.nn.Module):
 
 
 class TestGather(utils.LoweringTestCase):
+    scan_indices = scan.Scan(
+        SimpleGatherModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE, size=_spaces.SIZE),
+        dim=_spaces.dim,
+        index=lambda x, dim: scan.tensor(
+            _spaces.resized(tuple(range(size, 0, -1) for size in x.shape), dim, _spaces.ANY_SIZE),
+            torch.int64,
+            scan.integers(0, x.shape[dim]),
+        ),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleGatherModule(1), (torch.randn(3, 5), torch.randint(5, (3, 4))), OPS)
 

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _sampling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _sampling, _spaces
 
 OPS = {"aten::grid_sampler"}
 
@@ -19,6 +19,29 @@ class SimpleGridSamplerModule(torch.nn.Module):
 
 
 class TestGridSampler(utils.LoweringTestCase):
+    scan_modes = scan.Scan(
+        SimpleGridSamplerModule,
+        OPS,
+        mode=list(_sampling.MODES),
+        padding=list(_sampling.PADDINGS),
+        align_corners=[False, True],
+        x=scan.tensor((2, 3, 4, 6)),
+        grid=scan.tensor((2, 9, 11, 2), values=scan.Fill("points", lambda shape, _: _sampling.grid(*shape[:-1]))),
+    )
+    scan_shapes = scan.Scan(
+        SimpleGridSamplerModule,
+        OPS,
+        rank=[2, 2, 3],
+        x=lambda rank: _spaces.image(rank, unbatched=False),
+        grid=lambda x, rank: scan.tensor(
+            (x.shape[0], *[_spaces.SIZE] * rank, rank), values=[scan.uniform(-1, 1), scan.uniform(-4, 4)]
+        ),
+        mode=list(_sampling.MODES),
+        padding=list(_sampling.PADDINGS),
+        align_corners=[False, True],
+        dynamic=_spaces.sometimes({"x": (0,), "grid": (0,)}),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleGridSamplerModule(), (torch.randn(2, 3, 4, 6), torch.rand(2, 5, 7, 2) * 2 - 1), OPS

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _normalization
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _normalization, _spaces
 
 OPS = {"aten::group_norm"}
 
@@ -18,6 +18,17 @@ class SimpleGroupNormModule(torch.nn.Module):
 
 
 class TestGroupNorm(utils.LoweringTestCase):
+    scan_groups = scan.Scan(
+        SimpleGroupNormModule,
+        OPS,
+        x=_spaces.features(),
+        groups=lambda x: [count for count in range(1, 6) if x.shape[1] % count == 0],
+        weight=_spaces.per_channel,
+        bias=_spaces.per_channel,
+        eps=_spaces.EPS,
+        dynamic=_spaces.sometimes({"x": (0,)}),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleGroupNormModule(3), (torch.randn(_normalization.IMAGE), *_normalization.affine(6)), OPS
@@ -51,6 +62,12 @@ class TestGroupNorm(utils.LoweringTestCase):
     @utils.each(_normalization.values(*_normalization.IMAGE), _normalization.edge_values(*_normalization.IMAGE))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleGroupNormModule(3), x, *_normalization.affine(6), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16))
+        utils.compare_tracing_methods(
+            SimpleGroupNormModule(3), torch.randn(2, 3, 7, 9), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_groups_that_do_not_divide(self):
         utils.compare_tracing_methods_error(

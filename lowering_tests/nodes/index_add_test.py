@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::index_add"}
 
@@ -23,6 +23,16 @@ class SimpleIndexAddInPlaceModule(torch.nn.Module):
 
 
 class TestIndexAdd(utils.LoweringTestCase):
+    scan_indices = scan.Scan(
+        SimpleIndexAddModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.NUMBERS, size=_spaces.SIZE),
+        dim=_spaces.dim,
+        index=lambda x, dim: scan.tensor((_spaces.ANY_SIZE,), torch.int64, scan.integers(0, x.shape[dim])),
+        source=lambda x, dim, index: scan.tensor(_spaces.resized(x.shape, dim, index.shape[0]), x.dtype),
+        alpha=[1, 2, -1],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleIndexAddModule(0), (torch.randn(5, 4), torch.tensor([3, 0]), torch.randn(2, 4)), OPS

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::index_put"}
 
@@ -33,6 +33,19 @@ class SimpleIndexPutColumnsModule(torch.nn.Module):
 
 
 class TestIndexPut(utils.LoweringTestCase):
+    scan_indices = scan.Scan(
+        SimpleIndexPutModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.NUMBERS, size=_spaces.SIZE),
+        accumulate=[False, True],
+        index=lambda x, accumulate: (
+            _spaces.indices(x.shape[0], (_spaces.SIZE,), (_spaces.SIZE,) * 2)
+            if accumulate
+            else scan.tensor((range(1, x.shape[0] + 1),), torch.int64, scan.distinct(x.shape[0]))
+        ),
+        values=lambda x, index: scan.tensor(_spaces.broadcast_to(*index.shape, *x.shape[1:]), x.dtype),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleIndexPutModule(), (torch.randn(5, 4), torch.tensor([3, 0]), torch.randn(2, 4)), OPS

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::index_select"}
 
@@ -18,6 +18,16 @@ class SimpleIndexSelectModule(torch.nn.Module):
 
 
 class TestIndexSelect(utils.LoweringTestCase):
+    scan_indices = scan.Scan(
+        SimpleIndexSelectModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE, size=_spaces.SIZE),
+        dim=_spaces.dim,
+        index=lambda x, dim: scan.tensor(
+            [(_spaces.ANY_SIZE,), ()], [torch.int64, torch.int32], scan.integers(0, x.shape[dim])
+        ),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleIndexSelectModule(0), (torch.randn(5, 4), torch.tensor([3, 0, 4])), OPS)
 

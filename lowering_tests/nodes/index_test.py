@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::index"}
 
@@ -35,6 +35,23 @@ class SimpleIndexApartModule(torch.nn.Module):
 
 
 class TestIndex(utils.LoweringTestCase):
+    scan_adjacent = scan.Scan(
+        SimpleIndexPairModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE, size=_spaces.SIZE, ranks=(3, 4)),
+        first=lambda x: _spaces.indices(x.shape[1], (_spaces.SIZE,), (_spaces.SIZE,) * 2),
+        second=lambda x, first: _spaces.indices(x.shape[2], _spaces.broadcast_to(2, *first.shape)[1:]),
+        dynamic=_spaces.sometimes({"x": (0,)}),
+    )
+    scan_apart = scan.Scan(
+        SimpleIndexApartModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE, size=_spaces.SIZE, ranks=(4, 5)),
+        first=lambda x: _spaces.indices(x.shape[1], (_spaces.SIZE,), (_spaces.SIZE,) * 2),
+        second=lambda x, first: _spaces.indices(x.shape[3], _spaces.broadcast_to(2, *first.shape)[1:]),
+        dynamic=_spaces.sometimes({"x": (0,)}),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleIndexModule(), (torch.randn(5, 4), torch.tensor([3, 0, 4])), OPS)
 

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _normalization
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _normalization, _spaces
 
 OPS = {"aten::instance_norm"}
 
@@ -26,6 +26,18 @@ class SimpleInstanceNormModule(torch.nn.Module):
 
 
 class TestInstanceNorm(utils.LoweringTestCase):
+    scan_statistics = scan.Scan(
+        SimpleInstanceNormModule,
+        OPS,
+        x=_spaces.features(ranks=(3, 4, 5)),
+        **_spaces.running_statistics(),
+        use_input_stats=lambda mean: [True, False] if mean else True,
+        weight=_spaces.per_channel,
+        bias=_spaces.per_channel,
+        eps=_spaces.EPS,
+        dynamic=_spaces.sometimes({"x": (0,)}),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleInstanceNormModule(), (torch.randn(_normalization.IMAGE), *_normalization.affine(6)), OPS

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _normalization
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _normalization, _spaces
 
 OPS = {"aten::layer_norm"}
 
@@ -24,6 +24,16 @@ class BiasOnlyModule(torch.nn.Module):
 
 
 class TestLayerNorm(utils.LoweringTestCase):
+    scan_shapes = scan.Scan(
+        SimpleLayerNormModule,
+        OPS,
+        x=_spaces.any_tensor(size=range(2, 7)),
+        shape=lambda x: [x.shape[start:] for start in reversed(range(x.ndim))],
+        weight=lambda shape: [None, scan.tensor(shape)],
+        bias=lambda shape: [None, scan.tensor(shape)],
+        eps=_spaces.EPS,
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleLayerNormModule((19,)), (torch.randn(2, 5, 19), *_normalization.affine(19)), OPS
@@ -62,6 +72,12 @@ class TestLayerNorm(utils.LoweringTestCase):
     )
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleLayerNormModule((19,)), x, *_normalization.affine(19), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 5), max=(6, 7, 5))
+        utils.compare_tracing_methods(
+            SimpleLayerNormModule([5]), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_shape_that_is_not_trailing(self):
         utils.compare_tracing_methods_error(SimpleLayerNormModule((5,)), torch.randn(2, 5, 19), fusible_ops=OPS)

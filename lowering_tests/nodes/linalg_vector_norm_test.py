@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::linalg_vector_norm"}
 
@@ -18,6 +18,14 @@ class SimpleLinalgVectorNormModule(torch.nn.Module):
 
 
 class TestLinalgVectorNorm(utils.LoweringTestCase):
+    scan_orders = scan.Scan(
+        SimpleLinalgVectorNormModule,
+        OPS,
+        **_spaces.reduction(),
+        order=[2, 1, 0, 3, 0.5, torch.inf, -1, -torch.inf],
+        keepdim=[False, True],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleLinalgVectorNormModule(dim=[1]), torch.randn(3, 9), OPS)
 

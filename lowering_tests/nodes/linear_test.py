@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _matmul
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _matmul, _spaces
 
 OPS = {"aten::linear"}
 
@@ -15,6 +15,14 @@ class SimpleLinearModule(torch.nn.Module):
 
 
 class TestLinear(utils.LoweringTestCase):
+    scan_shapes = scan.Scan(
+        SimpleLinearModule,
+        OPS,
+        x=_spaces.any_tensor(),
+        weight=lambda x: scan.tensor((_spaces.ANY_SIZE, x.shape[-1]), layout=scan.LAYOUTS),
+        bias=lambda weight: [None, scan.tensor(weight.shape[:1])],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleLinearModule(), (torch.randn(5, 7), torch.randn(4, 7), torch.randn(4)), OPS)
 
@@ -55,6 +63,17 @@ class TestLinear(utils.LoweringTestCase):
     def test_non_finite_bias(self):
         bias = torch.tensor([inputs.NAN, 1, -inputs.INF, inputs.INF])
         utils.compare_tracing_methods(SimpleLinearModule(), torch.randn(5, 7), torch.randn(4, 7), bias, fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = [utils.Shapes(min=(1, 2, 5), max=(6, 7, 5)), None, None]
+        utils.compare_tracing_methods(
+            SimpleLinearModule(),
+            torch.randn(3, 4, 5),
+            torch.randn(6, 5),
+            torch.randn(6),
+            fusible_ops=OPS,
+            dynamic_shapes=shapes,
+        )
 
     @utils.each(wrong_features=((5, 6), (4, 7), (4,)), wrong_bias_size=((5, 7), (4, 7), (3,)))
     def test_rejects(self, *shapes):

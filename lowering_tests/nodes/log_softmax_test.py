@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::log_softmax"}
 
@@ -18,6 +18,8 @@ class SimpleLogSoftmaxModule(torch.nn.Module):
 
 
 class TestLogSoftmax(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleLogSoftmaxModule, OPS, **_spaces.reduction(_spaces.dim))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleLogSoftmaxModule(1), torch.randn(3, 9), OPS)
 

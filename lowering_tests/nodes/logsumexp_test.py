@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::logsumexp"}
 
@@ -18,6 +18,8 @@ class SimpleLogsumexpModule(torch.nn.Module):
 
 
 class TestLogsumexp(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleLogsumexpModule, OPS, **_spaces.reduction(), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleLogsumexpModule([1]), torch.randn(3, 9), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _matmul
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _matmul, _spaces
 
 OPS = {"aten::matmul"}
 
@@ -14,6 +14,19 @@ class SimpleMatmulModule(torch.nn.Module):
 
 
 class TestMatmul(utils.LoweringTestCase):
+    scan_shapes = scan.Scan(
+        SimpleMatmulModule,
+        OPS,
+        a=_spaces.any_tensor(),
+        b=lambda a: scan.tensor(
+            [
+                a.shape[-1:],
+                *((*batch, a.shape[-1], _spaces.ANY_SIZE) for batch in _spaces.broadcast_to(2, *a.shape[:-2])),
+            ],
+            layout=scan.LAYOUTS,
+        ),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMatmulModule(), (torch.randn(3, 5, 7), torch.randn(3, 7, 4)), OPS)
 
@@ -44,3 +57,9 @@ class TestMatmul(utils.LoweringTestCase):
     )
     def test_rejects(self, a, b):
         utils.compare_tracing_methods_error(SimpleMatmulModule(), a, b, fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = [utils.Shapes(min=(1, 2, 3), max=(6, 7, 19)), utils.Shapes(min=(3, 2), max=(19, 8))]
+        utils.compare_tracing_methods(
+            SimpleMatmulModule(), torch.randn(3, 4, 5), torch.randn(5, 6), fusible_ops=OPS, dynamic_shapes=shapes
+        )

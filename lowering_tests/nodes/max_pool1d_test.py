@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::max_pool1d"}
 
@@ -19,6 +19,8 @@ class SimpleMaxPool1dModule(torch.nn.Module):
 
 
 class TestMaxPool1d(utils.LoweringTestCase):
+    scan_windows = scan.Scan(SimpleMaxPool1dModule, OPS, **_spaces.max_pool(1))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMaxPool1dModule(2), torch.randn(_pooling.shape(1)), OPS)
 

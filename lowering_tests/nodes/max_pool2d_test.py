@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::max_pool2d"}
 
@@ -19,6 +19,8 @@ class SimpleMaxPool2dModule(torch.nn.Module):
 
 
 class TestMaxPool2d(utils.LoweringTestCase):
+    scan_windows = scan.Scan(SimpleMaxPool2dModule, OPS, **_spaces.max_pool(2))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMaxPool2dModule(2), torch.randn(_pooling.shape(2)), OPS)
 
@@ -31,6 +33,15 @@ class TestMaxPool2d(utils.LoweringTestCase):
     @utils.each(inputs.without(_pooling.max_images(2), "ties"), _pooling.max_integers(2))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleMaxPool2dModule(**_pooling.USUAL), x, fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16))
+        utils.compare_tracing_methods(
+            SimpleMaxPool2dModule(3, 2, 1, ceil_mode=True),
+            torch.randn(2, 3, 7, 9),
+            fusible_ops=OPS,
+            dynamic_shapes=shapes,
+        )
 
     def test_rejects_padding_past_half_the_kernel(self):
         utils.compare_tracing_methods_error(

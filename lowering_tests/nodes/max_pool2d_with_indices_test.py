@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::max_pool2d_with_indices"}
 
@@ -21,6 +21,8 @@ class SimpleMaxPool2dWithIndicesModule(torch.nn.Module):
 
 
 class TestMaxPool2dWithIndices(utils.LoweringTestCase):
+    scan_windows = scan.Scan(SimpleMaxPool2dWithIndicesModule, OPS, **_spaces.max_pool(2))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMaxPool2dWithIndicesModule(2), torch.randn(_pooling.shape(2)), OPS)
 

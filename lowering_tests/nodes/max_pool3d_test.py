@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::max_pool3d"}
 
@@ -19,6 +19,8 @@ class SimpleMaxPool3dModule(torch.nn.Module):
 
 
 class TestMaxPool3d(utils.LoweringTestCase):
+    scan_windows = scan.Scan(SimpleMaxPool3dModule, OPS, **_spaces.max_pool(3))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMaxPool3dModule(2), torch.randn(_pooling.shape(3)), OPS)
 

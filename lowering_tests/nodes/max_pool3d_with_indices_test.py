@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _pooling, _spaces
 
 OPS = {"aten::max_pool3d_with_indices"}
 
@@ -21,6 +21,8 @@ class SimpleMaxPool3dWithIndicesModule(torch.nn.Module):
 
 
 class TestMaxPool3dWithIndices(utils.LoweringTestCase):
+    scan_windows = scan.Scan(SimpleMaxPool3dWithIndicesModule, OPS, **_spaces.max_pool(3))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMaxPool3dWithIndicesModule(2), torch.randn(_pooling.shape(3)), OPS)
 

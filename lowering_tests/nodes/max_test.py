@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::max"}
 
@@ -29,6 +29,8 @@ class SimpleMaxPairModule(torch.nn.Module):
 
 
 class TestMax(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleMaxModule, OPS, **_spaces.selection(), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMaxModule(1), torch.randn(3, 4, 5), OPS)
 

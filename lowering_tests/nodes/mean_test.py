@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::mean"}
 
@@ -27,6 +27,8 @@ class SimpleMeanAllModule(torch.nn.Module):
 
 
 class TestMean(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleMeanModule, OPS, **_spaces.reduction(), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMeanModule([2, 3]), torch.randn(2, 3, 4, 5), OPS)
 
@@ -54,6 +56,12 @@ class TestMean(utils.LoweringTestCase):
     )
     def test_all(self, x, dtype):
         utils.compare_tracing_methods(SimpleMeanAllModule(dtype), x, fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleMeanModule([0, 2]), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleMeanModule([2]), torch.randn(3, 4), fusible_ops=OPS)

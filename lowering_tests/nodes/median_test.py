@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::median"}
 
@@ -24,6 +24,8 @@ class SimpleMedianAllModule(torch.nn.Module):
 
 
 class TestMedian(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleMedianModule, OPS, **_spaces.selection(), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMedianModule(1), torch.randn(3, 7), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _matmul
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _matmul, _spaces
 
 OPS = {"aten::mm"}
 
@@ -14,6 +14,10 @@ class SimpleMmModule(torch.nn.Module):
 
 
 class TestMm(utils.LoweringTestCase):
+    scan_shapes = scan.Scan(
+        SimpleMmModule, OPS, **_spaces.product(), dynamic=_spaces.sometimes({"a": (0,)}, {"a": (1,), "b": (0,)})
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleMmModule(), (torch.randn(5, 7), torch.randn(7, 4)), OPS)
 

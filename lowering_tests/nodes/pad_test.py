@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _padding
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _padding, _spaces
 
 OPS = {"aten::pad"}
 MODES = "constant", "reflect", "replicate", "circular"
@@ -20,6 +20,18 @@ class SimplePadModule(torch.nn.Module):
 
 
 class TestPad(utils.LoweringTestCase):
+    scan_amounts = scan.Scan(
+        SimplePadModule,
+        OPS,
+        x=_spaces.any_tensor(size=_spaces.SIZE, ranks=(2, 3, 4, 5)),
+        mode=list(MODES),
+        amounts=lambda x, mode: [
+            ([0, 1, 2, 3, -1],) * 2 * count
+            for count in (range(1, x.ndim + 1) if mode == "constant" else range(max(x.ndim - 2, 1), x.ndim))
+        ],
+        value=lambda mode: [None, 1.5, -torch.inf] if mode == "constant" else None,
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimplePadModule((1, 2, 3, 0)), torch.randn(2, 3, 4, 5), OPS)
 
@@ -62,3 +74,9 @@ class TestPad(utils.LoweringTestCase):
     )
     def test_rejects(self, *settings):
         utils.compare_tracing_methods_error(SimplePadModule(*settings), torch.randn(2, 3, 7), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16))
+        utils.compare_tracing_methods(
+            SimplePadModule((1, 2, 3, 0), "reflect"), torch.randn(2, 3, 7, 9), fusible_ops=OPS, dynamic_shapes=shapes
+        )

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::prod"}
 
@@ -27,6 +27,8 @@ class SimpleProdAllModule(torch.nn.Module):
 
 
 class TestProd(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleProdModule, OPS, **_spaces.reduction(_spaces.dim), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleProdModule(1), _shape.factors(3, 5), OPS)
 

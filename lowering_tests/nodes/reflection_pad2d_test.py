@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _padding
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _padding, _spaces
 
 OPS = {"aten::reflection_pad2d"}
 
@@ -18,6 +18,8 @@ class SimpleReflectionPad2dModule(torch.nn.Module):
 
 
 class TestReflectionPad2d(utils.LoweringTestCase):
+    scan_amounts = scan.Scan(SimpleReflectionPad2dModule, OPS, **_spaces.padding(2))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleReflectionPad2dModule(_padding.uneven(2)), torch.randn(_padding.shape(2)), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _padding
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _padding, _spaces
 
 OPS = {"aten::replication_pad1d"}
 
@@ -18,6 +18,8 @@ class SimpleReplicationPad1dModule(torch.nn.Module):
 
 
 class TestReplicationPad1d(utils.LoweringTestCase):
+    scan_amounts = scan.Scan(SimpleReplicationPad1dModule, OPS, **_spaces.padding(1))
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleReplicationPad1dModule(_padding.uneven(1)), torch.randn(_padding.shape(1)), OPS

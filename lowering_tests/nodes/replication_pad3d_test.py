@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _padding
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _padding, _spaces
 
 OPS = {"aten::replication_pad3d"}
 
@@ -18,6 +18,8 @@ class SimpleReplicationPad3dModule(torch.nn.Module):
 
 
 class TestReplicationPad3d(utils.LoweringTestCase):
+    scan_amounts = scan.Scan(SimpleReplicationPad3dModule, OPS, **_spaces.padding(3))
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleReplicationPad3dModule(_padding.uneven(3)), torch.randn(_padding.shape(3)), OPS

@@ -43,5 +43,11 @@ class TestReshape(utils.LoweringTestCase):
     def test_shape_from_sizes(self):
         utils.compare_tracing_methods(SimpleReshapeFromSizesModule(), torch.randn(2, 3, 4), fusible_ops=OPS)
 
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 5), max=(6, 7, 5))
+        utils.compare_tracing_methods(
+            SimpleReshapeModule((-1, 5)), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
+
     def test_rejects_a_count_that_does_not_divide(self):
         utils.compare_tracing_methods_error(SimpleReshapeModule((5, -1)), torch.randn(2, 3, 4), fusible_ops=OPS)

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _normalization
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _normalization, _spaces
 
 OPS = {"aten::rms_norm"}
 
@@ -19,6 +19,15 @@ class SimpleRmsNormModule(torch.nn.Module):
 
 
 class TestRmsNorm(utils.LoweringTestCase):
+    scan_shapes = scan.Scan(
+        SimpleRmsNormModule,
+        OPS,
+        x=_spaces.any_tensor(size=range(2, 7)),
+        shape=lambda x: [x.shape[start:] for start in reversed(range(x.ndim))],
+        weight=lambda shape: [None, scan.tensor(shape)],
+        eps=[None, *_spaces.EPS],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleRmsNormModule((19,)), (torch.randn(2, 5, 19), torch.randn(19)), OPS)
 

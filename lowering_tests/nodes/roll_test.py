@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::roll"}
 
@@ -18,6 +18,15 @@ class SimpleRollModule(torch.nn.Module):
 
 
 class TestRoll(utils.LoweringTestCase):
+    scan_shifts = scan.Scan(
+        SimpleRollModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE),
+        dims=lambda x: [(), *_spaces.dims(x)],
+        shifts=lambda dims: ([range(8), range(-1, -8, -1)],) * max(len(dims), 1),
+        dynamic=_spaces.sometimes({"x": (0,)}),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleRollModule((1,), (1,)), torch.randn(3, 5), OPS)
 
@@ -36,6 +45,12 @@ class TestRoll(utils.LoweringTestCase):
     )
     def test_shifts(self, shifts, dims):
         utils.compare_tracing_methods(SimpleRollModule(shifts, dims), torch.randn(3, 4, 5), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleRollModule([2], [-1]), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_more_shifts_than_dims(self):
         utils.compare_tracing_methods_error(SimpleRollModule((1, 2), (0,)), torch.randn(3, 4), fusible_ops=OPS)

@@ -3,7 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _spaces
 
 OPS = {"aten::scaled_dot_product_attention"}
 
@@ -25,6 +26,22 @@ def heads(queries=5, keys=7):
 
 
 class TestScaledDotProductAttention(utils.LoweringTestCase):
+    scan_heads = scan.Scan(
+        SimpleScaledDotProductAttentionModule,
+        OPS,
+        enable_gqa=[False, True],
+        key=scan.tensor([(_spaces.SIZE,) * 4, (_spaces.SIZE,) * 3], layout=scan.LAYOUTS),
+        value=lambda key: scan.tensor((*key.shape[:-1], [key.shape[-1], _spaces.SIZE])),
+        query=lambda key, enable_gqa: scan.tensor(
+            (*key.shape[:-3], key.shape[-3] * (1 + enable_gqa), _spaces.SIZE, key.shape[-1])
+        ),
+        is_causal=[False, False, True],
+        mask=lambda query, key, is_causal: (
+            None if is_causal else [None, *_spaces.masks(*query.shape[:-1], key.shape[-2])]
+        ),
+        scale=[None, 1.0, 0.3, -0.5],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleScaledDotProductAttentionModule(), heads(), OPS)
 
@@ -121,4 +138,19 @@ class TestScaledDotProductAttention(utils.LoweringTestCase):
     def test_rejects(self, *shapes):
         utils.compare_tracing_methods_error(
             SimpleScaledDotProductAttentionModule(), *map(torch.randn, shapes), fusible_ops=OPS
+        )
+
+    def test_dynamic_shapes(self):
+        shapes = [
+            utils.Shapes(min=(1, 4, 2, 8), max=(3, 4, 11, 8)),
+            utils.Shapes(min=(1, 4, 2, 8), max=(3, 4, 11, 8)),
+            utils.Shapes(min=(1, 4, 2, 8), max=(3, 4, 11, 8)),
+        ]
+        utils.compare_tracing_methods(
+            SimpleScaledDotProductAttentionModule(is_causal=True),
+            torch.randn(2, 4, 5, 8),
+            torch.randn(2, 4, 5, 8),
+            torch.randn(2, 4, 5, 8),
+            fusible_ops=OPS,
+            dynamic_shapes=shapes,
         )

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::scatter_add"}
 
@@ -23,6 +23,8 @@ class SimpleScatterAddInPlaceModule(torch.nn.Module):
 
 
 class TestScatterAdd(utils.LoweringTestCase):
+    scan_indices = scan.Scan(SimpleScatterAddModule, OPS, **_spaces.scatter(repeats=True))
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleScatterAddModule(1), (torch.randn(3, 5), _shape.distinct(5, 1, 3, 2), torch.randn(3, 2)), OPS

@@ -2,7 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _spaces
 
 OPS = {"aten::scatter_reduce"}
 
@@ -26,6 +27,14 @@ class SimpleScatterReduceInPlaceModule(torch.nn.Module):
 
 
 class TestScatterReduce(utils.LoweringTestCase):
+    scan_indices = scan.Scan(
+        SimpleScatterReduceModule,
+        OPS,
+        **_spaces.scatter(repeats=True),
+        reduce=list(REDUCTIONS),
+        include_self=[True, False],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleScatterReduceModule("sum"), (torch.randn(2, 4), torch.tensor(INDEX), torch.randn(2, 6)), OPS

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::scatter"}
 
@@ -50,6 +50,8 @@ class SimpleScatterInPlaceModule(torch.nn.Module):
 
 
 class TestScatter(utils.LoweringTestCase):
+    scan_indices = scan.Scan(SimpleScatterModule, OPS, **_spaces.scatter(repeats=False))
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleScatterModule(1), (torch.randn(3, 5), _shape.distinct(5, 1, 3, 2), torch.randn(3, 2)), OPS

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::select_scatter"}
 
@@ -18,6 +18,15 @@ class SimpleSelectScatterModule(torch.nn.Module):
 
 
 class TestSelectScatter(utils.LoweringTestCase):
+    scan_positions = scan.Scan(
+        SimpleSelectScatterModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE, size=_spaces.SIZE),
+        dim=_spaces.dim,
+        index=lambda x, dim: [range(x.shape[dim]), range(-1, -x.shape[dim] - 1, -1)],
+        source=lambda x, dim: scan.tensor(x.shape[:dim] + x.shape[dim:][1:], x.dtype),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleSelectScatterModule(0, 1), (torch.randn(3, 4), torch.randn(4)), OPS)
 

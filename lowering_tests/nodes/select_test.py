@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::select"}
 
@@ -24,6 +24,14 @@ class SimpleSelectWriteModule(torch.nn.Module):
 
 
 class TestSelect(utils.LoweringTestCase):
+    scan_positions = scan.Scan(
+        SimpleSelectModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE, size=_spaces.SIZE),
+        dim=_spaces.dim,
+        index=lambda x, dim: [range(x.shape[dim]), range(-1, -x.shape[dim] - 1, -1)],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleSelectModule(1, 2), torch.randn(3, 4, 5), OPS)
 
@@ -45,6 +53,12 @@ class TestSelect(utils.LoweringTestCase):
 
     def test_write_reaches_the_input(self):
         utils.compare_tracing_methods(SimpleSelectWriteModule(), torch.randn(3, 4), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleSelectModule(1, -1), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     @utils.each(an_index_past_the_end=3, an_index_before_the_start=-4)
     def test_rejects(self, index):

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::slice_scatter"}
 
@@ -18,6 +18,15 @@ class SimpleSliceScatterModule(torch.nn.Module):
 
 
 class TestSliceScatter(utils.LoweringTestCase):
+    scan_bounds = scan.Scan(
+        SimpleSliceScatterModule,
+        OPS,
+        **_spaces.bounds(),
+        source=lambda x, dim, start, end, step: scan.tensor(
+            _spaces.resized(x.shape, dim, len(range(x.shape[dim])[start:end:step])), x.dtype
+        ),
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleSliceScatterModule(0, 1, 3), (torch.randn(4, 5), torch.randn(2, 5)), OPS)
 

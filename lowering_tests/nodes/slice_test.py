@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::slice"}
 
@@ -29,6 +29,8 @@ class SimpleSliceWriteModule(torch.nn.Module):
 
 
 class TestSlice(utils.LoweringTestCase):
+    scan_bounds = scan.Scan(SimpleSliceModule, OPS, **_spaces.bounds(), dynamic=_spaces.sometimes({"x": (0,)}))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleSliceSubscriptModule(), torch.randn(3, 4, 5), OPS)
 
@@ -54,6 +56,12 @@ class TestSlice(utils.LoweringTestCase):
 
     def test_write_reaches_the_input(self):
         utils.compare_tracing_methods(SimpleSliceWriteModule(), torch.randn(3, 5), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 4), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleSliceModule(2, 1, -1), torch.randn(3, 4, 6), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_a_negative_step(self):
         utils.compare_tracing_methods_error(SimpleSliceModule(0, 3, 0, -1), torch.randn(5), fusible_ops=OPS)

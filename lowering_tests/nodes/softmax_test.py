@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::softmax"}
 
@@ -18,6 +18,8 @@ class SimpleSoftmaxModule(torch.nn.Module):
 
 
 class TestSoftmax(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleSoftmaxModule, OPS, **_spaces.reduction(_spaces.dim))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleSoftmaxModule(1), torch.randn(3, 9), OPS)
 
@@ -35,6 +37,12 @@ class TestSoftmax(utils.LoweringTestCase):
     )
     def test_dtype(self, x, dtype):
         utils.compare_tracing_methods(SimpleSoftmaxModule(1, dtype), x, fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleSoftmaxModule(-1), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleSoftmaxModule(2), torch.randn(3, 4), fusible_ops=OPS)

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::sort"}
 
@@ -29,6 +29,8 @@ class SimpleSortStableModule(torch.nn.Module):
 
 
 class TestSort(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleSortModule, OPS, **_spaces.selection(), descending=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleSortModule(), torch.randn(3, 9), OPS)
 

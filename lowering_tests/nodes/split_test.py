@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::split"}
 
@@ -18,6 +18,8 @@ class SimpleSplitModule(torch.nn.Module):
 
 
 class TestSplit(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleSplitModule, OPS, x=_spaces.any_tensor(), dim=_spaces.dim, size=range(1, 7))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleSplitModule(2), torch.randn(6, 3), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::std"}
 
@@ -36,6 +36,10 @@ class SimpleStdAllModule(torch.nn.Module):
 
 
 class TestStd(utils.LoweringTestCase):
+    scan_dims = scan.Scan(
+        SimpleStdModule, OPS, **_spaces.reduction(), correction=[None, 0, 2, 0.5], keepdim=[False, True]
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleStdModule([1]), torch.randn(3, 9), OPS)
 

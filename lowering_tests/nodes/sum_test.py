@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::sum"}
 
@@ -27,6 +27,8 @@ class SimpleSumAllModule(torch.nn.Module):
 
 
 class TestSum(utils.LoweringTestCase):
+    scan_dims = scan.Scan(SimpleSumModule, OPS, **_spaces.reduction(dtype=_spaces.ANY_TYPE), keepdim=[False, True])
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleSumModule([1]), torch.randn(3, 4, 5), OPS)
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::topk"}
 
@@ -19,6 +19,15 @@ class SimpleTopkModule(torch.nn.Module):
 
 
 class TestTopk(utils.LoweringTestCase):
+    scan_dims = scan.Scan(
+        SimpleTopkModule,
+        OPS,
+        **_spaces.selection(),
+        k=lambda x, dim: [*range(1, x.shape[dim] + 1), 0],
+        largest=[True, False],
+        in_order=[True, False],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleTopkModule(3), torch.randn(3, 9), OPS)
 
@@ -45,6 +54,10 @@ class TestTopk(utils.LoweringTestCase):
 
     def test_zero_dim(self):
         utils.compare_tracing_methods(SimpleTopkModule(1), torch.randn(()), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(SimpleTopkModule(2), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes)
 
     def test_rejects_k_past_the_length(self):
         utils.compare_tracing_methods_error(SimpleTopkModule(5), torch.randn(3, 4), fusible_ops=OPS)

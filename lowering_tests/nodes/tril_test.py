@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::tril"}
 
@@ -23,6 +23,13 @@ class SimpleTrilInPlaceModule(torch.nn.Module):
 
 
 class TestTril(utils.LoweringTestCase):
+    scan_diagonals = scan.Scan(
+        SimpleTrilModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE, ranks=(2, 3, 4)),
+        diagonal=[0, 1, 2, 6, -1, -2, -6],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleTrilModule(), torch.randn(4, 4), OPS)
 
@@ -39,6 +46,10 @@ class TestTril(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(SimpleTrilInPlaceModule(), torch.randn(4, 5), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(SimpleTrilModule(1), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes)
 
     def test_rejects_a_vector(self):
         utils.compare_tracing_methods_error(SimpleTrilModule(), torch.randn(4), fusible_ops=OPS)

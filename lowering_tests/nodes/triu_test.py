@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::triu"}
 
@@ -23,6 +23,13 @@ class SimpleTriuInPlaceModule(torch.nn.Module):
 
 
 class TestTriu(utils.LoweringTestCase):
+    scan_diagonals = scan.Scan(
+        SimpleTriuModule,
+        OPS,
+        x=_spaces.any_tensor(_spaces.ANY_TYPE, ranks=(2, 3, 4)),
+        diagonal=[0, 1, 2, 6, -1, -2, -6],
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleTriuModule(), torch.randn(4, 4), OPS)
 

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _interpolation
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _interpolation, _spaces
 
 OPS = {"aten::upsample_linear1d"}
 
@@ -24,6 +24,8 @@ class SizeAndScalesModule(torch.nn.Module):
 
 
 class TestUpsampleLinear1d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleUpsampleLinear1dModule, OPS, **_spaces.filtered_resize(1))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleUpsampleLinear1dModule(scale=2.0), torch.randn(_interpolation.shape(1)), OPS)
 

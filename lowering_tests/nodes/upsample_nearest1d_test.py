@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _interpolation
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _interpolation, _spaces
 
 OPS = {"aten::upsample_nearest1d"}
 
@@ -24,6 +24,8 @@ class SizeAndScalesModule(torch.nn.Module):
 
 
 class TestUpsampleNearest1d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleUpsampleNearest1dModule, OPS, **_spaces.nearest_resize(1))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleUpsampleNearest1dModule(scale=2.0), torch.randn(_interpolation.shape(1)), OPS)
 

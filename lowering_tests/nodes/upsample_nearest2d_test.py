@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _interpolation
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _interpolation, _spaces
 
 OPS = {"aten::upsample_nearest2d"}
 
@@ -24,6 +24,8 @@ class SizeAndScalesModule(torch.nn.Module):
 
 
 class TestUpsampleNearest2d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleUpsampleNearest2dModule, OPS, **_spaces.nearest_resize(2))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleUpsampleNearest2dModule(scale=2.0), torch.randn(_interpolation.shape(2)), OPS)
 
@@ -52,6 +54,12 @@ class TestUpsampleNearest2d(utils.LoweringTestCase):
 
     def test_size_and_scales_together(self):
         utils.compare_tracing_methods(SizeAndScalesModule(), torch.randn(_interpolation.shape(2)), fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16))
+        utils.compare_tracing_methods(
+            SimpleUpsampleNearest2dModule(scale=2.0), torch.randn(2, 3, 7, 9), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_empty_output(self):
         utils.compare_tracing_methods_error(

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _interpolation
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _interpolation, _spaces
 
 OPS = {"aten::upsample_nearest3d"}
 
@@ -24,6 +24,8 @@ class SizeAndScalesModule(torch.nn.Module):
 
 
 class TestUpsampleNearest3d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleUpsampleNearest3dModule, OPS, **_spaces.nearest_resize(3))
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleUpsampleNearest3dModule(scale=2.0), torch.randn(_interpolation.shape(3)), OPS)
 

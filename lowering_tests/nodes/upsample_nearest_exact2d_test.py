@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _interpolation
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _interpolation, _spaces
 
 OPS = {"aten::_upsample_nearest_exact2d"}
 
@@ -24,6 +24,8 @@ class SizeAndScalesModule(torch.nn.Module):
 
 
 class TestUpsampleNearestExact2d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleUpsampleNearestExact2dModule, OPS, **_spaces.nearest_resize(2, exact=True))
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleUpsampleNearestExact2dModule(scale=2.0), torch.randn(_interpolation.shape(2)), OPS

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _interpolation
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _interpolation, _spaces
 
 OPS = {"aten::_upsample_nearest_exact3d"}
 
@@ -24,6 +24,8 @@ class SizeAndScalesModule(torch.nn.Module):
 
 
 class TestUpsampleNearestExact3d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleUpsampleNearestExact3dModule, OPS, **_spaces.nearest_resize(3, exact=True))
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleUpsampleNearestExact3dModule(scale=2.0), torch.randn(_interpolation.shape(3)), OPS

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
-from lowering_tests.nodes import _interpolation
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _interpolation, _spaces
 
 OPS = {"aten::upsample_trilinear3d"}
 
@@ -24,6 +24,8 @@ class SizeAndScalesModule(torch.nn.Module):
 
 
 class TestUpsampleTrilinear3d(utils.LoweringTestCase):
+    scan_sizes = scan.Scan(SimpleUpsampleTrilinear3dModule, OPS, **_spaces.filtered_resize(3))
+
     def test_ordinary(self):
         utils.run_comparison_tests(
             SimpleUpsampleTrilinear3dModule(scale=2.0), torch.randn(_interpolation.shape(3)), OPS

@@ -2,8 +2,8 @@
 
 import torch
 
-from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests import scan, utils
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::var"}
 
@@ -36,6 +36,10 @@ class SimpleVarAllModule(torch.nn.Module):
 
 
 class TestVar(utils.LoweringTestCase):
+    scan_dims = scan.Scan(
+        SimpleVarModule, OPS, **_spaces.reduction(), correction=[None, 0, 2, 0.5], keepdim=[False, True]
+    )
+
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleVarModule([1]), torch.randn(3, 9), OPS)
 
@@ -56,6 +60,12 @@ class TestVar(utils.LoweringTestCase):
     @utils.each(unbiased=True, biased=False)
     def test_all(self, unbiased):
         utils.compare_tracing_methods(SimpleVarAllModule(unbiased), torch.randn(3, 4) + 100, fusible_ops=OPS)
+
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleVarModule([-1]), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
 
     def test_rejects_a_repeated_dim(self):
         utils.compare_tracing_methods_error(SimpleVarModule([0, 0]), torch.randn(3, 4), fusible_ops=OPS)

@@ -44,6 +44,12 @@ class TestView(utils.LoweringTestCase):
     def test_write_reaches_the_input(self):
         utils.compare_tracing_methods(SimpleViewWriteModule(), torch.randn(3, 4), fusible_ops=OPS)
 
+    def test_dynamic_shapes(self):
+        shapes = utils.Shapes(min=(1, 2, 5), max=(6, 7, 5))
+        utils.compare_tracing_methods(
+            SimpleViewModule((-1, 5)), torch.randn(3, 4, 5), fusible_ops=OPS, dynamic_shapes=shapes
+        )
+
     @utils.each(another_count=((5, 5),), two_inferred=((-1, -1),))
     def test_rejects(self, shape):
         utils.compare_tracing_methods_error(SimpleViewModule(shape), torch.randn(2, 3, 4), fusible_ops=OPS)

@@ -1,6 +1,5 @@
 """A scan as a node file declares it, and the programs that it stands for."""
 
-import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -86,6 +85,8 @@ class Scan:
         else:
             raise TypeError(f"a scan takes a module's class or a Python function, not {module!r}")
         self._check_names()
+        #: The choices of each combination, if the space is small.
+        self.all_choices = spaces.all_choices(self.draw_unchecked, SMALL)
 
     def __set_name__(self, owner: type, name: str) -> None:
         from lowering_tests.scan.exhaustive import add_tests
@@ -110,11 +111,6 @@ class Scan:
         for name, parameter in known.items():
             if parameter.default is parameter.empty and not _is_rest(parameter) and name not in self._spaces:
                 raise TypeError(f"the scan of {self.module.__name__} needs a space for {name}")
-
-    @functools.cached_property
-    def all_choices(self) -> list[list[int]] | None:
-        """The choices of each combination, if the space is small."""
-        return spaces.all_choices(self.draw_unchecked, SMALL)
 
     def draw_unchecked(self, chooser: Chooser) -> Values:
         values: Values = {}

@@ -28,7 +28,7 @@ def publish(tally: Tally, declared: Declared | None, run: Session, writer: RunWr
     """One record per cause, under an id that names its traits, so that a known-failure entry can select just it."""
     for position, finding in enumerate(tally.findings):
         failure = finding.failure
-        label = f"[{failure.cause.label}]" if declared and not finding.excused else ""
+        label = f"[{failure.check.record.verdict}:{failure.cause.label}]" if declared and not finding.excused else ""
         run.begin_test(tally.name + label)
         # After the numbers that the passes have.
         run.publish(failure.check, position if label else tally.valid + position)

@@ -1,0 +1,24 @@
+"""aten::sym_is_contiguous: whether a tensor is stored densely and in order, read at run time. The tracer does not record it, so the tests script."""
+
+import torch
+
+from lowering_tests import inputs, utils
+
+OPS = {"aten::sym_is_contiguous"}
+
+
+class SimpleSymIsContiguousModule(torch.nn.Module):
+    def forward(self, x):
+        return x + torch.ops.aten.sym_is_contiguous(x[:, :3])
+
+
+class TestSymIsContiguous(utils.LoweringTestCase):
+    @utils.each(
+        ordinary=lambda: (torch.randn(4, 5), torch.randn(2, 7)),
+        true_at_one_size=lambda: (torch.randn(4, 5), torch.randn(4, 3)),
+        transposed=lambda: (inputs.transposed(4, 5), inputs.transposed(2, 3)),
+    )
+    def test_input(self, x, other):
+        utils.compare_tracing_methods(
+            SimpleSymIsContiguousModule(), x, fusible_ops=OPS, scripted=True, extra_inputs=[other]
+        )

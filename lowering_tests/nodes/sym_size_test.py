@@ -1,0 +1,34 @@
+"""aten::sym_size: the length of a dimension, read at run time. The tracer does not record it, so the tests script."""
+
+import torch
+
+from lowering_tests import inputs, utils
+
+OPS = {"aten::sym_size"}
+
+
+class SimpleSymSizeModule(torch.nn.Module):
+    def __init__(self, dim):
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, x):
+        return x + torch.ops.aten.sym_size(x, self.dim)
+
+
+class TestSymSize(utils.LoweringTestCase):
+    @utils.each(ordinary=0, middle=1, negative=-1)
+    def test_dim(self, dim):
+        shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
+        utils.compare_tracing_methods(
+            SimpleSymSizeModule(dim), torch.randn(3, 4, 5), fusible_ops=OPS, scripted=True, dynamic_shapes=shapes
+        )
+
+    def test_transposed(self):
+        utils.compare_tracing_methods(
+            SimpleSymSizeModule(1),
+            inputs.transposed(3, 4),
+            fusible_ops=OPS,
+            scripted=True,
+            extra_inputs=[inputs.transposed(5, 2)],
+        )
