@@ -58,8 +58,8 @@ def _integers_of(tensor: torch.Tensor) -> np.ndarray:
     return plain.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride()).numpy()
 
 
-def from_quantized(tensor: torch.Tensor, integers: np.ndarray | None = None) -> QuantizedArray:
-    integers = _integers_of(tensor) if integers is None else integers
+def from_quantized(tensor: torch.Tensor) -> QuantizedArray:
+    integers = _integers_of(tensor)
     if tensor.qscheme() == torch.per_tensor_affine:
         return QuantizedArray(integers, tensor.q_scale(), tensor.q_zero_point())
     scales, zero_points = tensor.q_per_channel_scales().numpy(), tensor.q_per_channel_zero_points().numpy()
@@ -85,6 +85,18 @@ def _weight_and_bias(weight: torch.Tensor, bias: torch.Tensor | None) -> tuple[A
     return array, None if bias is None else bias.detach().numpy()
 
 
+def _embedding_table(table: torch.Tensor, bits: int) -> QuantizedArray:
+    """Packing keeps each row's scale and offset, below 8 bits as float16. `table` has them from before that."""
+    scales, zero_points = table.q_per_channel_scales().numpy(), table.q_per_channel_zero_points().numpy()
+    stored = np.float32 if bits == 8 else np.float16
+    scales, offsets = (values.astype(stored).astype(np.float64) for values in (scales, -zero_points * scales))
+    # A constant row has a scale that float16 rounds to zero.
+    scales = scales.clip(np.finfo(np.float32).tiny)
+    return QuantizedArray(
+        split_bytes(table.int_repr().numpy(), bits).reshape(table.shape), scales, -offsets / scales, 0
+    )
+
+
 def unpack(packed: Any) -> PackedLinear | PackedConvolution | QuantizedArray:
     """Reads a `torch.ScriptObject` of packed weights. Runs at compile time."""
     kind = packed._type().name()
@@ -95,6 +107,5 @@ def unpack(packed: Any) -> PackedLinear | PackedConvolution | QuantizedArray:
         output_padding = packed.output_padding() if packed.transpose() else None
         return PackedConvolution(*_weight_and_bias(*packed.unpack()), *settings, output_padding)
     if kind == "EmbeddingPackedParamsBase":
-        table = torch.ops.quantized.embedding_bag_unpack(packed)
-        return from_quantized(table, split_bytes(table.int_repr().numpy(), packed.bit_rate()).reshape(table.shape))
+        return _embedding_table(torch.ops.quantized.embedding_bag_unpack(packed), packed.bit_rate())
     raise Unsupported(f"the Interpreter cannot read a {kind}")

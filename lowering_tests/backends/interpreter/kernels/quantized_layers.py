@@ -75,16 +75,16 @@ def convolution(x: QuantizedArray, packed: PackedConvolution, *args: Any) -> Qua
     """The older overloads repeat the stride and so on before the scale and zero point. PyTorch ignores those too."""
     values, weight = centred(x), centred(packed.weight)
     # PyTorch packs a 1-d convolution as a 2-d one of height 1.
-    is_lifted = values.ndim == 3 and weight.ndim == 4
-    values = values[:, :, None] if is_lifted else values
+    weight = weight.squeeze(2) if (values.ndim, weight.ndim) == (3, 4) else weight
     if values.ndim != weight.ndim:
         raise ValueError(f"a weight of shape {weight.shape} does not fit an input of {x.shape}")
-    settings = packed.stride, packed.padding, packed.dilation
+    axes = slice(2 - values.ndim, None)
+    settings = packed.stride[axes], packed.padding[axes], packed.dilation[axes]
     if packed.output_padding is None:
         sums = convolve(values, weight, *settings, packed.groups)
     else:
-        sums = convolve_transposed(values, weight, *settings, packed.output_padding, packed.groups)
-    return _requantize(sums[:, :, 0] if is_lifted else sums, 1, x, packed, *args[-2:])
+        sums = convolve_transposed(values, weight, *settings, packed.output_padding[axes], packed.groups)
+    return _requantize(sums, 1, x, packed, *args[-2:])
 
 
 with_relu_twin("linear", linear)
