@@ -19,6 +19,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("lowering_tests", "lowering_tests (--lowering-NAME may be shortened to --NAME)")
     for name, attributes in OPTIONS.items():
         group.addoption(f"--lowering-{name}", dest=destination(name), **attributes)
+    group.addoption("--lowering-path", action="append", default=[], help="a test path, for remote xdist workers")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -35,6 +36,8 @@ def pytest_load_initial_conftests(
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if config.option.lowering_path:
+        config.args, config.args_source = config.option.lowering_path, pytest.Config.ArgsSource.ARGS
     named = any("lowering_tests.nodes" in word or "lowering_tests/" in word for word in map(str, config.args))
     if named or any(given(config.option, name) is not None for name in OPTIONS):
         _activate(config)

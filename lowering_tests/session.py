@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,7 @@ class Session:
         self.rehearsal: Callable[[Plan], None] | None = None
         #: Checks that a rehearsal has prepared, by test and call.
         self.prepared: dict[tuple[str, int], list[Check]] = {}
+        self.seconds_by_stage: Counter[str] = Counter()
         self._executor: Executor | None = None
 
     @property
@@ -62,6 +64,7 @@ class Session:
 
             reproducer = write_reproducer(check, info)
         self.records.append(record)
+        self.seconds_by_stage.update(check.seconds_by_stage)
         if self.sink:
             self.sink(record, reproducer)
 

@@ -57,6 +57,20 @@ def test_all_captures_give_the_same_program():
     assert not first.same_as(capture(subject.cast(torch.float16), "trace"))
 
 
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (lambda x, w: torch.conv2d(x, w, stride=2), "aten::conv2d"),
+        (lambda x, w: torch.conv2d(x, w, padding="same"), "aten::conv2d"),
+        (lambda x, w: torch.conv_transpose1d(x[0], w[0], dilation=2), "aten::conv_transpose1d"),
+        (lambda x, w: torch.convolution(x, w, None, [1], [0], [1], False, [0], 1), "aten::convolution"),
+        (lambda x, w: torch._convolution(x, w, None, [1], [0], [1], False, [0], 1, *[False] * 4), "aten::_convolution"),
+    ],
+)
+def test_a_traced_convolution_is_the_one_that_was_written(function, name):
+    assert ops_of(function, "trace", torch.randn(1, 3, 3, 3), torch.randn(3, 3, 3, 3))[-1] == name
+
+
 def test_non_tensor_arguments_and_nested_outputs():
     assert verdicts_of(Interpreter, Loops(2), torch.randn(2, 3), 0.5) == {"pass"}
 

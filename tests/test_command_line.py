@@ -24,8 +24,8 @@ def test_the_backend_in_the_docs_works_from_a_file_outside_the_package(tmp_path)
     result = command("run", *tests, *arguments, cwd=tmp_path)
     assert result.returncode == 1
     records = {record["test"]: record for record in stored_records(tmp_path / "out")}
-    assert records["nodes/relu_test.py::TestRelu::test_input_ordinary"]["verdict"] == "pass"
-    assert records["nodes/cos_test.py::TestCos::test_input_ordinary"]["verdict"] == "fallback"
+    assert records["nodes/relu_test.py::TestRelu::test_ordinary"]["verdict"] == "pass"
+    assert records["nodes/cos_test.py::TestCos::test_ordinary"]["verdict"] == "fallback"
     # `fmax` drops NaN.
     lost_nan = records["nodes/relu_test.py::TestRelu::test_input_nan"]
     assert "aten::relu on tiny (trace, float32): mismatch\n  3 of 67 elements differ in NaN" in result.stdout
@@ -45,7 +45,7 @@ def test_known_failures_are_strict(tmp_path):
         "run",
         "nodes/relu_test.py",
         "-k",
-        "input_nan or input_ordinary",
+        "input_nan or ordinary",
         "--capture",
         "trace",
         "--known",
@@ -172,6 +172,8 @@ def test_a_run_folder_loses_only_what_an_earlier_run_wrote(tmp_path):
     write_file(tmp_path / "repro" / "notes.txt", "mine")
 
     writer = RunWriter(tmp_path, header)
+    with pytest.raises(UsageError, match="another run is writing"):
+        RunWriter(tmp_path, header)
     assert writer.add_file(edited, "4") != edited
     writer.finish()
     assert not (tmp_path / stale).exists()

@@ -3,6 +3,7 @@
 The statements run on real values while they are recorded, so control flow on constants and shapes folds away.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from torch.fx import Node
 from torch.fx.node import map_aggregate
 from torch.utils import _pytree as pytree
 
+from lowering_tests.capture import convolutions
 from lowering_tests.capture.builder import ProgramBuilder
 from lowering_tests.capture.rejected import first_result
 from lowering_tests.capture.script_ir import Block, Statement
@@ -41,11 +43,14 @@ class _Rejected(Exception):
         self.node = node
 
 
-def convert(block: Block, constants: dict[int, Any], subject: Subject, keep_sizes: bool, rejected: bool) -> Program:
-    recorder = _Recorder(constants, subject.tensors, keep_sizes)
+def convert(
+    block: Block, constants: dict[int, Any], args: Sequence[Any], subject: Subject, keep_sizes: bool, rejected: bool
+) -> Program:
+    """`args` are the graph's arguments; the tensors among them are the subject's."""
+    recorder = _Recorder(constants, subject, keep_sizes, rejected)
     builder = recorder.builder
     try:
-        outputs = recorder.run_block(block, subject.args_with(builder.inputs))
+        outputs = recorder.run_block(block, Subject(subject.module, tuple(args)).args_with(builder.inputs))
     except _Rejected as rejection:
         if not rejected or not isinstance(rejection.node.target, OpOverload):
             raise CaptureError(f"the captured {rejection.node.target} fails: {rejection.__cause__}") from rejection
@@ -62,9 +67,11 @@ def _nodes_in(value: Any) -> list[Node]:
 class _Recorder(Walker):
     """A variable holds a node where its value is a tensor or is only known at run time, and else the value itself."""
 
-    def __init__(self, constants: dict[int, Any], inputs: Sequence[torch.Tensor], keep_sizes: bool) -> None:
+    def __init__(self, constants: dict[int, Any], subject: Subject, keep_sizes: bool, rejected: bool) -> None:
+        inputs = subject.tensors
+        self._functions_called = functools.cache(lambda: convolutions.functions_called(subject))
         self.builder = ProgramBuilder(len(inputs))
-        self._keep_sizes = keep_sizes
+        self._keep_sizes, self._rejected = keep_sizes, rejected
         self._values: dict[Node, Any] = dict(zip(self.builder.inputs, copy_tensors(inputs), strict=True))
         # The tracer does arithmetic on sizes in 0-d tensors. This is the number that each stands for.
         self._numbers: dict[Node, Any] = {}
@@ -102,6 +109,9 @@ class _Recorder(Walker):
         name = op._schema.name
         if name == "prim::NumToTensor":
             return self._number_to_tensor(args[0])
+        if name in convolutions.PRIVATE_OPS and not self._rejected:
+            spatial_dims = self._values[args[1]].dim() - 2
+            op, args, kwargs = convolutions.as_written((op, args, kwargs), spatial_dims, self._functions_called())
         if any("Tensor" in str(each.type) or each.type.kind() == "ClassType" for each in op._schema.returns):
             return self._tensor_op(op, args, kwargs)
         if not op._schema.returns and op._schema.is_mutable and _nodes_in(args):
@@ -204,8 +214,8 @@ class _Recorder(Walker):
             if isinstance(value, list):
                 return [self._size_node(target, (args[0], dim)) for dim in range(len(value))]
             return self._size_node(target, (args[0], args[1] % self._values[args[0]].dim() if args[1:] else 0))
-        if self._keep_sizes and name == "aten::numel":
-            return self._size_node(aten.sym_numel.default, args)
+        if self._keep_sizes and name in ("aten::numel", "aten::storage_offset", "aten::is_contiguous"):
+            return self._size_node(getattr(aten, f"sym_{name.removeprefix('aten::')}").default, args)
         self.builder.folded.append(op._schema.name)
         return value
 

@@ -87,10 +87,7 @@ def script(subject: Subject) -> Any:
 
 def to_program(scripted: Any, subject: Subject, keep_sizes: bool, rejected: bool) -> Program:
     block, constants = read_graph(scripted.inlined_graph, getattr(scripted, "_c", None))
-    if isinstance(scripted, _Traced):
-        return convert(block, constants, Subject(subject.module, tuple(subject.tensors)), keep_sizes, rejected)
-    omitted = len(block.inputs) - len(subject.args)
-    if omitted > 0:
-        parameters = getattr(scripted, "forward", scripted).schema.arguments[-omitted:]
-        subject = Subject(subject.module, (*subject.args, *(each.default_value for each in parameters)))
-    return convert(block, constants, subject, keep_sizes, rejected)
+    args = tuple(subject.tensors) if isinstance(scripted, _Traced) else subject.args
+    if (omitted := len(block.inputs) - len(args)) > 0:
+        args += tuple(each.default_value for each in getattr(scripted, "forward", scripted).schema.arguments[-omitted:])
+    return convert(block, constants, args, subject, keep_sizes, rejected)

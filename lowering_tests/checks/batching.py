@@ -36,9 +36,7 @@ class Batcher:
             outcomes = self._executor.run([check.job for check in batch if check.job])
             share = (time.perf_counter() - started) / len(batch)
             for check, outcome in zip(batch, outcomes, strict=True):
-                check.record.seconds += share
-                with check.timed():
-                    check.conclude(outcome)
+                check.take(outcome, share)
                 verdict = check.record.verdict
                 self._takes.setdefault(_kind(check), verdict in (Verdict.PASS, Verdict.MISMATCH))
                 # A crash or a hang may be any neighbour's.

@@ -1,6 +1,7 @@
 """One check: one capture of one module at one precision, on one backend."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -70,18 +71,31 @@ class Check:
         self.lacks_op = False
         #: Which input set was the first to fail.
         self.failed_set = 0
+        self.seconds_by_stage: dict[str, float] = {}
 
     def decide(self, verdict: Verdict, *lines: str) -> None:
         self.record.verdict, self.record.message = verdict, "\n".join(filter(None, lines))
 
     @contextlib.contextmanager
-    def timed(self) -> Iterator[None]:
+    def timed(self, stage: str = "other") -> Iterator[None]:
         started = time.perf_counter()
         try:
             with torch.no_grad():
                 yield
         finally:
-            self.record.seconds = round(self.record.seconds + time.perf_counter() - started, 4)
+            self.charge(stage, time.perf_counter() - started)
+
+    def charge(self, stage: str, seconds: float) -> None:
+        self.seconds_by_stage[stage] = self.seconds_by_stage.get(stage, 0.0) + seconds
+        self.record.seconds = round(sum(self.seconds_by_stage.values()), 4)
+
+    def take(self, outcome: Outcome, seconds: float) -> None:
+        """Concludes with an outcome that took the backend's process `seconds`."""
+        self.charge("compile", outcome.compile_seconds)
+        self.charge("run", outcome.run_seconds)
+        self.charge("partition and evidence", max(0.0, seconds - outcome.compile_seconds - outcome.run_seconds))
+        with self.timed("judge"):
+            self.conclude(outcome)
 
     def capture(self) -> None:
         method, variant = self.record.capture, self.variant
@@ -207,12 +221,7 @@ class Check:
             judgement.problems.append(f"there are {count} outputs, and {name} has {len(others)}")
             return
         for position, other in enumerate(others):
-
-            def allowance(position: int = position) -> Any:
-                limits = expectation.budget_at(position, tolerance)
-                # Without its float64 result, which would stand in for `other`.
-                return type(limits)(limits.allowed)
-
+            allowance = functools.partial(expectation.budget_at, position, tolerance, with_exact=False)
             judgement.add(expectation.label(position), compare(results[position], other, allowance, against=name))
 
     def _interpreted(self, index: int) -> list[Any] | None:

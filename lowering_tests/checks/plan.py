@@ -1,6 +1,7 @@
 """The checks that one helper call stands for: each precision, in each capture."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -43,8 +44,9 @@ class Plan:
                 siblings: list[Check] = []
                 for method in captures:
                     check = Check(variant, method, self.request)
-                    with check.timed():
+                    with check.timed("capture"):
                         check.decide(Verdict.SKIPPED, refusal) if refusal else check.capture()
+                    with check.timed("judge"):
                         check.prepare(twin_of(check, siblings) if settings.shortcuts else None)
                     siblings.append(check)
                 checks += siblings
@@ -133,13 +135,15 @@ def carry_out(
     """Runs each prepared check that has no verdict yet."""
     for position, check in enumerate(checks):
         if check.job and check.outcome is None:
-            with check.timed():
-                twin = twin_of(check, checks[:position]) if shortcuts else None
-                outcome = twin.outcome if twin else None
-                # A crash may be down to what the process did before, so each check gets its own chance.
-                if outcome is None or outcome.failure in (Verdict.CRASH, Verdict.TIMEOUT):
-                    [outcome] = executor.run([check.job], op_sources(check))
-                check.conclude(outcome)
+            twin = twin_of(check, checks[:position]) if shortcuts else None
+            # A crash may be down to what the process did before, so each check gets its own chance.
+            if twin and twin.outcome and twin.outcome.failure not in (Verdict.CRASH, Verdict.TIMEOUT):
+                with check.timed("judge"):
+                    check.conclude(twin.outcome)
+            else:
+                started = time.perf_counter()
+                [outcome] = executor.run([check.job], op_sources(check))
+                check.take(outcome, time.perf_counter() - started)
         if on_verdict:
             on_verdict(check)
 

@@ -85,15 +85,18 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
     if all(Path(path.partition("::")[0]).resolve().is_relative_to(PACKAGE) for path in paths):
         # The configuration and plugins of the project that the command is run from have no say in the built-in suite.
         words += ["--disable-plugin-autoload", "-p", "xdist.plugin", "--assert=plain"]
-        words += ["-c", os.devnull, f"--rootdir={PACKAGE}", f"--confcutdir={PACKAGE}"]
+        words += [f"--config-file={os.devnull}", f"--rootdir={PACKAGE}", f"--confcutdir={PACKAGE}"]
     if arguments.paths:
         files = sum(len(list(Path(path).rglob("*.py"))) if Path(path).is_dir() else 1 for path in paths)
     else:
         files = len(suite_files([opnames.canonical(op) for op in given(arguments, "op") or ()]))
     workers = min(_cores(), files // _FILES_PER_WORKER) if arguments.workers is None else arguments.workers
     if arguments.tx:
-        words += ["--dist=load", *(f"--tx={spec}" for spec in arguments.tx)]
-    elif workers > 1:
+        specs = [spec if "chdir=" in spec else f"{spec}//chdir={os.getcwd()}" for spec in arguments.tx]
+        # xdist refuses to send a remote worker any bare path that it has not copied there itself.
+        hidden = [f"--lowering-path={path}" for path in paths]
+        return [*words, "--dist=load", *(f"--tx={spec}" for spec in specs), *hidden]
+    if workers > 1:
         words.append(f"-n={workers}")
     return [*words, *paths]
 

@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,12 +61,15 @@ class IsolatedExecutor:
         self._start_folder = os.getcwd()
         self._folder = Path(tempfile.mkdtemp(prefix="lowering-tests-"))
         self._process: subprocess.Popen[bytes] | None = None
+        self._info: registry.BackendInfo | None = None
         # It loads while this process collects tests.
         self._start()
 
-    @cached_property
+    @property
     def info(self) -> registry.BackendInfo:
-        self._await_ready()
+        if self._info is None:
+            self._await_ready()
+        assert self._info is not None
         return self._info
 
     def run(self, jobs: Sequence["Job"], sources: Sequence[str] = ()) -> list["Outcome"]:
@@ -77,9 +79,8 @@ class IsolatedExecutor:
 
         request = wire.dumps(list(jobs))
         try:
-            if self._process is None or (self._ready and self._process.poll() is not None):
+            if self._ready and self._process and self._process.poll() is not None:
                 self._stop()
-                self._start()
             self._await_ready()
             with contextlib.suppress(ConnectionError):
                 self._connection.send((list(sources), request))
@@ -134,6 +135,8 @@ class IsolatedExecutor:
     def _await_ready(self) -> None:
         if self._ready:
             return
+        if self._process is None:
+            self._start()
         try:
             answer = pickle.loads(self._receive(_START_SECONDS))
         except _WorkerLost as lost:

@@ -8,9 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.fx import Node
+from torch.fx.node import map_aggregate
 
 from lowering_tests.graph.program import Program, Values, call_target
 from lowering_tests.graph.schema import op_name
+from lowering_tests.graph.tensors import copy_tensors
 from lowering_tests.oracle import rounding
 from lowering_tests.oracle.reference import Reference, widen
 from lowering_tests.oracle.rounding import is_inexact, rounding_unit
@@ -42,6 +44,8 @@ def derive(program: Program, inputs: Sequence[Tensor], eager: Values) -> list[Bu
         budgets = [of_selection(result, strict) if is_inexact(result) else None for result in results]
     else:
         exact, spreads = reference.measure()
+        if any(result.dtype == torch.float64 for result in results):
+            _add_float32_error(program, inputs, results, spreads)
         smooth = not any(rounding.may_jump(node, eager) for node in program.ops)
         chained = len(program.ops) > 1
         budgets = [
@@ -57,6 +61,27 @@ def derive(program: Program, inputs: Sequence[Tensor], eager: Values) -> list[Bu
         if budget is not None:
             budget.allowed = budget.allowed + slack
     return budgets
+
+
+def _add_float32_error(program: Program, inputs: Sequence[Tensor], results: list[Tensor], spreads: list[Any]) -> None:
+    """In float64 nothing wider shows eager's own error. Its error in float32, scaled down, stands in for it."""
+
+    def narrow(value: Any) -> Any:
+        return value.float() if isinstance(value, Tensor) and value.dtype == torch.float64 else value
+
+    def in_float32(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        return call_target(node, *map_aggregate((args, kwargs), narrow))
+
+    try:
+        narrowed = program.results(program.evaluate(copy_tensors(inputs, narrow), in_float32))
+    except RuntimeError:
+        return
+    for result, rough, spread in zip(results, map(as_tensor, narrowed), spreads, strict=True):
+        if result.dtype == torch.float64 and spread is not None and rough.shape == result.shape:
+            error = (rough - result).abs() * (rounding_unit(torch.float64) / rounding_unit(torch.float32))
+            # More than this is a jump or an overflow, and no rounding.
+            limit = units(result.dtype) * (spread + spread.mean() + rounding_unit(torch.float64) * result.abs())
+            spread += error.where((error <= limit) & error.isfinite(), 0.0)
 
 
 def as_tensor(value: Any) -> Tensor:

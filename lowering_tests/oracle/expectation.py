@@ -95,15 +95,18 @@ class Expectation:
             self.capture_problem = f"it has {len(self.program.outputs)} outputs, eager {outputs}"
             return
         from_graph, self.expected = self.expected, from_module
-        self.capture_problem = "; ".join(self.judge(from_graph, check_random=False).problems) or None
+        self.capture_problem = "; ".join(self.judge(from_graph, is_capture=True).problems) or None
 
     @functools.cached_property
     def budgets(self) -> list[Budget | None]:
         return budget.derive(self.program, self.inputs, self.values)
 
-    def budget_at(self, position: int, tolerance: Tolerance) -> Budget:
+    def budget_at(self, position: int, tolerance: Tolerance, with_exact: bool = True) -> Budget:
+        """The graph's float64 result is no witness for the graph itself, nor for a reference that a test gives."""
+
         def derived() -> Budget:
-            return self.budgets[position] or Budget(torch.zeros(()))
+            found = self.budgets[position] or Budget(torch.zeros(()))
+            return found if with_exact else Budget(found.allowed)
 
         return tolerance.budget(as_tensor(self.expected[position]), derived)
 
@@ -125,7 +128,7 @@ class Expectation:
         results: Sequence[Any],
         tolerance: Tolerance = Tolerance(),  # noqa: B008 (frozen)
         also_right: Sequence[Any] = (),
-        check_random: bool = True,
+        is_capture: bool = False,
     ) -> Judgement:
         """`results` as `Program.results` orders them. `also_right` holds other values that a float result may match."""
         judgement = Judgement()
@@ -134,9 +137,9 @@ class Expectation:
         for position, (node, got, expected) in enumerate(zip(nodes, results, self.expected, strict=True)):
             label = self.label(position)
             alike = is_scalar(got) or is_scalar(expected) or (got.shape, got.dtype) == (expected.shape, expected.dtype)
-            limits: Any = functools.partial(self.budget_at, position, tolerance)
+            limits: Any = functools.partial(self.budget_at, position, tolerance, with_exact=not is_capture)
             if alike and node in self._random:
-                if check_random:
+                if not is_capture:
                     self._judge_random(node, got, outputs, label, judgement)
                 continue
             if alike and (unset := self._unset[position]) is not None:

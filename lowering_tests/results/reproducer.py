@@ -81,9 +81,10 @@ def write_reproducer(check: "Check", backend: BackendInfo) -> str | None:
 def _comment(check: "Check", backend: BackendInfo) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in backend.versions.items() if name != "lowering-tests")
     text = "\n".join([check.record.heading, check.record.message, f"test: {check.record.test}", versions])
-    # No character of a test's name or a vendor's message may end the comment, or be taken for an encoding.
+    # No character of a test's name or a vendor's message may end the comment.
     lines = ("".join(c if c.isprintable() else " " for c in line) for line in text.splitlines())
-    return "#\n#\n" + "\n".join(f"# {line}".rstrip() for line in lines)
+    # Python looks for an encoding in the first two lines.
+    return "# A failed check, reproduced.\n#\n" + "\n".join(f"# {line}".rstrip() for line in lines)
 
 
 def _weights_inline(nodes: list[Node], constants: dict[str, Any]) -> dict[Node, str]:

@@ -1,9 +1,12 @@
 """Writes a run folder."""
 
+import fcntl
 import hashlib
 import json
+import os
 import platform
 import re
+import weakref
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib import metadata
@@ -53,10 +56,15 @@ class RunWriter:
         }
         try:
             folder.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(folder, os.O_RDONLY)
+            self._unlock = weakref.finalize(self, os.close, self._lock)
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._refuse_foreign_files()
             self._remove_earlier_run()
             self._write_header()
             self._results = (folder / RESULTS_FILE).open("w", encoding="utf-8")
+        except BlockingIOError:
+            raise UsageError(f"another run is writing to {folder}; choose another --out") from None
         except OSError as error:
             raise UsageError(f"cannot write the run folder {folder}: {error}") from None
 
@@ -90,6 +98,7 @@ class RunWriter:
         self._results.close()
         self._header.update(more, complete=complete)
         self._write_header()
+        self._unlock()
 
     def _write_header(self) -> None:
         draft = self.folder / f".{RUN_FILE}.draft"
@@ -106,6 +115,7 @@ class RunWriter:
         except (OSError, ValueError, KeyError, TypeError):
             ours = False
         if not ours:
+            self._unlock()
             raise UsageError(
                 f"{self.folder} holds a {present[0]} that this version of lowering-tests did not write; "
                 "choose another --out"

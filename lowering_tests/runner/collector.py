@@ -128,7 +128,8 @@ class Collector:
         ended = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         complete = ended and self._finished_tests >= session.testscollected and not self._failed_outside_checks
         if self._writer:
-            self._writer.finish(complete)
+            stages = {stage: round(seconds, 3) for stage, seconds in self._run.seconds_by_stage.items()}
+            self._writer.finish(complete, seconds_by_stage=stages)
         if complete and self._run.settings.ops and not self.records and not self._option("shard"):
             self._notes.append(f"no test checks {', '.join(self._run.settings.ops)}")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
@@ -144,10 +145,9 @@ class Collector:
         whole_tests = not (settings.captures or settings.dtypes or self._option("quick"))
         narrowed = settings.ops or self._option("shard") or options.keyword or options.markexpr or options.deselect
         narrowed = narrowed or getattr(options, "lf", False)
-        paths = self._paths()
-        # The built-in suite whole, or the user's own folders.
-        whole_paths = paths == sorted(SUITE) or not any(path.startswith(SUITE) or ".py" in path for path in paths)
-        full_run = whole_tests and not narrowed and whole_paths
+        whole_suite = set(SUITE) <= set(self._paths()) or self._config.args_source != pytest.Config.ArgsSource.ARGS
+        unfiltered = whole_tests and not narrowed
+        full_run = unfiltered and whole_suite
         if self._option("update-known"):
             try:
                 self._notes.append(update_known(Path(self._option("known")), self.records, full_run, whole_tests))
@@ -161,6 +161,10 @@ class Collector:
         elif full_run and (stale := self._run.known.unmatched(self.records)):
             self._notes += [f"{entry.describe()} matches no check; remove it" for entry in stale]
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif unfiltered and not any(path.startswith(SUITE) for path in self._paths()):
+            # They may be meant for tests outside these paths, so they fail nothing.
+            stale = self._run.known.unmatched(self.records)
+            self._notes += [f"{entry.describe()} matches no check in these paths" for entry in stale]
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         from lowering_tests.runner.summary import verdict_table

@@ -7,10 +7,11 @@ from typing import Any
 import pytest
 
 from lowering_tests.errors import CheckFailed, UsageError, summarize
+from lowering_tests.opnames import canonical
 from lowering_tests.results.record import Record
 from lowering_tests.runner.collector import Collector
 from lowering_tests.runner.rehearsal import Rehearsal
-from lowering_tests.runner.selection import test_id
+from lowering_tests.runner.selection import is_built_in, test_id
 from lowering_tests.session import Session
 from lowering_tests.verdicts import Verdict
 
@@ -88,7 +89,8 @@ class Execution:
             verdict, message = Verdict.SKIPPED, str(error)
         else:
             return
-        record = Record(run.test, run.executor.info.name, "none", "none", [], {}, verdict, message, call=run.calls)
+        ops = sorted(map(canonical, item.module.OPS)) if is_built_in(item.path) else []  # type: ignore[attr-defined]
+        record = Record(run.test, run.executor.info.name, "none", "none", ops, {}, verdict, message, call=run.calls)
         run.records.append(record)
         assert run.sink is not None
         run.sink(record, None)
