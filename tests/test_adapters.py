@@ -199,10 +199,10 @@ def around_matmul(a, b):
 def test_inductor_accounts_for_its_extern_kernels(use_shortcuts):
     """Two generated kernels, so that the shortcut has something to merge."""
     backend, inputs = load("inductor", use_shortcuts), [values(8, 9), values(9, 8)]
-    graph = torch.fx.experimental.proxy_tensor.make_fx(lambda a, b: (around_matmul(a, b),))(*inputs)
+    graph = torch.fx.GraphModule({}, job_for(around_matmul, inputs).program.graph)
     compiled = backend.compile(graph, inputs)
     torch.testing.assert_close(compiled(*inputs), graph(*inputs))
-    assert backend.placement(graph, compiled) == {"mm": Placement.FALLBACK}
+    assert backend.placement(graph, compiled) == {"matmul_default": Placement.FALLBACK}
 
 
 def test_a_registered_backend_is_called_directly():

@@ -127,7 +127,7 @@ def _layout(tensors: Sequence[torch.Tensor]) -> list[object]:
     return [(tensor.dtype, tensor.shape, tensor.stride()) for tensor in tensors]
 
 
-def _fake(context: Any, name: str, tensor: torch.Tensor, dims: Mapping[int, DynamicDim]) -> torch.Tensor:
+def _fake(context: Any, name: str, tensor: torch.Tensor, dims: Mapping[int, DynamicDim]) -> fake_tensor.FakeTensor:
     """Registers the fake tensor that a compiler gets when it asks for this real one."""
     sizes = [DimDynamic.DYNAMIC if axis in dims else DimDynamic.STATIC for axis in range(tensor.dim())]
     source = torch._dynamo.source.LocalSource(name)

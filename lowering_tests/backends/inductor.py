@@ -10,7 +10,7 @@ from torch._inductor import codecache, cpp_builder, exc, ir
 from lowering_tests.backends import shortcuts
 from lowering_tests.backends.base import Compiled
 from lowering_tests.backends.dynamo import RegisteredBackend
-from lowering_tests.backends.vendor.provenance import placement_of_sources
+from lowering_tests.backends.vendor.provenance import placement_of_sources, start_history
 from lowering_tests.errors import UsageError
 from lowering_tests.verdicts import Placement
 
@@ -34,10 +34,10 @@ class Inductor(RegisteredBackend):
         self, graph: torch.fx.GraphModule, examples: list[torch.Tensor]
     ) -> tuple[Compiled, Mapping[str, Placement]]:
         placement: dict[str, Placement] = {}
-        source = graph.graph
+        sources = start_history(graph.graph)
 
         def take_account(schedule: list[Any]) -> list[Any]:
-            placement.update(_placement(source, schedule))
+            placement.update(_placement(sources, schedule))
             return schedule
 
         options = {
@@ -52,11 +52,11 @@ class Inductor(RegisteredBackend):
             codecache.PyCodeCache.cache_clear()  # it keeps every generated module alive
 
 
-def _placement(source: torch.fx.Graph, schedule: Sequence[Any]) -> dict[str, Placement]:
+def _placement(sources: set[str], schedule: Sequence[Any]) -> dict[str, Placement]:
     generated, extern = [], []
     for operation in (part.node for step in schedule for part in step.get_nodes()):
         if not isinstance(operation, ir.ExternKernel):
             generated += operation.get_origins()
         elif operation.op_overload is not None or operation.python_kernel_name:
             extern.append(operation.fx_node)
-    return placement_of_sources(source, generated, extern)
+    return placement_of_sources(sources, generated, extern)

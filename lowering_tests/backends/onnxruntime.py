@@ -8,6 +8,7 @@ import ctypes
 import io
 import re
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 import onnx
@@ -38,7 +39,7 @@ class OnnxRuntime(VendorBackend):
     default_options = {"opset": "20", "optimization": "all", "provider": _CPU}
     hardware_option = "provider"
     batch_size = 32
-    shortcut_modules: Sequence[str] = ("export", "onnx")
+    shortcut_modules: ClassVar[Sequence[str]] = ("export", "onnx")
     opsets = range(18, 24)
     refusals = ("No ONNX function found", r"Type Error: Type '\S+' of input parameter .* is invalid")
 
@@ -176,7 +177,7 @@ def _from_value(value: onnxruntime.OrtValue) -> torch.Tensor:
 
 def _idle_outputs(graph: onnx.GraphProto, inputs: set[str]) -> list[int]:
     """The outputs that are constants, or an input itself."""
-    varying, computed = set(inputs), set()
+    varying, computed = set(inputs), set[str]()
     for node in graph.node:
         has_subgraph = any(attribute.type == onnx.AttributeProto.GRAPH for attribute in node.attribute)
         if has_subgraph or varying.intersection(node.input):

@@ -141,7 +141,7 @@ def _from_tensor(tensor: openvino.Tensor) -> torch.Tensor:
 
 def _idle_outputs(model: openvino.Model) -> list[int]:
     """The outputs that are constants, or an input itself."""
-    varying, computed = set(), set()
+    varying, computed = set[int](), set[int]()
     for node in model.get_ordered_ops():
         kind = node.get_type_name()
         sources = {value.get_node().get_instance_id() for value in node.input_values()}

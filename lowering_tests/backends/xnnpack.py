@@ -13,7 +13,7 @@ from executorch.runtime import Runtime
 from lowering_tests.backends.base import marshalling
 from lowering_tests.backends.vendor.adapter import Build, VendorBackend
 from lowering_tests.backends.vendor.export import export
-from lowering_tests.backends.vendor.provenance import placement_of_sources
+from lowering_tests.backends.vendor.provenance import placement_of_sources, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.reproducer import reproducer_source
 
@@ -37,6 +37,7 @@ class Xnnpack(VendorBackend):
 
     def build(self, pure: PureGraph) -> Build:
         layouts = [_layout(example) for example in pure.examples]
+        sources = start_history(pure.module.graph)
         program = export(pure, _laid_out(pure.examples, layouts))
         lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
         with _runtime_log_in_errors():
@@ -52,7 +53,7 @@ class Xnnpack(VendorBackend):
         top = lowered.exported_program().graph_module
         delegated = [node for child in top.children() for node in child.original_module.graph.nodes]
         portable = [node for node in top.graph.nodes if _is_portable_kernel(node)]
-        placement = placement_of_sources(pure.module.graph, delegated, portable)
+        placement = placement_of_sources(sources, delegated, portable)
         return Build(run, _idle_outputs(top.graph, output_count), placement)
 
     def reproducer(self) -> str:

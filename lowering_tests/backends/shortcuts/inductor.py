@@ -19,7 +19,7 @@ _wait = async_compile.AsyncCompile.wait
 
 
 class _Kernel(NamedTuple):
-    argument_types: Sequence[str]
+    argument_types: list[str]
     source: str
 
 
