@@ -100,10 +100,12 @@ class TestModules(utils.TorchGlowTestCase):
         half_byte=("4bit", quantization.float_qparams_weight_only_qconfig_4bit),
     )
     def test_embedding_modules(self, width, qconfig):
-        bag, table = torch.nn.EmbeddingBag(10, 8, mode="sum", include_last_offset=True), torch.nn.Embedding(10, 8)
-        bag.qconfig = table.qconfig = qconfig
+        bag = torch.nn.EmbeddingBag(10, 8, mode="sum", include_last_offset=True)
+        bag.qconfig = qconfig
+        bag = nnq.EmbeddingBag.from_float(bag)
+        table = nnq.Embedding(10, 8, dtype=bag.weight().dtype)
+        table.set_weight(bag.weight())
         indices, offsets = torch.tensor([3, 9, 0, 3]), torch.tensor([0, 1, 4])
-        bag, table = nnq.EmbeddingBag.from_float(bag), nnq.Embedding.from_float(table)
         utils.compare_tracing_methods(bag, indices, offsets)
         utils.compare_tracing_methods(table, indices, fusible_ops={f"quantized::embedding_{width}"})
 

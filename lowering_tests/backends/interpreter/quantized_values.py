@@ -9,7 +9,11 @@ import torch
 
 from lowering_tests.errors import Unsupported
 
-INTEGER_TYPES = {torch.quint8: np.dtype(np.uint8), torch.qint8: np.dtype(np.int8), torch.qint32: np.dtype(np.int32)}
+INTEGER_TYPES: dict[torch.dtype, np.dtype] = {
+    torch.quint8: np.dtype(np.uint8),
+    torch.qint8: np.dtype(np.int8),
+    torch.qint32: np.dtype(np.int32),
+}
 
 
 @dataclass
