@@ -138,6 +138,14 @@ def filtered_resize(rank: int) -> Spaces:
     return _resize(rank) | {"align_corners": FLAG}
 
 
+def antialiased_resize() -> Spaces:
+    def is_wider_than_one(x: TensorSpec, size: tuple[int, ...] | None, scale: tuple[float, ...]) -> bool:
+        # In an output of one column, eager repeats the first row. It gets the transposed image right.
+        return (size[-1] if size else int(x.shape[-1] * scale[-1])) > 1
+
+    return filtered_resize(2) | {"valid": is_wider_than_one}
+
+
 def nearest_resize(rank: int, exact: bool = False) -> Spaces:
     def is_clear(x: TensorSpec, size: tuple[int, ...] | None, scale: tuple[float, ...]) -> bool:
         """False if a sample is so near the border between two elements that rounding picks the side."""

@@ -30,6 +30,8 @@ class TestPad(utils.LoweringTestCase):
             for count in (range(1, x.ndim + 1) if mode == "constant" else range(max(x.ndim - 2, 1), x.ndim))
         ],
         value=lambda mode: [None, 1.5, -torch.inf] if mode == "constant" else None,
+        # A circular pad that also crops may wrap around to elements that it never wrote.
+        valid=lambda mode, amounts: mode != "circular" or min(amounts) >= 0,
     )
 
     def test_ordinary(self):

@@ -40,6 +40,8 @@ class TestScaledDotProductAttention(utils.LoweringTestCase):
             None if is_causal else [None, *_spaces.masks(*query.shape[:-1], key.shape[-2])]
         ),
         scale=[None, 1.0, 0.3, -0.5],
+        # Eager's fused kernel scales after masking, and turns -inf into +inf.
+        valid=lambda is_causal, scale: not (is_causal and scale == -0.5),
     )
 
     def test_ordinary(self):

@@ -1,4 +1,7 @@
-"""aten::sym_is_contiguous: whether a tensor is stored densely and in order, read at run time. The tracer does not record it, so the tests script."""
+"""aten::sym_is_contiguous: whether a tensor is stored densely and in order, read at run time.
+
+The tracer does not record this op, so the tests script.
+"""
 
 import torch
 
@@ -9,7 +12,7 @@ OPS = {"aten::sym_is_contiguous"}
 
 class SimpleSymIsContiguousModule(torch.nn.Module):
     def forward(self, x):
-        return x + torch.ops.aten.sym_is_contiguous(x[:, :3])
+        return x + int(torch.ops.aten.sym_is_contiguous(x[:, :3]))
 
 
 class TestSymIsContiguous(utils.LoweringTestCase):

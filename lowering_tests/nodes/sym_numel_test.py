@@ -1,4 +1,7 @@
-"""aten::sym_numel: the number of elements, read at run time. The tracer does not record it, so the tests script."""
+"""aten::sym_numel: the number of elements, read at run time.
+
+The tracer does not record this op, so the tests script.
+"""
 
 import torch
 

@@ -1,4 +1,7 @@
-"""aten::sym_size: the length of a dimension, read at run time. The tracer does not record it, so the tests script."""
+"""aten::sym_size: the length of a dimension, read at run time.
+
+The tracer does not record this op, so the tests script.
+"""
 
 import torch
 

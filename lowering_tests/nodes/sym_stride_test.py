@@ -1,4 +1,7 @@
-"""aten::sym_stride: the step between neighbours along a dimension, read at run time. The tracer does not record it, so the tests script."""
+"""aten::sym_stride: the step between neighbours along a dimension, read at run time.
+
+The tracer does not record this op, so the tests script.
+"""
 
 import torch
 

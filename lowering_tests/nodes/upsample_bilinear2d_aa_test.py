@@ -24,7 +24,7 @@ class SizeAndScalesModule(torch.nn.Module):
 
 
 class TestUpsampleBilinear2dAa(utils.LoweringTestCase):
-    scan_sizes = scan.Scan(SimpleUpsampleBilinear2dAaModule, OPS, **_spaces.filtered_resize(2))
+    scan_sizes = scan.Scan(SimpleUpsampleBilinear2dAaModule, OPS, **_spaces.antialiased_resize())
 
     def test_ordinary(self):
         utils.run_comparison_tests(

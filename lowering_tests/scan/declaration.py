@@ -36,10 +36,12 @@ class Case:
 
 def insist_on_eager(subjects: Iterable[Subject]) -> None:
     try:
-        for subject in subjects:
-            subject.run_eager()
+        results = [result for subject in subjects for result in subject.run_eager()]
     except Exception as error:
         raise Discarded(f"eager rejects it: {summarize(error, 200)}") from error
+    for result in filter(torch.is_tensor, results):
+        if result.layout != torch.strided or result.dtype == torch.complex32:
+            raise Discarded("it gives a sparse or complex32 tensor, which torch has too few ops to compare")
 
 
 def has_next_to_none(valid: int, discarded: int) -> bool:

@@ -40,6 +40,9 @@ def publish(tally: Tally, declared: Declared | None, run: Session, writer: RunWr
             stem = "_".join(re.findall(r"[A-Za-z0-9]+", tally.name.rpartition("/")[2].replace("_test.py", "")))
             text = pasting.whole_file(finding.node_test, declared)
             finding.node_test_file = writer.add_file(f"findings/{stem[:100]}_{position + 1}_test.py", text)
+
+
+def publish_problem(tally: Tally, run: Session) -> None:
     if tally.problem and run.sink:
         run.sink(Record(tally.name, run.executor.info.name, "none", "none", [], {}, Verdict.ERROR, tally.problem), None)
 

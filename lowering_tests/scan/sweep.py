@@ -1,7 +1,8 @@
 """A whole `lowering-tests scan` run."""
 
+import contextlib
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,12 @@ def run_all(
                 tallies.append(tally := Tally(target.name if declared else f"opinfo::{target.name}"))
                 bar.update(task, description=tally.name.replace("[", r"\["))
                 try:
-                    _run_one(target, tally, run, examples)
+                    with _charged_to(tally):
+                        _explore(target, tally, run, examples)
                 finally:
-                    report.publish(tally, declared, run, writer)
+                    with _charged_to(tally):
+                        report.publish(tally, declared, run, writer)
+                    report.publish_problem(tally, run)
                     if text := report.describe(tally, folder):
                         bar.stop()
                         print(text, flush=True)
@@ -50,14 +54,19 @@ def run_all(
     return tallies
 
 
-def _run_one(target: Target, tally: Tally, run: Session, examples: int) -> None:
+def _explore(target: Target, tally: Tally, run: Session, examples: int) -> None:
+    if isinstance(target, Declared):
+        Search(target.scan, tally, run).explore(examples)
+    else:
+        opinfo.sweep(target, tally, run, examples)
+
+
+@contextlib.contextmanager
+def _charged_to(tally: Tally) -> Iterator[None]:
+    """A slip in one declaration fails that scan, and must not cost the others their run."""
     try:
-        if isinstance(target, Declared):
-            Search(target.scan, tally, run).explore(examples)
-        else:
-            opinfo.sweep(target, tally, run, examples)
+        yield
     except UsageError:
         raise
     except Exception as error:
-        # Most likely a slip in one declaration, which must not cost the other scans their run.
         tally.problem = summarize(error)

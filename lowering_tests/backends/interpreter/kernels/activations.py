@@ -53,7 +53,7 @@ register(
         "leaky_relu": lambda x, slope: np.where(x > 0, x, x * slope),
         "softplus": _softplus,
         "softshrink": lambda x, width: x - np.clip(x, -width, width),
-        "silu": lambda x: x * special.expit(x),
+        "silu": lambda x: x / (1 + np.exp(-x)) if np.iscomplexobj(x) else x * special.expit(x),
         "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
         "log_sigmoid": special.log_expit,
         "hardsigmoid": _hardsigmoid,
