@@ -108,6 +108,12 @@ def test_a_deep_network_in_another_order_is_right():
     assert not accepts(network, [x], reordered * 1.001)
 
 
+def test_a_gate_may_saturate_one_unit_early_but_not_be_another_function():
+    x = torch.linspace(-5.5, -3, 50)
+    assert accepts(functional.gelu, [x], x / 2 * (1 + (x / 2**0.5).erf() * (1 + 2**-22)))
+    assert not accepts(functional.gelu, [x], functional.gelu(x, approximate="tanh"))
+
+
 def test_a_cast_must_round():
     x = torch.randn(50)
     assert not accepts(lambda x: x.half().float(), [x], x)

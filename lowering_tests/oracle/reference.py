@@ -97,6 +97,8 @@ class Reference:
                     for source in node.all_input_nodes
                 }
             values[node] = self._compute(node, resolve(node.args, moved), resolve(node.kwargs, moved), values)
+            if size and (error := rounding.gate_error(node, self._eager)) is not None:
+                values[node] = values[node] + (_moved(error, size, signs) - error)
             # The last rounding of a result is counted by the budget itself.
             if size and node in self._opaque:
                 # No slope shows through it, so its terms may cancel unseen. Its largest result gives their size.

@@ -29,6 +29,8 @@ _SELECTING = _names(
 _SELECTING_FAMILIES = ("max_pool", "adaptive_max_pool", "upsample_nearest", "_upsample_nearest", "reflection_pad")
 _JUMPING = _names("floor_divide fmod remainder frac grid_sampler grid_sampler_2d grid_sampler_3d atan2 threshold")
 _NORMALISING = ("layer_norm", "group_norm", "batch_norm", "instance_norm", "rms_norm")
+_GATED = _names("gelu silu mish glu")
+_GATE_RANGE = 20
 # Up to this many terms, the budget covers every order of summation as it is.
 _SHORT_SUM = 64
 
@@ -85,6 +87,20 @@ def noise(node: Node, eager: Values) -> float:
     # A plain loop over n terms is a right sum, and drifts by the root of n. Half types accumulate in float32.
     accumulator = min(unit, rounding_unit(torch.float32))
     return max(unit, accumulator * math.sqrt(_terms(node, eager) / _SHORT_SUM))
+
+
+def gate_error(node: Node, eager: Values) -> torch.Tensor | None:
+    """For `x * gate(x)`, the absolute error of a gate that rounds near 1, as `1 + erf(x)` does, in units of `noise`."""
+    name = op_name(node)
+    if name not in _GATED or torch.Tag.inplace in node.target.tags:  # type: ignore[union-attr]
+        return None
+    factor = eager[node.args[0]].double()  # type: ignore[index]
+    gate_input = factor
+    if name == "aten::glu":
+        factor, gate_input = factor.chunk(2, bound_arguments(node)["dim"])
+    # Far out, a right gate is exactly 0 or 1.
+    error = (factor.abs() / 2).nan_to_num(0.0, 0.0).where(gate_input.abs() < _GATE_RANGE, 0.0)
+    return error * min(1.0, rounding_unit(torch.float32) / noise(node, eager))
 
 
 def _terms(node: Node, eager: Values) -> float:

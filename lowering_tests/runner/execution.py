@@ -75,9 +75,15 @@ class Execution:
         ]:
             if allowed[0].verdict.is_failure:
                 report.outcome, report.wasxfail = "skipped", f"{allowed[0].verdict}: allowed by --allow"
-        elif self._run.calls and all(record.verdict == Verdict.SKIPPED for record in records):
+        elif self._checked_nothing():
             reason = records[0].message if records else "it checks none of the ops that --op selects"
             report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1] or 0, f"Skipped: {reason}")
+
+    def _checked_nothing(self) -> bool:
+        run = self._run
+        # With no record and no `--op`, the helper raised eager's own exception, and the test expected that.
+        reached = run.records or (run.calls and run.settings.ops)
+        return bool(reached) and all(record.verdict == Verdict.SKIPPED for record in run.records)
 
     def _record_outside_checks(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
         """A run folder must not look green, or silently lack a test, because no check was reached."""

@@ -1,0 +1,42 @@
+"""The built-in suite as a whole."""
+
+import ast
+
+from support import ROOT, command, stored_records
+
+from lowering_tests import opnames
+from lowering_tests.results.opsets import core_overloads
+from lowering_tests.runner.selection import suite_files
+
+
+def proven_overloads(records):
+    return {
+        overload
+        for record in records
+        if record["verdict"] == "pass" and record["kind"] == "values"
+        for places in record["overloads"].values()
+        for overload, place in places.items()
+        if place == "lowered"
+    }
+
+
+def test_the_interpreter_passes_and_proves_every_core_overload(tmp_path):
+    def run(name, *arguments):
+        result = command("run", "--dtype", "float32", "-n", 0, "--out", name, *arguments, cwd=tmp_path)
+        assert result.returncode == 0, result.stdout[-5000:]
+        return stored_records(tmp_path / name)
+
+    # Export costs ten times what trace does, so it only runs for the overloads that trace does not reach.
+    records = run("traced", "--capture", "trace")
+    assert {record["tolerance"] for record in records} == {"derived"}
+    core = set(core_overloads())
+    assert len(core) >= 193
+    remaining = {opnames.canonical(overload) for overload in core - proven_overloads(records)}
+    records += run("others", "--capture", "script", "--capture", "export", *(f"--op={op}" for op in remaining))
+    assert core - proven_overloads(records) == set()
+
+
+def test_no_file_passes_a_tolerance_or_names_a_backend():
+    for file in suite_files():
+        keywords = {node.arg or "" for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.keyword)}
+        assert not [name for name in keywords if name.endswith(("atol", "rtol", "for_backends"))], file.relative_to(ROOT)
