@@ -168,7 +168,10 @@ def _sources(piece: Piece) -> Iterator[str]:
 
 
 def _listed(tensor: torch.Tensor) -> str:
-    return f"torch.tensor({tensor.flatten().tolist()}, dtype={tensor.dtype}).reshape({list(tensor.shape)})"
+    numbers = tensor.flatten().tolist()
+    counts_up = len(numbers) > 1 and tensor.dtype != torch.bool and bool((tensor.flatten().diff() == 1).all())
+    start = f"torch.arange({numbers[0]}, {numbers[-1] + 1}" if counts_up else f"torch.tensor({numbers}"
+    return f"{start}, dtype={tensor.dtype}).reshape({list(tensor.shape)})"
 
 
 def _takes_stand_ins(piece: Piece) -> bool:

@@ -69,7 +69,10 @@ def _culprits(alike: Sequence[Culprit]) -> Iterator[str]:
     yield f"Culprit: {' + '.join(first.ops)}{together}: {first.verdict}"
     yield textwrap.indent(first.message, "  ")
     for call in first.calls:
-        yield from (f"  call: {call.text}", f"    in {_module(call)}", *[f"    at {call.source}"] * bool(call.source))
+        yield f"  call: {call.text}"
+        yield f"    in {_module(call)}" + f" (not lowered: {call.placement})" * call.falls_back
+        if call.source:
+            yield f"    at {call.source}"
     for other in alike[1:]:
         sources = [
             call.source for call, shown in zip(other.calls, first.calls, strict=True) if call.source != shown.source
@@ -83,7 +86,7 @@ def _culprits(alike: Sequence[Culprit]) -> Iterator[str]:
 def _verdicts(report: ModelReport) -> Iterator[str]:
     yield f"End to end: {report.verdict}{_share(report.budget_used)}"
     if report.verdict == Verdict.FALLBACK:
-        yield "  no value is wrong, but not every op was lowered"
+        yield "  the result is right, but not every op was lowered"
     else:
         # The table has told what was not lowered.
         yield from (f"  {line}" for line in report.message.splitlines() if " was not lowered (" not in line)

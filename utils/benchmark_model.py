@@ -1,0 +1,76 @@
+"""Measures `lowering-tests model` on ONNX Runtime against one plain export and run of the same model.
+
+    python utils/benchmark_model.py examples/models.py:resnet50
+
+Each side runs in a fresh process with one thread. Times are CPU seconds of all its processes, imports included.
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+
+from lowering_tests import cli
+from lowering_tests.backends import registry
+
+# Linux counts memory in KiB.
+_GB = 1e9 / 1024
+
+
+def plain(target: str) -> None:
+    import onnxruntime
+    import torch
+    from torch.utils._pytree import tree_leaves
+
+    module, args, *kwargs = registry.import_object(target)()
+    program = torch.onnx.export(module, args, kwargs=kwargs[0] if kwargs else None, verbose=False)
+    assert program is not None
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)
+    tensors = filter(torch.is_tensor, tree_leaves((args, kwargs)))
+    session.run(None, {each.name: x.numpy() for each, x in zip(session.get_inputs(), tensors, strict=True)})
+
+
+def check(target: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        if cli.main(["model", target, "--backend", "onnxruntime", "--out", folder]):
+            sys.exit("the check did not pass, so its time says nothing")
+
+
+SIDES = {"plain": plain, "check": check}
+
+
+def usage() -> dict[str, float]:
+    """Memory is the sum of this process's peak and the backend's, which is no less than their joint peak."""
+    parts = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    return {
+        "seconds": sum(part.ru_utime + part.ru_stime for part in parts),
+        "gigabytes": sum(part.ru_maxrss for part in parts) / _GB,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("target")
+    parser.add_argument("--side", choices=SIDES, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.side:
+        SIDES[arguments.side](arguments.target)
+        print(json.dumps(usage()))
+        return
+    environment = {**os.environ, **registry.NO_TELEMETRY, "OMP_NUM_THREADS": "1"}
+    figures = {}
+    for side in SIDES:
+        command = [sys.executable, __file__, arguments.target, "--side", side]
+        output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+        figures[side] = json.loads(output.splitlines()[-1])
+        print("{}: {seconds:.1f} CPU seconds, {gigabytes:.2f} GB".format(side, **figures[side]), flush=True)
+    print(f"ratio: {figures['check']['seconds'] / figures['plain']['seconds']:.1f}")
+
+
+if __name__ == "__main__":
+    main()
