@@ -115,7 +115,7 @@ def moved(*shape: int) -> Table:
         "ordinary": lambda: torch.randn(shape),
         "non_finite": lambda: planted(INF, *shape).where(torch.arange(shape[-1]) != shape[-1] // 2, NAN),
         **layouts(*shape),
-        **only(integer_types(*shape), "int64_past_2_53", "bool"),
+        **only(integer_types(*shape), "int8", "int64_past_2_53", "bool"),
     }
 
 

@@ -38,7 +38,7 @@ def _quiet() -> Iterator[None]:
 
 def export(subject: Subject, dynamic: Sequence[set[int]] = ()) -> Program:
     scratch = subject.copy()
-    shapes = None
+    shapes: Any = None
     if any(dynamic):
         shapes = torch.export.ShapesCollection()
         for tensor, dims in zip(scratch.tensors, dynamic, strict=True):

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 from torch.fx import Node
-from torch.fx.node import map_aggregate
+from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
 from lowering_tests.capture import convolutions
@@ -166,7 +166,7 @@ class _Recorder(Walker):
 
     def _number_of(self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any], value: torch.Tensor) -> Any:
         """The number, or the node for it, that equals a 0-d tensor computed from sizes. None if there is none."""
-        numbers = map_aggregate(list(args), lambda each: self._numbers.get(each, self.concrete(each)))
+        numbers = list(map_arg(list(args), lambda node: self._numbers.get(node, self._values[node])))
         numbers = [each.item() if isinstance(each, torch.Tensor) else each for each in numbers]
         if all(self._numbers.get(node, 0) is not None for node in _nodes_in(args)):
             if not _nodes_in(numbers):

@@ -1,7 +1,7 @@
-"""Settles many prepared checks with few compiles. Only a pass is taken from a shared compile."""
+"""Settles many prepared checks with few compiles. No failure is taken from a shared compile."""
 
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 from lowering_tests.checks.check import Check
 from lowering_tests.checks.plan import op_sources, twin_of
@@ -11,8 +11,10 @@ from lowering_tests.verdicts import Verdict
 
 
 class Batcher:
-    def __init__(self, executor: Executor) -> None:
+    def __init__(self, executor: Executor, allow: Collection[Verdict]) -> None:
         self._executor = executor
+        # Where `fallback` is allowed it is no failure, and most of the suite falls back on some backends.
+        self._final = {Verdict.PASS} | ({Verdict.FALLBACK} & set(allow))
         # Whether the backend took this kind of case before. One that it declines would spoil every batch it joins.
         self._takes: dict[Hashable, bool] = {}
 
@@ -38,9 +40,11 @@ class Batcher:
             for check, outcome in zip(batch, outcomes, strict=True):
                 check.take(outcome, share)
                 verdict = check.record.verdict
-                self._takes.setdefault(_kind(check), verdict in (Verdict.PASS, Verdict.MISMATCH))
+                self._takes.setdefault(_kind(check), verdict in (*self._final, Verdict.MISMATCH))
                 # A crash or a hang may be any neighbour's.
-                if verdict in (Verdict.CRASH, Verdict.TIMEOUT) or (outcome.shared_compile and verdict != Verdict.PASS):
+                if verdict in (Verdict.CRASH, Verdict.TIMEOUT) or (
+                    outcome.shared_compile and verdict not in self._final
+                ):
                     check.reopen()
 
 

@@ -31,7 +31,7 @@ def describe_call(node: Node, values: dict[Node, Any]) -> str:
     name = source_name(node).removeprefix("aten::")
     if not isinstance(node.target, torch._ops.OpOverload):
         return name
-    words = []
+    words: list[str] = []
     for parameter, (key, argument) in zip(node.target._schema.arguments, bound_arguments(node).items(), strict=True):
         value = resolve(argument, values)
         given = not parameter.kwarg_only or key in node.kwargs

@@ -28,7 +28,7 @@ def can_share_a_compile(job: Job) -> bool:
 
 
 def execute_all(jobs: Sequence[Job], backend: Backend) -> list[Outcome]:
-    """One outcome per job. One that came from a shared compile says so, and only its pass may be believed."""
+    """One outcome per job. One that came from a shared compile says so, and a failure in it is not to be believed."""
     sharing = [job for job in jobs if can_share_a_compile(job)] if backend.shortcuts and backend.batch_size > 1 else []
     shared = dict(zip(map(id, sharing), _execute_together(sharing, backend), strict=True)) if len(sharing) > 1 else {}
     return [shared.get(id(job)) or execute(job, backend) for job in jobs]
@@ -54,8 +54,9 @@ def _execute_together(jobs: Sequence[Job], backend: Backend) -> list[Outcome | N
         part.placement = {node.name: outcome.placement[renamed[node]] for node in job.program.ops}
         part.reasons = {node.name: outcome.reasons[new] for node, new in renamed.items() if new in outcome.reasons}
         part.compile_seconds, part.run_seconds = outcome.compile_seconds / len(jobs), outcome.run_seconds / len(jobs)
-        # Evidence against one case may really be against its neighbour.
-        suspect = any(place in (Placement.FALLBACK, Placement.PARTIAL) for place in part.placement.values())
+        # A kernel that the profiler saw may really be a neighbour's.
+        unaccounted = [outcome.placement[name] for name in renamed.values() if name not in outcome.accounted]
+        suspect = Placement.FALLBACK in unaccounted or Placement.PARTIAL in unaccounted
         parts.append(None if suspect else part)
     return parts
 

@@ -131,6 +131,7 @@ class _Lowering:
             for node in segment.nodes:
                 claimed = account.get(node.name, Placement.LOWERED)
                 if claimed in (Placement.FALLBACK, Placement.PARTIAL):
+                    outcome.accounted.add(node.name)
                     found[node.name] = claimed, observed.get(node, (None, "by the backend's own account"))[1]
                 elif node in observed:
                     found[node.name] = observed[node]

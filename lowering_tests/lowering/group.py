@@ -72,7 +72,8 @@ class Group:
         outputs = []
         for node in self.products:
             output = copies[node]
-            if is_scalar(value := node.meta.get("val")):
+            value: Any = node.meta.get("val")
+            if is_scalar(value):
                 output = graph.call_function(aten.scalar_tensor.default, (output,), {"dtype": scalar_dtype(value)})
                 output.meta["val"] = without_data(_as_tensor(value))
             outputs.append(output)

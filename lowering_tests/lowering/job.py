@@ -30,13 +30,15 @@ class Outcome:
     placement: dict[str, Placement] = field(default_factory=dict)
     #: Why a node was not lowered, by node name.
     reasons: dict[str, str] = field(default_factory=dict)
+    #: The nodes whose placement the backend itself owned up to.
+    accounted: set[str] = field(default_factory=set)
     groups: int | None = None
     #: What cut the job short, if anything did.
     failure: Verdict | None = None
     message: str = ""
     #: False if the job failed before any of it ran, which says nothing about the inputs.
     started: bool = False
-    #: Whether other jobs were compiled with it. If so, anything but a pass has to be judged again alone.
+    #: Whether other jobs were compiled with it. If so, a failure has to be judged again alone.
     shared_compile: bool = False
     #: Seconds in the backend's `compile` and in its callable.
     compile_seconds: float = 0.0

@@ -158,5 +158,5 @@ def random_rule(output: Node, arguments_of: dict[Node, dict[str, Any]]) -> Rule 
     if name in ("dropout", "native_dropout"):
         if index == 1:
             return lambda got, _: _share_kept(got, arguments["p"])
-        return _dropout(node, arguments.get("input", arguments.get("self")), arguments["p"])
+        return _dropout(node, arguments["input" if "input" in arguments else "self"], arguments["p"])
     return None

@@ -115,7 +115,8 @@ def _call_text(segment: Segment, module: str, values: dict[Node, Any]) -> list[s
 
 
 def _inputs_text(inputs: list[torch.Tensor]) -> list[str]:
-    lines, owners = [], {}
+    lines = []
+    owners: dict[tuple[int, torch.dtype], int] = {}
     for position, tensor in enumerate(inputs):
         owner = owners.setdefault((storage_id(tensor), tensor.dtype), position)
         whole = owner != position and inputs[owner].numel() * tensor.element_size() >= tensor.untyped_storage().nbytes()

@@ -40,7 +40,7 @@ class Rehearsal:
             return
         from lowering_tests.checks.batching import Batcher
 
-        self._chunk, self._batcher = chunk, self._batcher or Batcher(run.executor)
+        self._chunk, self._batcher = chunk, self._batcher or Batcher(run.executor, run.settings.allow)
         run.prepared.clear()
         run.rehearsal = self._prepare
         try:
