@@ -12,7 +12,7 @@ from lowering_tests.nodes._pooling import Settings, for_rank, non_finite
 _SPREAD = {"stride": (1, 3, 2), "padding": (3, 2, 1), "dilation": (2, 1, 3)}
 _SHARED: Settings = {
     "stride_without_bias": {"stride": (1, 3, 2), "bias": False},
-    "depthwise_with_multiplier": {"filters": 8, "groups": 4, "stride": (2, 2, 2)},
+    "depthwise_with_multiplier": {"filters": 8, "groups": 4, "stride": (2, 2, 2), "dilation": (1, 2, 3)},
     "pointwise_with_channel_tail": {"channels": 19, "filters": 11, "kernel": (1, 1, 1)},
     "all_settings": _SPREAD | {"groups": 2},
 }
@@ -86,9 +86,18 @@ def operands(rank: int, transposed: bool = False) -> inputs.Table:
         "unbatched": [lambda _, *shape: torch.randn(shape)],
     }
     if rank != 2:
-        makers = inputs.only(makers, "strided", "unbatched", "channels_last" if rank == 3 else "empty_batch")
+        makers = inputs.only(makers, "strided", "unbatched", "empty_batch", *["channels_last"] * (rank == 3))
         makers["non_finite"] = [non_finite]
-    return {name: functools.partial(build, *pair) for name, pair in makers.items()}
+    table: inputs.Table = {name: functools.partial(build, *pair) for name, pair in makers.items()}
+
+    def integers(dtype: torch.dtype, make_input: Any) -> Any:
+        x, weight, bias = tensors(rank, transposed)
+        return make_input(*x.shape), (weight * 4).to(dtype), (bias * 4).to(dtype)
+
+    table["int64_past_2_53"] = functools.partial(integers, torch.int64, functools.partial(inputs.past, 53))
+    if not transposed:
+        table["int8_wraps"] = functools.partial(integers, torch.int8, functools.partial(inputs.integers, torch.int8))
+    return table
 
 
 def invalid(rank: int, transposed: bool = False) -> inputs.Table:
@@ -116,6 +125,7 @@ def general(rank: int, transposed: bool, *names: str) -> inputs.Table:
 GENERAL = {
     **general(1, False, "all_settings"),
     **general(2, False, "stride_without_bias", "depthwise_with_multiplier", "all_settings"),
+    **general(2, False, "pointwise_with_stride_and_padding"),
     **general(3, False, "all_settings"),
     **general(1, True, "output_padding"),
     **general(2, True, "output_padding_with_all_settings"),

@@ -35,10 +35,9 @@ def filtered_resizes(rank: int) -> Settings:
 
 def _layouts(rank: int) -> inputs.Table:
     table: inputs.Table = {
-        "strided": lambda: inputs.sliced(*shape(rank)).transpose(1, -1),
+        "strided": lambda: inputs.sliced(2, 11, *_EXTENT[-rank:]).transpose(1, -1),
+        "empty_batch": lambda: torch.randn(0, *shape(rank)[1:]),
     }
-    if rank == 2:
-        table["empty_batch"] = lambda: torch.randn(0, *shape(rank)[1:])
     if rank > 1:
         table["channels_last"] = lambda: inputs.channels_last(1, 19, *_EXTENT[-rank:])
     return table

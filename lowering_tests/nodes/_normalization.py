@@ -39,6 +39,11 @@ def affine(*shape: int) -> tuple[torch.Tensor, torch.Tensor]:
     return torch.randn(shape), torch.randn(shape)
 
 
+def infinite_bias(size: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """A weight and a bias that make results infinite, and leave the statistics defined."""
+    return torch.randn(size), inputs.planted(inputs.INF, size)
+
+
 def running(channels: int) -> tuple[torch.Tensor, torch.Tensor]:
     """A running mean and a running variance."""
     return torch.randn(channels), torch.rand(channels) + 0.25
@@ -53,7 +58,7 @@ def trained(module: M) -> M:
 
 
 #: Input shapes with 6 channels.
-RANKS = {"2d": ((9, 6),), "5d": ((2, 6, 3, 4, 5),)}
+RANKS = {"2d": ((9, 6),), "5d": ((2, 6, 2, 3, 11),)}
 
 #: An input's shape, and the trailing part of it that is normalised.
 TRAILING = {

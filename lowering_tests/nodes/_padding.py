@@ -4,7 +4,7 @@ import torch
 
 from lowering_tests import inputs
 
-_EXTENT = 4, 5, 7
+_EXTENT = 4, 5, 11
 
 
 def shape(rank: int) -> tuple[int, ...]:
@@ -17,7 +17,7 @@ def uneven(rank: int) -> tuple[int, ...]:
 
 def amounts(rank: int) -> dict[str, tuple[tuple[int, ...]]]:
     table = {
-        "from_nothing_to_nearly_the_size": (0, 6, 4, 0, 3, 3),
+        "from_nothing_to_nearly_the_size": (0, 10, 4, 0, 3, 3),
         "negative_crops": (-2, 3, 2, -1, -1, -1),
     }
     return {name: (values[: 2 * rank],) for name, values in table.items()}

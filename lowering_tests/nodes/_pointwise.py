@@ -92,7 +92,7 @@ UNARY_INTEGERS: Table = {
 }
 ROUNDING: Table = {
     **UNARY,
-    **inputs.only(UNARY_INTEGERS, "int64_past_2_53"),
+    **inputs.only(UNARY_INTEGERS, "int32_past_2_24", "int64_past_2_53"),
     "beside_whole_numbers": lambda: around(-3, -1, 1, 2, 1024),
     "beside_halves": lambda: around(-2.5, -0.5, 0.5, 1.5, 2.5),
     "last_fractions": lambda: around(-(2**23) - 1, -(2**22) - 0.5, 2**22 + 1.5, 2**23 + 1),
@@ -152,6 +152,7 @@ COMPARISON: Table = {
     "int32_neighbours_past_2_24": lambda: all_pairs(whole(2**24, 2**24 + 2, torch.int32)),
     "int64_neighbours_past_2_53": lambda: all_pairs(whole(2**53, 2**53 + 2)),
     "int64_extremes": lambda: all_pairs(extremes(torch.int64)),
+    "uint8": lambda: all_pairs(extremes(torch.uint8)),
     "uint8_with_int8": lambda: (extremes(torch.uint8).unsqueeze(1), extremes(torch.int8)),
     "int_with_float": lambda: (whole(-2, 2).unsqueeze(1), whole(-5, 5) / 2),
 }
@@ -160,6 +161,7 @@ COMPARED_SCALARS: Table = {
     "rounded_to_float32": lambda: (around(0.1), 0.1),
     "non_finite": lambda: (non_finite(), 0),
     "integers_with_float": lambda: (whole(-4, 4), -2.5),
+    "uint8_with_positive_float": lambda: (extremes(torch.uint8), 127.5),
     "int_past_2_53": lambda: (whole(2**53, 2**53 + 2), 2**53 + 1),
 }
 
@@ -175,7 +177,7 @@ LOGICAL: Table = {
     "non_finite": lambda: all_pairs(TRUTH["non_finite"]()),
     "integers": lambda: all_pairs(TRUTH["integers"]()),
     "float64": lambda: all_pairs(TRUTH["float64"]()),
-    "ordinary": lambda: (inputs.booleans(3, TAIL), inputs.booleans(3, TAIL)),
+    "ordinary": lambda: (inputs.booleans(5, TAIL), inputs.booleans(5, TAIL)),
     "mixed_types": lambda: (torch.tensor([[False], [True]]), TRUTH["fractions"]()),
     "strided": lambda: (inputs.booleans(5, 8).t(), inputs.booleans(8, 11)[:, 1::2]),
     "empty": lambda: (inputs.booleans(2, 0, 3), inputs.booleans(3)),
@@ -205,7 +207,12 @@ BITWISE_SCALARS: Table = {
 }
 
 #: For an op that hands its input on unchanged.
-UNCHANGED: Table = {**inputs.moved(2, 3, 4, 5), **inputs.DEGENERATE, "float64": lambda: doubles(TAIL)}
+UNCHANGED: Table = {
+    **inputs.moved(2, 3, 4, 5),
+    **inputs.DEGENERATE,
+    "float16": lambda: plain().half(),
+    "float64": lambda: doubles(TAIL),
+}
 
 #: A tensor and the type to convert it to. Floats that become integers are in range, as the rest is undefined.
 CASTS: Table = {
@@ -221,6 +228,7 @@ CASTS: Table = {
     "int32_widens_exactly": lambda: (inputs.past(24, TAIL).int(), torch.int64),
     "int64_to_float64": lambda: (inputs.past(40, TAIL), torch.float64),
     "half_ties_and_overflow": lambda: (torch.tensor([2049.0, 2051.0, -2051.0, 65519.0, 65520.0, -1e6]), torch.float16),
+    "non_finite_widens": lambda: (non_finite(), torch.float64),
     "to_bfloat16": lambda: (plain(), torch.bfloat16),
     "float64_non_finite": lambda: (torch.cat([non_finite().double(), doubles(2).sign() * 1e300]), torch.float32),
     "strided": lambda: (inputs.sliced(4, 5).t(), torch.float64),
@@ -239,7 +247,8 @@ TEMPLATES: Table = {
 LIKE_TEMPLATES: Table = {
     **TEMPLATES,
     "non_finite": lambda: (non_finite(), None),
-    "keeps_int64": lambda: (whole(-3, 3), None),
+    "keeps_int32": lambda: (whole(-3, 3, torch.int32), None),
+    "keeps_float16": lambda: (plain().half(), None),
     "keeps_bool": lambda: (inputs.booleans(3, 5), None),
     "transposed": lambda: (inputs.transposed(3, 5), None),
 }
@@ -249,9 +258,10 @@ FILLS: Table = {
     "nan": lambda: (torch.randn(3, 5), NAN),
     "infinity": lambda: (torch.randn(3, 5), -INF),
     "over_non_finite": lambda: (non_finite(), 2),
-    "truncated_for_integers": lambda: (whole(-3, 3), -2.75),
+    "truncated_for_integers": lambda: (whole(-3, 3, torch.int32), -2.75),
     "int_past_2_53": lambda: (whole(-3, 3), 2**53 + 1),
     "bool": lambda: (torch.tensor([False, True, False]), 0.5),
+    "float16": lambda: (plain().half(), 0.1),
     "float64": lambda: (doubles(3, 5), 0.1),
     "strided": lambda: (inputs.sliced(4, 5), 3.0),
     "empty": lambda: (torch.randn(2, 0, 3), 1.0),

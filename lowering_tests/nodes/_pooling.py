@@ -18,7 +18,8 @@ _WINDOWS: Settings = {
     "default_stride": {"kernel_size": (2, 4, 3)},
     "stride_and_padding": _PADDING,
     "ceil_mode": {"kernel_size": (2, 4, 3), "stride": (2, 2, 2), "ceil_mode": True},
-    "ceil_mode_drops_window_in_padding": _CEIL_WITH_PADDING | {"kernel_size": (2, 2, 3), "stride": (2, 2, 5)},
+    "ceil_mode_drops_window_in_padding": _CEIL_WITH_PADDING
+    | {"kernel_size": (2, 2, 4), "stride": (2, 2, 5), "padding": (1, 1, 2)},
 }
 
 
@@ -77,13 +78,20 @@ def _condensed(table: inputs.Table, full: tuple[int, ...]) -> inputs.Table:
     return {
         "non_finite": lambda: non_finite(*full),
         "strided_unbatched": lambda: table["strided"]()[1],
-        **inputs.only(table, "channels_last" if len(full) > 3 else "empty_batch"),
+        **inputs.only(table, "empty_batch", *["channels_last"] * (len(full) > 3)),
     }
 
 
 def averaged_images(rank: int) -> inputs.Table:
     # One huge element drowns its neighbours in a running sum or a summed-area table.
     return images(rank) | {"one_huge_value": lambda: inputs.planted(1e15, *shape(rank))}
+
+
+def averaged_integers(rank: int) -> inputs.Table:
+    return {
+        "round_towards_zero": lambda: torch.randint(-99, 100, shape(rank)),
+        "past_2_53": lambda: inputs.past(55, 1, 3, *[7] * rank),
+    }
 
 
 def max_images(rank: int) -> inputs.Table:

@@ -96,11 +96,17 @@ def operands(*shape: int) -> Table:
     """For an op of one quantized tensor."""
     table: Table = {
         "qint8": lambda: signed(*shape),
+        "empty_batch": lambda: tensor(0, *shape[1:]),
         "only_positive": lambda: tensor(*shape, scale=0.013, zero_point=0),
     }
     if len(shape) >= 4:
         table["channels_last"] = lambda: channels_last(*shape)
     return table
+
+
+def images(*shape: int) -> Table:
+    """Unusual batches of quint8."""
+    return {"channels_last": lambda: channels_last(*shape), "empty_batch": lambda: tensor(0, *shape[1:])}
 
 
 def pair(*shape: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -110,6 +116,9 @@ def pair(*shape: int) -> tuple[torch.Tensor, torch.Tensor]:
 PAIRS: Table = {
     "qint8": lambda: (signed(3, TAIL), signed(3, TAIL, scale=0.019, zero_point=23)),
     "broadcast": lambda: (tensor(3, 4, 5), tensor(4, 1, scale=0.017, zero_point=150)),
+    "channels_last": lambda: (channels_last(2, 3, 4, 5), tensor(2, 3, 4, 5, scale=0.017, zero_point=150)),
+    "empty": lambda: pair(2, 0, 3),
+    "zero_dim": pair,
     "distant_scales": lambda: (tensor(3, TAIL), tensor(3, TAIL, scale=0.0009, zero_point=0)),
 }
 
@@ -172,4 +181,5 @@ BAGS: Table = {
     "long_bag": lambda: (torch.randint(10, (300,)), torch.tensor([0, 290])),
     "two_dimensional_indices": lambda: (torch.randint(10, (3, 4)),),
     "per_sample_weights": lambda: (*bags(), torch.randn(8)),
+    "nan_weight": lambda: (*bags(), torch.randn(8).index_fill(0, torch.tensor(2), torch.nan)),
 }

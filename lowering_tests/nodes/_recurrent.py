@@ -38,7 +38,15 @@ def _nan_in_one_sequence() -> torch.Tensor:
     return x
 
 
+def _infinities_in_one_step() -> torch.Tensor:
+    """They saturate the gates whose two weights agree in sign, and give NaN in the others."""
+    x = sequences()
+    x[1, 1, :2] = inputs.INF
+    return x
+
+
 SEQUENCES: inputs.Table = {
+    "infinity": _infinities_in_one_step,
     "nan": _nan_in_one_sequence,
     "saturated_gates": lambda: sequences() * torch.tensor([[1.0], [1000.0], [1.0]]),
     "strided": lambda: inputs.transposed(STEPS, BATCH, FEATURES),

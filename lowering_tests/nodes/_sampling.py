@@ -43,7 +43,7 @@ IMAGES_AND_GRIDS: inputs.Table = {
     "nan": lambda: _between_pixels(inputs.NAN),
     "infinity": lambda: _between_pixels(inputs.INF),
     "strided": lambda: (inputs.sliced(2, 3, 4, 6), grid(2, 7, 5).transpose(1, 2)),
-    "channels_last": lambda: (inputs.channels_last(2, 19, 4, 6), grid(2, 5, 7)),
+    "channels_last": lambda: (inputs.channels_last(2, 19, 4, 11), grid(2, 5, 7)),
     "one_pixel": lambda: (torch.randn(2, 3, 1, 1), grid(2, 5, 7)),
     "empty_batch": lambda: (torch.randn(0, 3, 4, 6), torch.randn(0, 5, 7, 2)),
 }

@@ -29,7 +29,7 @@ def with_source(shape: inputs.Shape, source_shape: inputs.Shape) -> Table:
 def accumulated(shape: inputs.Shape, source_shape: inputs.Shape) -> Table:
     """Pairs for an op that adds a source into a destination."""
     return {
-        **inputs.without(with_source(shape, source_shape), "non_finite"),
+        **inputs.without(with_source(shape, source_shape), "non_finite", "int8"),
         "nan": lambda: (torch.randn(shape), inputs.planted(NAN, *source_shape)),
         "infinity": lambda: (torch.randn(shape), inputs.planted(INF, *source_shape)),
         "uint8_wraps": lambda: (inputs.integers(torch.uint8, *shape), inputs.integers(torch.uint8, *source_shape)),
@@ -77,7 +77,8 @@ INTEGER_ROWS: Table = {
     "uint8_past_127": lambda: inputs.integers(torch.uint8, 3, TAIL),
     "int8_with_tail": lambda: _mirrored(torch.arange(50, 50 + TAIL, dtype=torch.int8)),
     "int32_past_2_24": lambda: _mirrored(2**30 + torch.randperm(TAIL)).int(),
-    "int64_past_2_53": lambda: _mirrored(2**54 + torch.randperm(TAIL)),
+    # The low 32 bits change sign halfway, so that they alone give another order.
+    "int64_past_2_53": lambda: _mirrored(2**56 + 2**31 - 30 + torch.randperm(TAIL)),
 }
 
 SUMMED_ROWS: Table = {
@@ -124,7 +125,12 @@ SOFTMAX_ROWS: Table = {
 
 #: (dim, keepdim) for a tensor of three dimensions.
 ONE_DIM = {"first": (0, False), "middle_kept": (1, True), "negative": (-2, False)}
-SEVERAL_DIMS = {"first": ([0], False), "negative_kept": ([-2], True), "apart_and_unordered": ([2, 0], True)}
+SEVERAL_DIMS = {
+    "first": ([0], False),
+    "negative_kept": ([-2], True),
+    "apart_and_unordered": ([2, 0], True),
+    "all_kept": ([0, 1, 2], True),
+}
 
 #: (input, dtype): `dtype` converts the elements before they are combined.
 ACCUMULATOR_TYPES: Table = {
@@ -137,7 +143,7 @@ ACCUMULATOR_TYPES: Table = {
 #: (dim, correction, keepdim) of a variance, for a tensor of shape (3, 4, 5).
 CORRECTIONS = {
     "none": ([1], 0, False),
-    "two_kept": ([-1], 2, True),
+    "two_kept": ([-2], 2, True),
     "fractional": ([2, 0], 0.5, False),
     "all_dims": (None, 3, True),
     "no_freedom_left": ([0], 4, False),

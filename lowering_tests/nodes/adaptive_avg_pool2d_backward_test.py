@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import inputs, utils
+from lowering_tests import utils
 from lowering_tests.nodes import _pooling
 
 OPS = {"aten::_adaptive_avg_pool2d_backward"}
@@ -28,7 +28,7 @@ class TestAdaptiveAvgPool2dBackward(utils.LoweringTestCase):
             fusible_ops=OPS,
         )
 
-    @utils.each(inputs.only(_pooling.images(2), "nan", "strided", "channels_last", "unbatched"))
+    @utils.each(_pooling.images(2))
     def test_gradient(self, gradient):
         utils.compare_tracing_methods(
             SimpleAdaptiveAvgPool2dBackwardModule(),

@@ -41,7 +41,11 @@ class TestAny(utils.LoweringTestCase):
         utils.compare_tracing_methods(SimpleAnyModule(-1), x, fusible_ops=OPS)
 
     @utils.each(
-        _shape.ONE_DIM, several=([0, -1], False), several_kept=([2, 1], True), empty_list_means_none=((), False)
+        _shape.ONE_DIM,
+        several=([0, -1], False),
+        several_kept=([2, 1], True),
+        all_kept=([0, 1, 2], True),
+        empty_list_means_none=((), False),
     )
     def test_dims(self, dim, keepdim):
         x = torch.zeros(3, 4, 5, dtype=torch.bool)

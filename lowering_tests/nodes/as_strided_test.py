@@ -28,11 +28,11 @@ class SimpleAsStridedOfViewModule(torch.nn.Module):
 
 class TestAsStrided(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleAsStridedModule((3, 2), (1, 3)), torch.randn(2, 3), OPS)
+        utils.run_comparison_tests(SimpleAsStridedModule((11, 2), (1, 11)), torch.randn(2, 11), OPS)
 
     @utils.each(inputs.without(_shape.moved(4, 6), "transposed", "sliced"))
     def test_input(self, x):
-        utils.compare_tracing_methods(SimpleAsStridedModule((4, 3), (5, 2), 1), x, fusible_ops=OPS)
+        utils.compare_tracing_methods(SimpleAsStridedModule((4, 3), (6, 2), 1), x, fusible_ops=OPS)
 
     @utils.each(
         overlapping=((5, 4), (2, 1), 0),
@@ -47,6 +47,9 @@ class TestAsStrided(utils.LoweringTestCase):
     @utils.each(is_inherited=(None,), counts_from_the_storage=2)
     def test_offset_of_a_view(self, offset):
         utils.compare_tracing_methods(SimpleAsStridedOfViewModule(offset), torch.randn(4, 6), fusible_ops=OPS)
+
+    def test_empty_input(self):
+        utils.compare_tracing_methods(SimpleAsStridedModule((0, 2), (1, 3)), torch.randn(3, 0), fusible_ops=OPS)
 
     def test_rejects_a_window_past_the_storage(self):
         utils.compare_tracing_methods_error(

@@ -35,10 +35,9 @@ class TestAvgPool1d(utils.LoweringTestCase):
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleAvgPool1dModule(**_pooling.USUAL), x, fusible_ops=OPS)
 
-    def test_integers_round_towards_zero(self):
-        utils.compare_tracing_methods(
-            SimpleAvgPool1dModule(2), torch.randint(-99, 100, _pooling.shape(1)), fusible_ops=OPS
-        )
+    @utils.each(_pooling.averaged_integers(1))
+    def test_integers(self, x):
+        utils.compare_tracing_methods(SimpleAvgPool1dModule(2), x, fusible_ops=OPS)
 
     def test_rejects_padding_past_half_the_kernel(self):
         utils.compare_tracing_methods_error(

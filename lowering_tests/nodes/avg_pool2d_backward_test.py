@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
+from lowering_tests import utils
 from lowering_tests.nodes import _pooling
 
 OPS = {"aten::avg_pool2d_backward"}
@@ -43,7 +43,7 @@ class TestAvgPool2dBackward(utils.LoweringTestCase):
             SimpleAvgPool2dBackwardModule(**settings), torch.randn_like(F.avg_pool2d(x, **settings)), x, fusible_ops=OPS
         )
 
-    @utils.each(inputs.only(_pooling.images(2), "nan", "strided", "channels_last", "unbatched"))
+    @utils.each(_pooling.images(2))
     def test_gradient(self, gradient):
         utils.compare_tracing_methods(
             SimpleAvgPool2dBackwardModule(**_pooling.USUAL),

@@ -45,10 +45,9 @@ class TestAvgPool2d(utils.LoweringTestCase):
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleAvgPool2dModule(**_pooling.USUAL), x, fusible_ops=OPS)
 
-    def test_integers_round_towards_zero(self):
-        utils.compare_tracing_methods(
-            SimpleAvgPool2dModule(2), torch.randint(-99, 100, _pooling.shape(2)), fusible_ops=OPS
-        )
+    @utils.each(_pooling.averaged_integers(2))
+    def test_integers(self, x):
+        utils.compare_tracing_methods(SimpleAvgPool2dModule(2), x, fusible_ops=OPS)
 
     def test_ceil_mode_overhang_is_not_counted(self):
         utils.compare_tracing_methods(

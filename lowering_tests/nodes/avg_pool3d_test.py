@@ -45,10 +45,9 @@ class TestAvgPool3d(utils.LoweringTestCase):
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleAvgPool3dModule(**_pooling.USUAL), x, fusible_ops=OPS)
 
-    def test_integers_round_towards_zero(self):
-        utils.compare_tracing_methods(
-            SimpleAvgPool3dModule(2), torch.randint(-99, 100, _pooling.shape(3)), fusible_ops=OPS
-        )
+    @utils.each(_pooling.averaged_integers(3))
+    def test_integers(self, x):
+        utils.compare_tracing_methods(SimpleAvgPool3dModule(2), x, fusible_ops=OPS)
 
     def test_rejects_padding_past_half_the_kernel(self):
         utils.compare_tracing_methods_error(

@@ -108,5 +108,10 @@ class TestBatchNorm(utils.LoweringTestCase):
             SimpleBatchNormModule(training=True), torch.randn(_normalization.IMAGE), *channels(), fusible_ops=OPS
         )
 
+    def test_bias_only(self):
+        layer = _normalization.trained(torch.nn.BatchNorm2d(6)).eval()
+        layer.weight = None
+        utils.compare_tracing_methods(layer, torch.randn(_normalization.IMAGE), fusible_ops=OPS)
+
     def test_rejects_wrong_channels(self):
         utils.compare_tracing_methods_error(SimpleBatchNormModule(), torch.randn(2, 5, 4), *channels(), fusible_ops=OPS)

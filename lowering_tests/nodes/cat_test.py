@@ -29,7 +29,7 @@ class SimpleCatSingleModule(torch.nn.Module):
 
 class TestCat(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleCatModule(1), (torch.randn(2, 3, 4), torch.randn(2, 5, 4)), OPS)
+        utils.run_comparison_tests(SimpleCatModule(1), (torch.randn(2, 3, 19), torch.randn(2, 5, 19)), OPS)
 
     @utils.each(_shape.with_source((2, 3, 4, 5), (2, 1, 4, 5)))
     def test_input(self, a, b):

@@ -38,11 +38,12 @@ class TestCdistForward(utils.LoweringTestCase):
         b[0, 1] = a[2, 1]
         utils.compare_tracing_methods(SimpleCdistForwardModule(p), a, b, fusible_ops=OPS)
 
-    def test_by_matmul(self):
+    @utils.each(float32=torch.float32, float16=torch.float16)
+    def test_by_matmul(self, dtype):
         utils.compare_tracing_methods(
             SimpleCdistForwardModule(compute_mode=ALWAYS_BY_MATMUL),
-            torch.randn(4, 3) + 3,
-            torch.randn(5, 3) - 3,
+            torch.randn(4, 3).to(dtype) + 3,
+            torch.randn(5, 3).to(dtype) - 3,
             fusible_ops=OPS,
         )
 

@@ -27,7 +27,7 @@ class TestChunk(utils.LoweringTestCase):
     scan_counts = scan.Scan(SimpleChunkModule, OPS, x=_spaces.any_tensor(), dim=_spaces.dim, chunks=range(1, 7))
 
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleChunkModule(3), torch.randn(6, 4), OPS)
+        utils.run_comparison_tests(SimpleChunkModule(3), torch.randn(6, 19), OPS)
 
     @utils.each(_shape.moved(3, 5, 4))
     def test_input(self, x):

@@ -44,7 +44,7 @@ class TestClamp(utils.LoweringTestCase):
     @utils.each(
         only_min=lambda: (pointwise.plain(), 0.3, None),
         only_max=lambda: (pointwise.plain(), None, -0.3),
-        zero_is_a_bound=lambda: (pointwise.plain(), 0, 0),
+        zero_is_a_bound=lambda: (pointwise.plain(), 0, 6),
         min_above_max=lambda: (pointwise.plain(), 1.0, -1.0),
         no_max_keeps_infinity=lambda: (pointwise.non_finite(), 0.0, None),
         no_min_keeps_infinity=lambda: (pointwise.non_finite(), None, 0.0),

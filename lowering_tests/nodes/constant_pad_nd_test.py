@@ -28,7 +28,7 @@ class TestConstantPadNd(utils.LoweringTestCase):
     )
 
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleConstantPadNdModule((1, 2, 3, 0)), torch.randn(2, 3, 4, 5), OPS)
+        utils.run_comparison_tests(SimpleConstantPadNdModule((1, 2, 3, 0)), torch.randn(2, 3, 4, 19), OPS)
 
     @utils.each(
         last_dimension=((2, 3),),

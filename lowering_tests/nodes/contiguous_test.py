@@ -35,6 +35,8 @@ class TestContiguous(utils.LoweringTestCase):
         expanded=lambda: inputs.expanded(3, 5),
         non_finite=lambda: pointwise.non_finite()[1::2],
         int64_past_2_53=lambda: inputs.past(53, 3, 5).t(),
+        int8=lambda: inputs.integers(torch.int8, 3, 5).t(),
+        float16=lambda: torch.randn(3, 5).half().t(),
         bool=lambda: inputs.booleans(3, 5).t(),
     )
     def test_input(self, x):

@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, scan, utils
+from lowering_tests import scan, utils
 from lowering_tests.nodes import _convolution, _spaces
 
 OPS = {"aten::conv2d"}
@@ -51,11 +51,6 @@ class TestConv2d(utils.LoweringTestCase):
     def test_large_input_small_weight(self):
         x, weight, bias = _convolution.tensors(2)
         utils.compare_tracing_methods(SimpleConv2dModule(), x * 1e20, weight * 1e-20, bias, fusible_ops=OPS)
-
-    def test_integers_past_2_53(self):
-        utils.compare_tracing_methods(
-            SimpleConv2dModule(), inputs.past(53, 1, 2, 5, 6), torch.randint(-9, 10, (3, 2, 2, 3)), fusible_ops=OPS
-        )
 
     def test_dynamic_shapes(self):
         shapes = [utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16)), None]

@@ -76,11 +76,12 @@ class TestConvolutionBackward(utils.LoweringTestCase):
             scripted=True,
         )
 
-    def test_nan_gradient(self):
+    @utils.each(nan=inputs.NAN, infinity=inputs.INF)
+    def test_gradient(self, value):
         # Without padding: whether a padded zero is multiplied by the gradient is not defined.
         module = SimpleConvolutionBackwardModule(**_convolution.PLAIN_2D | {"padding": (0, 0)})
         utils.compare_tracing_methods(
-            module, inputs.planted(inputs.NAN, 2, 6, 5, 9), *_convolution.tensors(2)[:2], fusible_ops=OPS, scripted=True
+            module, inputs.planted(value, 2, 6, 5, 9), *_convolution.tensors(2)[:2], fusible_ops=OPS, scripted=True
         )
 
     def test_rejects_wrong_channels(self):

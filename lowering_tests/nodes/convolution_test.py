@@ -28,7 +28,7 @@ class TestConvolution(utils.LoweringTestCase):
     def test_settings(self, tensors, **settings):
         utils.compare_tracing_methods(SimpleConvolutionModule(**settings), *tensors, fusible_ops=OPS)
 
-    @utils.each(inputs.only(_convolution.operands(2), "nan", "strided", "channels_last"))
+    @utils.each(inputs.without(_convolution.operands(2), "unbatched"))
     def test_input(self, *tensors):
         utils.compare_tracing_methods(SimpleConvolutionModule(**_convolution.PLAIN_2D), *tensors, fusible_ops=OPS)
 

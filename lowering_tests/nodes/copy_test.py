@@ -8,7 +8,9 @@ from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::copy"}
 PAIRS = {
-    **inputs.only(inputs.BINARY, "ordinary", "nan", "strided", "empty", "zero_dim"),
+    **inputs.only(inputs.BINARY, "ordinary", "strided", "empty", "zero_dim"),
+    "non_finite": lambda: (pointwise.non_finite().roll(1), pointwise.non_finite()),
+    "into_float16": lambda: (pointwise.plain().half(), pointwise.plain()),
     "broadcast": lambda: (torch.randn(2, 4, 4), torch.randn(4, 1)),
     "floats_into_integers": lambda: (pointwise.bits(3, TAIL), pointwise.plain()),
     "int64_past_2_53": lambda: (inputs.past(24, TAIL), inputs.past(53, TAIL)),

@@ -19,7 +19,7 @@ class SimpleCumprodModule(torch.nn.Module):
 
 class SimpleCumprodInPlaceModule(torch.nn.Module):
     def forward(self, x):
-        return x.cumprod_(0)
+        return x.cumprod_(1)
 
 
 class TestCumprod(utils.LoweringTestCase):

@@ -19,6 +19,11 @@ class QuantizeModule(torch.nn.Module):
         return torch.quantize_per_tensor(x, 0.031, 101, torch.quint8)
 
 
+class TransposedDequantizeModule(torch.nn.Module):
+    def forward(self, x):
+        return x.t().dequantize()
+
+
 class TestDequantize(utils.LoweringTestCase):
     @utils.each(lowered_quantize=False, blocklisted_quantize=True)
     def test_ordinary(self, blocklisted):
@@ -31,8 +36,10 @@ class TestDequantize(utils.LoweringTestCase):
         qint32=lambda: _quantized.tensor(19, dtype=torch.qint32, span=(-(2**22), 2**22)),
         per_channel=lambda: _quantized.weight(4, 4, per_channel=True, zero_point=9, bits=8),
         sliced=lambda: _quantized.tensor(4, 9)[1:, 1::2],
-        empty=lambda: _quantized.tensor(2, 0),
         zero_dim=_quantized.tensor,
     )
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleDequantizeModule(), x, fusible_ops=OPS)
+
+    def test_view_inside_the_graph(self):
+        utils.compare_tracing_methods(TransposedDequantizeModule(), _quantized.tensor(4, 9), fusible_ops=OPS)

@@ -34,7 +34,7 @@ class TestDiagonal(utils.LoweringTestCase):
     )
 
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleDiagonalModule(), torch.randn(4, 4), OPS)
+        utils.run_comparison_tests(SimpleDiagonalModule(), torch.randn(19, 19), OPS)
 
     @utils.each(_shape.moved(3, 4, 5), empty=lambda: torch.randn(2, 0, 3))
     def test_input(self, x):
@@ -44,7 +44,8 @@ class TestDiagonal(utils.LoweringTestCase):
         above=(2, 0, 1),
         below=(-1, 0, 1),
         dims_apart=(1, 0, 2),
-        dims_reversed=(1, 2, 1),
+        dims_reversed=(1, -1, 1),
+        one_negative_dim=(1, 0, -2),
         negative_dims=(-2, -2, -1),
         outside=(6, 0, 1),
     )

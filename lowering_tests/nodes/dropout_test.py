@@ -27,7 +27,7 @@ class InPlaceDropoutModule(torch.nn.Module):
 
 
 class TestDropout(utils.LoweringTestCase):
-    @utils.each(inputs.only(pointwise.UNCHANGED, "ordinary", "non_finite", "sliced", "empty", "zero_dim"))
+    @utils.each(inputs.without(pointwise.UNCHANGED, "transposed", "channels_last", "bool", "float64"))
     def test_inference(self, x):
         utils.compare_tracing_methods(SimpleDropoutModule(), x, fusible_ops=OPS)
 

@@ -50,10 +50,13 @@ class TestEinsum(utils.LoweringTestCase):
         utils.compare_tracing_methods(SimpleEinsumModule(equation), *map(torch.randn, shapes), fusible_ops=OPS)
 
     @utils.each(
-        inputs.without(_matmul.factors(), "long_inner"), inputs.only(_matmul.integer_factors(), "int64_past_2_53")
+        inputs.without(_matmul.factors(), "long_inner"), inputs.without(_matmul.integer_factors(), "int32_past_2_24")
     )
     def test_input(self, a, b):
         utils.compare_tracing_methods(SimpleEinsumModule("ij,jk->ki"), a, b, fusible_ops=OPS)
+
+    def test_sum_of_integers_widens(self):
+        utils.compare_tracing_methods(SimpleEinsumModule("ij->i"), inputs.integers(torch.uint8, 3, 19), fusible_ops=OPS)
 
     @utils.each(sizes_differ=("ij,jk->ik", (2, 3), (4, 5)), unknown_output=("ij->ik", (2, 3)))
     def test_rejects(self, equation, *shapes):

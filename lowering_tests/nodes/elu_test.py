@@ -1,7 +1,6 @@
 """aten::elu: scale * x above 0, scale * alpha * expm1(input_scale * x) below."""
 
 import torch
-import torch.nn.functional as F
 
 from lowering_tests import utils
 from lowering_tests.nodes import _pointwise as pointwise
@@ -20,7 +19,7 @@ class SimpleEluModule(torch.nn.Module):
 
 class InPlaceEluModule(torch.nn.Module):
     def forward(self, x):
-        return F.elu(x, 0.5, inplace=True)
+        return torch.ops.aten.elu_(x, 0.5, 1.7, 0.4)
 
 
 class TestElu(utils.LoweringTestCase):

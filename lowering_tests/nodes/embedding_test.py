@@ -34,7 +34,7 @@ class TestEmbedding(utils.LoweringTestCase):
     def test_indices(self, indices):
         utils.compare_tracing_methods(SimpleEmbeddingModule(), torch.randn(10, 5), indices, fusible_ops=OPS)
 
-    @utils.each(inputs.without(inputs.moved(10, 5), "ordinary"))
+    @utils.each(inputs.without(inputs.moved(10, 5), "ordinary"), no_columns=lambda: torch.randn(10, 0))
     def test_table(self, table):
         utils.compare_tracing_methods(SimpleEmbeddingModule(), table, _embedding.indices(), fusible_ops=OPS)
 

@@ -26,6 +26,7 @@ class TestExp(utils.LoweringTestCase):
     @utils.each(
         pointwise.UNARY_TO_FLOAT,
         pointwise.NEGATIVE_TAIL,
+        above_underflow=lambda: torch.linspace(-87, -80, TAIL),
         below_overflow=lambda: torch.linspace(70, 88.5, TAIL),
         bool=lambda: torch.tensor([False, True]),
     )

@@ -15,7 +15,7 @@ class SimpleExpandAsModule(torch.nn.Module):
 
 class TestExpandAs(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleExpandAsModule(), (torch.randn(3, 1), torch.randn(3, 4)), OPS)
+        utils.run_comparison_tests(SimpleExpandAsModule(), (torch.randn(3, 1, 19), torch.randn(3, 4, 19)), OPS)
 
     @utils.each(_shape.moved(3, 1, 5), zero_dim=lambda: torch.randn(()))
     def test_input(self, x):
@@ -34,6 +34,9 @@ class TestExpandAs(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimpleExpandAsModule(), torch.randn(1, 5), torch.randn(3, 5), fusible_ops=OPS, dynamic_shapes=shapes
         )
+
+    def test_stays_zero_dim(self):
+        utils.compare_tracing_methods(SimpleExpandAsModule(), torch.randn(()), torch.randn(()), fusible_ops=OPS)
 
     def test_rejects_a_smaller_shape(self):
         utils.compare_tracing_methods_error(

@@ -19,7 +19,7 @@ class SimpleExpandModule(torch.nn.Module):
 
 class TestExpand(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleExpandModule((3, 4, 5)), torch.randn(3, 1, 5), OPS)
+        utils.run_comparison_tests(SimpleExpandModule((3, 4, 19)), torch.randn(3, 1, 19), OPS)
 
     @utils.each(_shape.moved(3, 1, 5))
     def test_input(self, x):
@@ -30,7 +30,9 @@ class TestExpand(utils.LoweringTestCase):
         kept_after_new_dims=((3, 1), (2, -1, -1)),
         unchanged=((2, 3), (2, 3)),
         to_empty=((1, 3), (0, 3)),
+        from_empty=((0, 1), (2, 0, 3)),
         zero_dim=((), (2, 3)),
+        stays_zero_dim=((), ()),
     )
     def test_size(self, shape, size):
         utils.compare_tracing_methods(SimpleExpandModule(size), torch.randn(shape), fusible_ops=OPS)

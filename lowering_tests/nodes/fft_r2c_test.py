@@ -17,6 +17,11 @@ class SimpleFftR2cModule(torch.nn.Module):
         return torch.view_as_real(torch.ops.aten._fft_r2c(x, self.dim, self.normalization, self.onesided))
 
 
+class RealPartModule(torch.nn.Module):
+    def forward(self, x):
+        return torch.view_as_real(torch.ops.aten._fft_r2c(x, [1], 0, True)).select(-1, 0)
+
+
 class TestFftR2c(utils.LoweringTestCase):
     @utils.each(
         inputs.layouts(3, 6),
@@ -40,4 +45,11 @@ class TestFftR2c(utils.LoweringTestCase):
     def test_arguments(self, dim, normalization, onesided):
         utils.compare_tracing_methods(
             SimpleFftR2cModule(dim, normalization, onesided), torch.randn(4, 5, 6), fusible_ops=OPS
+        )
+
+    @utils.each(nan=inputs.NAN, infinity=inputs.INF)
+    def test_real_part(self, value):
+        # Two points need no twiddle factor, whose zeros would leave it open where a NaN turns up.
+        utils.compare_tracing_methods(
+            RealPartModule(), torch.tensor([[value, 1.0], [2.0, 3.0], [0.5, value]]), fusible_ops=OPS
         )

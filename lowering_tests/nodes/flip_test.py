@@ -27,7 +27,9 @@ class TestFlip(utils.LoweringTestCase):
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleFlipModule((-1,)), x, fusible_ops=OPS)
 
-    @utils.each(first=((0,),), apart_and_unordered=((2, 0),), all_negative=((-1, -2, -3),), none=((),))
+    @utils.each(
+        first=((0,),), apart_and_unordered=((2, 0),), negative=((-2,),), all_negative=((-1, -2, -3),), none=((),)
+    )
     def test_dims(self, dims):
         utils.compare_tracing_methods(SimpleFlipModule(dims), torch.randn(3, 4, 5), fusible_ops=OPS)
 

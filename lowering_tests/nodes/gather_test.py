@@ -31,7 +31,7 @@ class TestGather(utils.LoweringTestCase):
     )
 
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleGatherModule(1), (torch.randn(3, 5), torch.randint(5, (3, 4))), OPS)
+        utils.run_comparison_tests(SimpleGatherModule(1), (torch.randn(3, 5), torch.randint(5, (3, 19))), OPS)
 
     @utils.each(_shape.moved(3, 4, 5))
     def test_input(self, x):
@@ -39,7 +39,7 @@ class TestGather(utils.LoweringTestCase):
 
     @utils.each(
         first_dim=(0, (2, 4, 5)),
-        negative_dim=(-1, (3, 4, 2)),
+        negative_dim=(-2, (3, 2, 5)),
         longer_than_the_input=(1, (3, 9, 5)),
         smaller_in_other_dims=(1, (2, 4, 3)),
         does_not_broadcast=(2, (1, 1, 4)),
@@ -66,6 +66,11 @@ class TestGather(utils.LoweringTestCase):
     def test_sparse_grad(self):
         utils.compare_tracing_methods(
             SimpleGatherModule(0, sparse_grad=True), torch.randn(4), torch.tensor([3, 1]), fusible_ops=OPS
+        )
+
+    def test_empty_input(self):
+        utils.compare_tracing_methods(
+            SimpleGatherModule(1), torch.randn(0, 3), torch.zeros(0, 2, dtype=torch.int64), fusible_ops=OPS
         )
 
     def test_rejects_an_index_out_of_range(self):

@@ -69,6 +69,11 @@ class TestGroupNorm(utils.LoweringTestCase):
             SimpleGroupNormModule(3), torch.randn(2, 3, 7, 9), fusible_ops=OPS, dynamic_shapes=shapes
         )
 
+    def test_bias_only(self):
+        layer = _normalization.trained(torch.nn.GroupNorm(3, 6))
+        layer.weight = None
+        utils.compare_tracing_methods(layer, torch.randn(_normalization.IMAGE), fusible_ops=OPS)
+
     def test_rejects_groups_that_do_not_divide(self):
         utils.compare_tracing_methods_error(
             SimpleGroupNormModule(4), torch.randn(_normalization.IMAGE), fusible_ops=OPS

@@ -21,7 +21,7 @@ class SimpleHardtanhModule(torch.nn.Module):
 
 class InPlaceHardtanhModule(torch.nn.Module):
     def forward(self, x):
-        return F.hardtanh(x, 0.0, 3.0, inplace=True)
+        return F.hardtanh(x, -0.5, 3.0, inplace=True)
 
 
 class TestHardtanh(utils.LoweringTestCase):

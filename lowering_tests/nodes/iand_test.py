@@ -22,7 +22,7 @@ class ScalarIandModule(pointwise.WithScalar):
 
 class TestIand(utils.LoweringTestCase):
     @utils.each(
-        inputs.only(pointwise.BITWISE, "ordinary", "uint8", "all_64_bits", "strided", "zero_dim"),
+        inputs.only(pointwise.BITWISE, "ordinary", "uint8", "all_64_bits", "strided", "empty", "zero_dim"),
         bool_broadcast=lambda: (inputs.booleans(3, TAIL), inputs.booleans(TAIL)),
     )
     def test_inputs(self, x, y):

@@ -19,7 +19,7 @@ class SimpleIndexAddModule(torch.nn.Module):
 
 class SimpleIndexAddInPlaceModule(torch.nn.Module):
     def forward(self, x, index, source):
-        return x.index_add_(0, index, source, alpha=2)
+        return x.index_add_(1, index, source, alpha=2)
 
 
 class TestIndexAdd(utils.LoweringTestCase):
@@ -35,7 +35,7 @@ class TestIndexAdd(utils.LoweringTestCase):
 
     def test_ordinary(self):
         utils.run_comparison_tests(
-            SimpleIndexAddModule(0), (torch.randn(5, 4), torch.tensor([3, 0]), torch.randn(2, 4)), OPS
+            SimpleIndexAddModule(0), (torch.randn(5, 19), torch.tensor([3, 0]), torch.randn(2, 19)), OPS
         )
 
     @utils.each(_shape.accumulated((2, 5), (2, 3)))
@@ -51,7 +51,7 @@ class TestIndexAdd(utils.LoweringTestCase):
             fusible_ops=OPS,
         )
 
-    @utils.each(negative_dim=(-1, 1), fractional_alpha=(1, -0.3), zero_alpha=(0, 0))
+    @utils.each(negative_dim=(-2, 1), fractional_alpha=(1, -0.3), zero_alpha=(0, 0))
     def test_arguments(self, dim, alpha):
         utils.compare_tracing_methods(
             SimpleIndexAddModule(dim, alpha),
@@ -79,7 +79,7 @@ class TestIndexAdd(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(
-            SimpleIndexAddInPlaceModule(), torch.randn(4, 3), torch.tensor([3, 1]), torch.randn(2, 3), fusible_ops=OPS
+            SimpleIndexAddInPlaceModule(), torch.randn(3, 4), torch.tensor([3, 1]), torch.randn(3, 2), fusible_ops=OPS
         )
 
     def test_rejects_an_index_out_of_range(self):

@@ -48,7 +48,7 @@ class TestIndexPut(utils.LoweringTestCase):
 
     def test_ordinary(self):
         utils.run_comparison_tests(
-            SimpleIndexPutModule(), (torch.randn(5, 4), torch.tensor([3, 0]), torch.randn(2, 4)), OPS
+            SimpleIndexPutModule(), (torch.randn(5, 19), torch.tensor([3, 0]), torch.randn(2, 19)), OPS
         )
 
     @utils.each(_shape.with_source((5, 4), (2, 4)))

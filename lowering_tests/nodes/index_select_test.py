@@ -29,14 +29,14 @@ class TestIndexSelect(utils.LoweringTestCase):
     )
 
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleIndexSelectModule(0), (torch.randn(5, 4), torch.tensor([3, 0, 4])), OPS)
+        utils.run_comparison_tests(SimpleIndexSelectModule(0), (torch.randn(5, 19), torch.tensor([3, 0, 4])), OPS)
 
     @utils.each(_shape.moved(3, 4, 5), empty=lambda: torch.randn(0, 4))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleIndexSelectModule(1), x, torch.tensor([3, 0, 0, 2, 3]), fusible_ops=OPS)
 
     @utils.each(
-        negative_dim=lambda: (-1, torch.tensor([4, 1])),
+        negative_dim=lambda: (-2, torch.tensor([2, 1])),
         int32=lambda: (0, torch.tensor([2, 1], dtype=torch.int32)),
         zero_dim_keeps_the_dim=lambda: (1, torch.tensor(2)),
         empty=lambda: (1, torch.zeros(0, dtype=torch.int64)),

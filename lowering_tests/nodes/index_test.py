@@ -53,9 +53,9 @@ class TestIndex(utils.LoweringTestCase):
     )
 
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleIndexModule(), (torch.randn(5, 4), torch.tensor([3, 0, 4])), OPS)
+        utils.run_comparison_tests(SimpleIndexModule(), (torch.randn(5, 19), torch.tensor([3, 0, 4])), OPS)
 
-    @utils.each(_shape.moved(3, 4, 5))
+    @utils.each(_shape.moved(3, 4, 5), empty=lambda: torch.randn(0, 4))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleIndexColumnsModule(), x, torch.tensor([3, 0, 0, 2]), fusible_ops=OPS)
 

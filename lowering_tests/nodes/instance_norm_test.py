@@ -81,6 +81,9 @@ class TestInstanceNorm(utils.LoweringTestCase):
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleInstanceNormModule(), x, *_normalization.affine(6), fusible_ops=OPS)
 
+    def test_empty_batch(self):
+        utils.compare_tracing_methods(SimpleInstanceNormModule(), torch.randn(0, 6, 5), fusible_ops=OPS)
+
     def test_rejects_wrong_weight_size(self):
         utils.compare_tracing_methods_error(
             SimpleInstanceNormModule(), torch.randn(_normalization.IMAGE), *_normalization.affine(5), fusible_ops=OPS

@@ -28,7 +28,10 @@ class TestLerp(utils.LoweringTestCase):
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleLerpModule(), (*pointwise.plain_pair(), torch.rand(3, TAIL)), OPS)
 
-    @utils.each(inputs.without(pointwise.BINARY, "infinity"))
+    @utils.each(
+        inputs.without(pointwise.BINARY, "infinity"),
+        infinite_end=lambda: (torch.randn(TAIL), inputs.planted(inputs.INF, TAIL)),
+    )
     def test_inputs(self, start, end):
         utils.compare_tracing_methods(ScalarLerpModule(0.3), start, end, fusible_ops=OPS)
 
@@ -47,7 +50,7 @@ class TestLerp(utils.LoweringTestCase):
 
     def test_weight_one_gives_end_exactly(self):
         utils.compare_tracing_methods(
-            SimpleLerpModule(), torch.randn(TAIL) * 1e10, torch.randn(TAIL), torch.ones(TAIL), fusible_ops=OPS
+            ScalarLerpModule(1.0), torch.randn(TAIL) * 1e10, torch.randn(TAIL), fusible_ops=OPS
         )
 
     def test_in_place(self):

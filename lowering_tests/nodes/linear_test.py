@@ -49,7 +49,7 @@ class TestLinear(utils.LoweringTestCase):
     def test_shapes(self, *shapes):
         utils.compare_tracing_methods(SimpleLinearModule(), *map(torch.randn, shapes), fusible_ops=OPS)
 
-    @utils.each(_matmul.factors(), inputs.only(_matmul.integer_factors(), "int64_past_2_53"))
+    @utils.each(_matmul.factors(), inputs.without(_matmul.integer_factors(), "int32_past_2_24"))
     def test_input(self, x, columns):
         utils.compare_tracing_methods(
             SimpleLinearModule(), x, columns.T, (torch.randn(4) * 3).to(x.dtype), fusible_ops=OPS

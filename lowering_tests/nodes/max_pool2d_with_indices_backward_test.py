@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import inputs, utils
+from lowering_tests import utils
 from lowering_tests.nodes import _pooling
 
 OPS = {"aten::max_pool2d_with_indices_backward"}
@@ -46,7 +46,7 @@ class TestMaxPool2dWithIndicesBackward(utils.LoweringTestCase):
             fusible_ops=OPS,
         )
 
-    @utils.each(inputs.only(_pooling.images(2), "nan", "strided", "channels_last", "unbatched"))
+    @utils.each(_pooling.images(2))
     def test_gradient(self, gradient):
         x = torch.randn(*gradient.shape[:-2], 17, 24)
         utils.compare_tracing_methods(

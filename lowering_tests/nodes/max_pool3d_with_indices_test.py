@@ -32,7 +32,7 @@ class TestMaxPool3dWithIndices(utils.LoweringTestCase):
             SimpleMaxPool3dWithIndicesModule(**settings), torch.randn(_pooling.shape(3)), fusible_ops=OPS
         )
 
-    @utils.each(_pooling.max_images(3))
+    @utils.each(_pooling.max_images(3), _pooling.max_integers(3))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleMaxPool3dWithIndicesModule(**_pooling.USUAL), x, fusible_ops=OPS)
 

@@ -30,7 +30,7 @@ class TestMedian(utils.LoweringTestCase):
         utils.run_comparison_tests(SimpleMedianModule(1), torch.randn(3, 7), OPS)
 
     @utils.each(
-        inputs.without(_shape.ORDERED_ROWS, "one_sign_per_row", "only_infinities", "integer_limits"),
+        inputs.without(_shape.ORDERED_ROWS, "one_sign_per_row", "integer_limits"),
         even_length=lambda: torch.randn(3, 6),
     )
     def test_rows(self, x):

@@ -53,7 +53,9 @@ class TestNativeBatchNormLegitNoTraining(utils.LoweringTestCase):
             fusible_ops=OPS,
         )
 
-    @utils.each(inputs.without(inputs.floats(*_normalization.IMAGE), "ordinary"))
+    @utils.each(
+        inputs.without(inputs.floats(*_normalization.IMAGE), "ordinary"), empty_batch=lambda: torch.randn(0, 6, 5)
+    )
     def test_input(self, x):
         utils.compare_tracing_methods(
             SimpleNativeBatchNormLegitNoTrainingModule(),

@@ -82,3 +82,16 @@ class TestNativeBatchNormLegit(utils.LoweringTestCase):
     )
     def test_no_running_statistics(self, x):
         utils.compare_tracing_methods(NoStatisticsModule(), x, *_normalization.affine(6), fusible_ops=OPS)
+
+    def test_infinite_bias(self):
+        utils.compare_tracing_methods(
+            NoStatisticsModule(), torch.randn(_normalization.IMAGE), *_normalization.infinite_bias(6), fusible_ops=OPS
+        )
+
+    def test_empty_batch_outside_training(self):
+        utils.compare_tracing_methods(
+            SimpleNativeBatchNormLegitModule(training=False),
+            torch.randn(0, 6, 5),
+            *_normalization.running(6),
+            fusible_ops=OPS,
+        )

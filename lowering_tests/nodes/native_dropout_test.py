@@ -18,7 +18,10 @@ class SimpleNativeDropoutModule(torch.nn.Module):
 
 
 class TestNativeDropout(utils.LoweringTestCase):
-    @utils.each(inputs.only(pointwise.UNCHANGED, "ordinary", "non_finite", "sliced", "zero_dim"))
+    @utils.each(
+        inputs.without(pointwise.UNCHANGED, "transposed", "channels_last", "bool", "float64", "empty"),
+        tail=pointwise.plain,
+    )
     def test_inference(self, x):
         utils.compare_tracing_methods(SimpleNativeDropoutModule(), x, fusible_ops=OPS)
 

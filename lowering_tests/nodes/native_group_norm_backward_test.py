@@ -77,6 +77,13 @@ class TestNativeGroupNormBackward(utils.LoweringTestCase):
             SimpleNativeGroupNormBackwardModule(3), *saved(x, 3), fusible_ops=OPS, scripted=True
         )
 
+    def test_infinite_gradient_reaches_the_bias(self):
+        module = SimpleNativeGroupNormBackwardModule(3, (False, False, True))
+        gradient, *kept = saved(torch.randn(_normalization.IMAGE), 3)
+        utils.compare_tracing_methods(
+            module, inputs.planted(inputs.INF, *gradient.shape), *kept, fusible_ops=OPS, scripted=True
+        )
+
     def test_rejects_statistics_of_other_groups(self):
         utils.compare_tracing_methods_error(
             SimpleNativeGroupNormBackwardModule(3), *saved(torch.randn(_normalization.IMAGE), 2), fusible_ops=OPS

@@ -54,6 +54,14 @@ class TestNativeGroupNorm(utils.LoweringTestCase):
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleNativeGroupNormModule(3), x, *_normalization.affine(6), fusible_ops=OPS)
 
+    def test_infinite_bias(self):
+        utils.compare_tracing_methods(
+            SimpleNativeGroupNormModule(3),
+            torch.randn(_normalization.IMAGE),
+            *_normalization.infinite_bias(6),
+            fusible_ops=OPS,
+        )
+
     def test_rejects_groups_that_do_not_divide(self):
         utils.compare_tracing_methods_error(
             SimpleNativeGroupNormModule(4), torch.randn(_normalization.IMAGE), fusible_ops=OPS

@@ -63,10 +63,20 @@ class TestNativeLayerNormBackward(utils.LoweringTestCase):
             scripted=True,
         )
 
-    @utils.each(inputs.only(_normalization.values(2, 5, 19), "nan", "large_mean", "transposed"))
+    @utils.each(
+        inputs.only(_normalization.values(2, 5, 19), "nan", "large_mean", "transposed"),
+        empty_batch=lambda: torch.randn(0, 19),
+    )
     def test_input(self, x):
         utils.compare_tracing_methods(
             SimpleNativeLayerNormBackwardModule((19,)), *saved(x, (19,)), fusible_ops=OPS, scripted=True
+        )
+
+    def test_infinite_gradient_reaches_the_bias(self):
+        module = SimpleNativeLayerNormBackwardModule((19,), (False, False, True))
+        gradient, *kept = saved(torch.randn(4, 19), (19,))
+        utils.compare_tracing_methods(
+            module, inputs.planted(inputs.INF, *gradient.shape), *kept, fusible_ops=OPS, scripted=True
         )
 
     def test_rejects_shape_that_is_not_trailing(self):

@@ -48,10 +48,17 @@ class TestNativeLayerNorm(utils.LoweringTestCase):
     def test_bias_only(self):
         utils.compare_tracing_methods(BiasOnlyModule(), torch.randn(4, 19), torch.randn(19), fusible_ops=OPS)
 
-    @utils.each(_normalization.values(2, 5, 19), sliced=lambda: inputs.sliced(2, 5, 19))
+    @utils.each(
+        _normalization.values(2, 5, 19), sliced=lambda: inputs.sliced(2, 5, 19), empty_batch=lambda: torch.randn(0, 19)
+    )
     def test_input(self, x):
         utils.compare_tracing_methods(
             SimpleNativeLayerNormModule((19,)), x, *_normalization.affine(19), fusible_ops=OPS
+        )
+
+    def test_infinite_bias(self):
+        utils.compare_tracing_methods(
+            SimpleNativeLayerNormModule((19,)), torch.randn(4, 19), *_normalization.infinite_bias(19), fusible_ops=OPS
         )
 
     def test_rejects_shape_that_is_not_trailing(self):

@@ -56,7 +56,7 @@ class TestPad(utils.LoweringTestCase):
         )
 
     @utils.each(
-        inputs.only(inputs.moved(2, 3, 4, 5), "non_finite", "sliced", "int64_past_2_53", "bool"),
+        inputs.only(inputs.moved(2, 3, 4, 5), "non_finite", "sliced", "int8", "int64_past_2_53", "bool"),
         empty=lambda: torch.randn(2, 0, 3),
     )
     def test_constant_input(self, x):
@@ -70,8 +70,8 @@ class TestPad(utils.LoweringTestCase):
         utils.compare_tracing_methods(SimplePadModule((7, 7), "circular"), torch.randn(2, 3, 7), fusible_ops=OPS)
 
     @utils.each(
-        wrapping_twice=((8, 0), "circular"),
-        reflecting_twice=((7, 0), "reflect"),
+        wrapping_twice=((12, 0), "circular"),
+        reflecting_twice=((11, 0), "reflect"),
         value_with_reflect=((1, 1), "reflect", 2.0),
     )
     def test_rejects(self, *settings):

@@ -25,6 +25,7 @@ class TestPdistForward(utils.LoweringTestCase):
         infinity=lambda: inputs.planted(inputs.INF, 7, 3),
         large_mean=lambda: torch.randn(5, 3) + 1000,
         equal_points=lambda: torch.randn(2, 3).repeat(2, 1),
+        no_coordinates=lambda: torch.randn(3, 0),
         one_point=lambda: torch.randn(1, 3),
     )
     def test_input(self, x):

@@ -19,7 +19,7 @@ class SimplePermuteModule(torch.nn.Module):
 
 class TestPermute(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimplePermuteModule((0, 2, 3, 1)), torch.randn(2, 3, 4, 5), OPS)
+        utils.run_comparison_tests(SimplePermuteModule((0, 2, 3, 1)), torch.randn(2, 3, 4, 19), OPS)
 
     @utils.each(_shape.moved(2, 3, 4, 5))
     def test_input(self, x):

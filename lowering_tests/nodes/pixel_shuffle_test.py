@@ -19,7 +19,7 @@ class SimplePixelShuffleModule(torch.nn.Module):
 
 class TestPixelShuffle(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimplePixelShuffleModule(2), torch.randn(1, 8, 3, 4), OPS)
+        utils.run_comparison_tests(SimplePixelShuffleModule(2), torch.randn(1, 8, 3, 11), OPS)
 
     @utils.each(_shape.moved(2, 12, 3, 4))
     def test_input(self, x):

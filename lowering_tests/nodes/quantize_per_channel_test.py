@@ -31,10 +31,9 @@ class TestQuantizePerChannel(utils.LoweringTestCase):
             SimpleQuantizePerChannelModule(*settings), torch.randn(3, 3, 3) * 3, fusible_ops=OPS
         )
 
-    def test_channels_last(self):
-        utils.compare_tracing_methods(
-            SimpleQuantizePerChannelModule(1), inputs.channels_last(2, 3, 4, 5), fusible_ops=OPS
-        )
+    @utils.each(channels_last=lambda: inputs.channels_last(2, 3, 4, 5), empty=lambda: torch.randn(0, 3))
+    def test_input(self, x):
+        utils.compare_tracing_methods(SimpleQuantizePerChannelModule(1), x, fusible_ops=OPS)
 
     def test_rejects_too_few_scales(self):
         utils.compare_tracing_methods_error(SimpleQuantizePerChannelModule(), torch.randn(4, 3), fusible_ops=OPS)

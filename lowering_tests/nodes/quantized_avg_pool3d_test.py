@@ -8,7 +8,7 @@ from lowering_tests.nodes import _quantized
 OPS = {"aten::avg_pool3d"}
 pytestmark = _quantized.QUIET
 
-SHAPE = 1, 3, 5, 8, 7
+SHAPE = 1, 3, 5, 8, 11
 
 
 class SimpleQuantizedAvgPool3dModule(torch.nn.Module):

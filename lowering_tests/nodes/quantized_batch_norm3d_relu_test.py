@@ -8,7 +8,7 @@ from lowering_tests.nodes import _quantized
 OPS = {"quantized::batch_norm3d_relu"}
 pytestmark = _quantized.QUIET
 
-SHAPE = 2, 11, 3, 2, 2
+SHAPE = 2, 11, 3, 2, 5
 
 
 class SimpleQuantizedBatchNorm3dReluModule(torch.nn.Module):
@@ -34,3 +34,7 @@ class TestQuantizedBatchNorm3dRelu(utils.LoweringTestCase):
     @utils.each(eps={"eps": 2.0}, saturates={"output": (0.007, 120)})
     def test_settings(self, **settings):
         _quantized.compare(SimpleQuantizedBatchNorm3dReluModule(**settings), _quantized.tensor(*SHAPE), ops=OPS)
+
+    @utils.each(_quantized.images(*SHAPE))
+    def test_input(self, x):
+        _quantized.compare(SimpleQuantizedBatchNorm3dReluModule(), x, ops=OPS)

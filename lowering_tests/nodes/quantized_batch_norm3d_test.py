@@ -8,7 +8,7 @@ from lowering_tests.nodes import _quantized
 OPS = {"quantized::batch_norm3d"}
 pytestmark = _quantized.QUIET
 
-SHAPE = 2, 11, 2, 3, 2
+SHAPE = 2, 11, 2, 3, 5
 
 
 class SimpleQuantizedBatchNorm3dModule(torch.nn.Module):

@@ -24,7 +24,9 @@ class TestQuantizedCat(utils.LoweringTestCase):
         _quantized.compare(SimpleQuantizedCatModule(), *_quantized.pair(2, 3, 4), ops=OPS, blocklisted=blocklisted)
 
     @utils.each(
-        negative_dim=lambda: (-1, _quantized.tensor(2, 3, 4), _quantized.tensor(2, 3, 7, scale=0.01)),
+        negative_dim=lambda: (-2, *_quantized.pair(2, 3, 4)),
+        last_dim=lambda: (-1, _quantized.tensor(2, 3, 4), _quantized.tensor(2, 3, 7, scale=0.01)),
+        empty=lambda: (1, _quantized.tensor(2, 3), _quantized.tensor(2, 0)),
         channels_last=lambda: (1, _quantized.channels_last(2, 35, 2, 3), _quantized.channels_last(2, 3, 2, 3)),
         qint8=lambda: (1, _quantized.signed(3, 4), _quantized.signed(3, 5, zero_point=40)),
     )

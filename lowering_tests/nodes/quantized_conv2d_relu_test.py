@@ -8,7 +8,7 @@ from lowering_tests.nodes import _quantized
 OPS = {"quantized::conv2d_relu"}
 pytestmark = _quantized.QUIET
 
-SHAPE = 2, 4, 7, 9
+SHAPE = 2, 4, 7, 10
 
 
 class SimpleQuantizedConv2dReluModule(torch.nn.Module):
@@ -28,9 +28,15 @@ class TestQuantizedConv2dRelu(utils.LoweringTestCase):
             SimpleQuantizedConv2dReluModule(), _quantized.tensor(*SHAPE), ops=OPS, blocklisted=blocklisted
         )
 
-    @utils.each(inputs.only(_quantized.convolutions(2), "weight_zero_points", "stride_and_padding", "depthwise"))
+    @utils.each(
+        inputs.only(_quantized.convolutions(2), "weight_zero_points", "stride_and_padding", "dilation", "depthwise")
+    )
     def test_settings(self, **settings):
         _quantized.compare(SimpleQuantizedConv2dReluModule(**settings), _quantized.tensor(*SHAPE), ops=OPS)
 
     def test_output_saturates(self):
         _quantized.compare(SimpleQuantizedConv2dReluModule((0.007, 120)), _quantized.tensor(*SHAPE), ops=OPS)
+
+    @utils.each(_quantized.images(*SHAPE))
+    def test_input(self, x):
+        _quantized.compare(SimpleQuantizedConv2dReluModule(), x, ops=OPS)

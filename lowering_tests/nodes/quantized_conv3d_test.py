@@ -8,7 +8,7 @@ from lowering_tests.nodes import _quantized
 OPS = {"quantized::conv3d"}
 pytestmark = _quantized.QUIET
 
-SHAPE = 2, 4, 4, 5, 7
+SHAPE = 2, 4, 4, 5, 10
 
 
 class SimpleQuantizedConv3dModule(torch.nn.Module):
@@ -33,8 +33,9 @@ class TestQuantizedConv3d(utils.LoweringTestCase):
     def test_output_saturates(self):
         _quantized.compare(SimpleQuantizedConv3dModule((0.007, 120)), _quantized.tensor(*SHAPE), ops=OPS)
 
-    def test_channels_last(self):
-        _quantized.compare(SimpleQuantizedConv3dModule(), _quantized.channels_last(*SHAPE), ops=OPS)
+    @utils.each(_quantized.images(*SHAPE))
+    def test_input(self, x):
+        _quantized.compare(SimpleQuantizedConv3dModule(), x, ops=OPS)
 
     def test_eight_bit_weights(self):
         _quantized.compare(

@@ -37,6 +37,8 @@ class TestQuantizedLayerNorm(utils.LoweringTestCase):
         _quantized.compare(SimpleQuantizedLayerNormModule(**settings), _quantized.tensor(2, 4, 19), ops=OPS)
 
     @utils.each(
+        channels_last=lambda: _quantized.channels_last(2, 3, 2, 19),
+        empty_batch=lambda: _quantized.tensor(0, 19),
         qint8=lambda: _quantized.signed(3, 19),
         large_mean=lambda: _quantized.tensor(3, 19, zero_point=0, span=(235, 255)),
     )

@@ -30,3 +30,7 @@ class TestQuantizedLeakyRelu(utils.LoweringTestCase):
 
     def test_qint8(self):
         _quantized.compare(SimpleQuantizedLeakyReluModule(zero_point=-70), _quantized.signed(inputs.TAIL), ops=OPS)
+
+    @utils.each(_quantized.images(2, 3, 4, 5), zero_dim=_quantized.tensor)
+    def test_input(self, x):
+        _quantized.compare(SimpleQuantizedLeakyReluModule(), x, ops=OPS)

@@ -24,6 +24,7 @@ class TestQuantizedLinearDynamic(utils.LoweringTestCase):
         two_batch_dimensions=lambda: torch.randn(2, 3, inputs.TAIL),
         transposed=lambda: inputs.transposed(4, inputs.TAIL),
         range_is_widened_to_zero=lambda: torch.rand(4, inputs.TAIL) + 10,
+        empty_batch=lambda: torch.randn(0, inputs.TAIL),
         all_zero=lambda: torch.zeros(2, inputs.TAIL),
     )
     def test_input(self, x):

@@ -32,3 +32,7 @@ class TestQuantizedLinearRelu(utils.LoweringTestCase):
     def test_per_channel_weights(self):
         module = SimpleQuantizedLinearReluModule(per_channel=True, zero_point=9)
         _quantized.compare(module, _quantized.tensor(4, inputs.TAIL), ops=OPS)
+
+    @utils.each(_quantized.images(2, 3, 2, inputs.TAIL))
+    def test_batch_dimensions(self, x):
+        _quantized.compare(SimpleQuantizedLinearReluModule(), x, ops=OPS)

@@ -33,8 +33,9 @@ class TestQuantizedLinear(utils.LoweringTestCase):
     def test_weights(self, **form):
         _quantized.compare(SimpleQuantizedLinearModule(**form), _quantized.tensor(4, inputs.TAIL), ops=OPS)
 
-    def test_two_batch_dimensions(self):
-        _quantized.compare(SimpleQuantizedLinearModule(), _quantized.tensor(2, 3, inputs.TAIL), ops=OPS)
+    @utils.each(_quantized.images(2, 3, 2, inputs.TAIL))
+    def test_batch_dimensions(self, x):
+        _quantized.compare(SimpleQuantizedLinearModule(), x, ops=OPS)
 
     def test_eight_bit_weights(self):
         x = _quantized.tensor(4, inputs.TAIL, zero_point=50, span=(0, 127))

@@ -26,7 +26,7 @@ class TestQuantizedRelu(utils.LoweringTestCase):
             SimpleQuantizedReluModule(), _quantized.tensor(3, inputs.TAIL), ops=OPS, blocklisted=blocklisted
         )
 
-    @utils.each(_quantized.operands(2, 3, 4, 5))
+    @utils.each(_quantized.operands(2, 3, 4, 5), zero_dim=_quantized.tensor)
     def test_input(self, x):
         _quantized.compare(SimpleQuantizedReluModule(), x, ops=OPS)
 

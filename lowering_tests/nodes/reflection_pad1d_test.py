@@ -35,5 +35,5 @@ class TestReflectionPad1d(utils.LoweringTestCase):
 
     def test_rejects_padding_as_long_as_the_axis(self):
         utils.compare_tracing_methods_error(
-            SimpleReflectionPad1dModule((7, 0)), torch.randn(_padding.shape(1)), fusible_ops=OPS
+            SimpleReflectionPad1dModule((11, 0)), torch.randn(_padding.shape(1)), fusible_ops=OPS
         )

@@ -35,5 +35,5 @@ class TestReflectionPad2d(utils.LoweringTestCase):
 
     def test_rejects_padding_as_long_as_the_axis(self):
         utils.compare_tracing_methods_error(
-            SimpleReflectionPad2dModule((7, 0, 1, 1)), torch.randn(_padding.shape(2)), fusible_ops=OPS
+            SimpleReflectionPad2dModule((11, 0, 1, 1)), torch.randn(_padding.shape(2)), fusible_ops=OPS
         )

@@ -35,5 +35,5 @@ class TestReflectionPad3d(utils.LoweringTestCase):
 
     def test_rejects_padding_as_long_as_the_axis(self):
         utils.compare_tracing_methods_error(
-            SimpleReflectionPad3dModule((7, 0, 1, 1, 1, 1)), torch.randn(_padding.shape(3)), fusible_ops=OPS
+            SimpleReflectionPad3dModule((11, 0, 1, 1, 1, 1)), torch.randn(_padding.shape(3)), fusible_ops=OPS
         )

@@ -37,7 +37,7 @@ class SimpleRepeatInterleavePositionsModule(torch.nn.Module):
 
 class TestRepeatInterleave(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleRepeatInterleaveModule(2, 1), torch.randn(2, 3, 4), OPS)
+        utils.run_comparison_tests(SimpleRepeatInterleaveModule(2, 1), torch.randn(2, 3, 19), OPS)
 
     @utils.each(_shape.moved(3, 4), inputs.DEGENERATE)
     def test_input(self, x):

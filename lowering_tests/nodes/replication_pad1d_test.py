@@ -37,5 +37,5 @@ class TestReplicationPad1d(utils.LoweringTestCase):
 
     def test_rejects_cropping_everything(self):
         utils.compare_tracing_methods_error(
-            SimpleReplicationPad1dModule((-4, -4)), torch.randn(_padding.shape(1)), fusible_ops=OPS
+            SimpleReplicationPad1dModule((-6, -6)), torch.randn(_padding.shape(1)), fusible_ops=OPS
         )

@@ -35,6 +35,7 @@ class TestReshape(utils.LoweringTestCase):
         same_rank=((2, 6), (6, 2)),
         from_zero_dim=((), (-1,)),
         to_zero_dim=((1,), ()),
+        stays_zero_dim=((), ()),
         zero_is_a_size=((3, 4, 0), (0, 4, 7)),
     )
     def test_shape(self, before, after):

@@ -30,7 +30,7 @@ class SimpleResizeGrowModule(torch.nn.Module):
 
 class TestResize(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleResizeModule((2, 5)), torch.randn(3, 4), OPS, scripted=True)
+        utils.run_comparison_tests(SimpleResizeModule((2, 15)), torch.randn(3, 11), OPS, scripted=True)
 
     @utils.each(inputs.without(_shape.moved(3, 4), "transposed", "sliced"))
     def test_input(self, x):
@@ -45,6 +45,10 @@ class TestResize(utils.LoweringTestCase):
 
     def test_channels_last(self):
         utils.compare_tracing_methods(SimpleResizeChannelsLastModule(), torch.randn(24), fusible_ops=OPS, scripted=True)
+
+    @utils.each(inputs.DEGENERATE, transposed=lambda: inputs.transposed(3, 4))
+    def test_own_size_changes_nothing(self, x):
+        utils.compare_tracing_methods(SimpleResizeModule(tuple(x.shape)), x, fusible_ops=OPS, scripted=True)
 
     def test_rejects_a_negative_size(self):
         utils.compare_tracing_methods_error(SimpleResizeModule((2, -1)), torch.randn(3, 4), fusible_ops=OPS)

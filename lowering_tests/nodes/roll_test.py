@@ -36,7 +36,7 @@ class TestRoll(utils.LoweringTestCase):
 
     @utils.each(
         backwards=((-1,), (1,)),
-        negative_dim=((2,), (-1,)),
+        negative_dim=((2,), (-2,)),
         past_the_size=((7,), (0,)),
         backwards_past_the_size=((-11,), (2,)),
         full_turn=((4,), (1,)),

@@ -31,7 +31,11 @@ class TestRsub(utils.LoweringTestCase):
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleRsubModule(), pointwise.plain_pair(), OPS)
 
-    @utils.each(pointwise.BINARY, inputs.only(pointwise.ARITHMETIC, "uint8", "int64_past_2_53", "int_with_float"))
+    @utils.each(
+        pointwise.BINARY,
+        inputs.only(pointwise.ARITHMETIC, "uint8", "int64_past_2_53", "int_with_float"),
+        float16=lambda: tuple(x.half() for x in pointwise.plain_pair()),
+    )
     def test_inputs(self, x, y):
         utils.compare_tracing_methods(SimpleRsubModule(), x, y, fusible_ops=OPS)
 

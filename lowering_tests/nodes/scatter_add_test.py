@@ -36,10 +36,10 @@ class TestScatterAdd(utils.LoweringTestCase):
         utils.compare_tracing_methods(SimpleScatterAddModule(1), x, torch.randint(4, (3, 6)), source, fusible_ops=OPS)
 
     @utils.each(
-        negative_dim=(-3, (6, 4, 4), (6, 4, 4)),
+        negative_dim=(-2, (4, 4, 4), (4, 4, 4)),
         smaller_than_the_input=(2, (2, 3, 5), (2, 3, 5)),
         smaller_than_the_source=(0, (2, 4, 3), (3, 5, 4)),
-        empty=(1, (4, 0, 4), (4, 2, 4)),
+        empty=(1, (4, 0, 4), (4, 0, 4)),
     )
     def test_index(self, dim, shape, source_shape):
         utils.compare_tracing_methods(

@@ -23,7 +23,7 @@ class SimpleScatterReduceModule(torch.nn.Module):
 
 class SimpleScatterReduceInPlaceModule(torch.nn.Module):
     def forward(self, x, index, source):
-        return x.scatter_reduce_(1, index, source, "amax", include_self=False)
+        return x.scatter_reduce_(1, index, source, "prod", include_self=False)
 
 
 class TestScatterReduce(utils.LoweringTestCase):
@@ -136,6 +136,12 @@ class TestScatterReduce(utils.LoweringTestCase):
             torch.tensor(INDEX),
             torch.randn(2, 6),
             fusible_ops=OPS,
+        )
+
+    def test_sum_wraps(self):
+        x, source = inputs.integers(torch.uint8, 3, 4), inputs.integers(torch.uint8, 3, 19)
+        utils.compare_tracing_methods(
+            SimpleScatterReduceModule("sum"), x, torch.randint(3, (3, 19)), source, fusible_ops=OPS
         )
 
     def test_rejects_an_index_out_of_range(self):

@@ -54,7 +54,7 @@ class TestScatter(utils.LoweringTestCase):
 
     def test_ordinary(self):
         utils.run_comparison_tests(
-            SimpleScatterModule(1), (torch.randn(3, 5), _shape.distinct(5, 1, 3, 2), torch.randn(3, 2)), OPS
+            SimpleScatterModule(1), (torch.randn(3, 19), _shape.distinct(19, 1, 3, 11), torch.randn(3, 11)), OPS
         )
 
     @utils.each(_shape.with_source((5, 4), (3, 4)))
@@ -65,7 +65,7 @@ class TestScatter(utils.LoweringTestCase):
         negative_dim=(-2, (4, 2, 4), (4, 2, 4)),
         smaller_than_the_input=(2, (2, 3, 2), (2, 3, 2)),
         smaller_than_the_source=(0, (2, 4, 3), (3, 5, 4)),
-        empty=(1, (4, 0, 4), (4, 2, 4)),
+        empty=(1, (4, 0, 4), (4, 0, 4)),
     )
     def test_index(self, dim, shape, source_shape):
         utils.compare_tracing_methods(
@@ -115,6 +115,12 @@ class TestScatter(utils.LoweringTestCase):
             _shape.distinct(5, 1, 3, 2),
             torch.randn(3, 2),
             fusible_ops=OPS,
+        )
+
+    def test_reduce_wraps(self):
+        x, source = inputs.integers(torch.uint8, 3, 4), inputs.integers(torch.uint8, 3, 19)
+        utils.compare_tracing_methods(
+            SimpleScatterReducingModule("add"), x, torch.randint(3, (3, 19)), source, fusible_ops=OPS
         )
 
     def test_rejects_an_index_out_of_range(self):

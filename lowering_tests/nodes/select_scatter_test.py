@@ -28,7 +28,7 @@ class TestSelectScatter(utils.LoweringTestCase):
     )
 
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleSelectScatterModule(0, 1), (torch.randn(3, 4), torch.randn(4)), OPS)
+        utils.run_comparison_tests(SimpleSelectScatterModule(0, 1), (torch.randn(3, 19), torch.randn(19)), OPS)
 
     @utils.each(
         _shape.with_source((3, 4, 5), (3, 5)),
@@ -38,7 +38,9 @@ class TestSelectScatter(utils.LoweringTestCase):
     def test_input(self, x, source):
         utils.compare_tracing_methods(SimpleSelectScatterModule(1, 2), x, source, fusible_ops=OPS)
 
-    @utils.each(negative_dim=(-1, 0), last_from_the_end=(0, -1), first_from_the_end=(1, -4))
+    @utils.each(
+        negative_dim=(-1, 0), first_dim_from_the_end=(-2, 1), last_from_the_end=(0, -1), first_from_the_end=(1, -4)
+    )
     def test_position(self, dim, index):
         utils.compare_tracing_methods(
             SimpleSelectScatterModule(dim, index), torch.randn(4, 4), torch.randn(4), fusible_ops=OPS

@@ -41,7 +41,7 @@ class TestSelect(utils.LoweringTestCase):
 
     @utils.each(
         first=((3, 4), 0, 0),
-        negative_dim=((3, 4, 5), -1, 1),
+        negative_dim=((3, 4, 5), -2, 1),
         last_from_the_end=((3, 4), 1, -1),
         first_from_the_end=((3, 4), 0, -3),
         to_zero_dim=((5,), 0, 3),

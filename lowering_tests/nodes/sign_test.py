@@ -17,6 +17,11 @@ class TestSign(utils.LoweringTestCase):
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleSignModule(), pointwise.plain(), OPS)
 
-    @utils.each(pointwise.UNARY, pointwise.UNARY_INTEGERS, bool=lambda: torch.tensor([False, True]))
+    @utils.each(
+        pointwise.UNARY,
+        pointwise.UNARY_INTEGERS,
+        bool=lambda: torch.tensor([False, True]),
+        low_bits_mislead=lambda: torch.tensor([2**31, 2**32, -(2**32), 1 - 2**40]),
+    )
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleSignModule(), x, fusible_ops=OPS)

@@ -41,6 +41,7 @@ class TestSlice(utils.LoweringTestCase):
     @utils.each(
         negative_bounds=(1, -6, -2, 1),
         negative_dim=(-2, 1, 3, 1),
+        last_dim_from_the_end=(-1, 1, 3, 1),
         step_does_not_divide=(1, 1, 8, 3),
         step_past_the_end=(1, 2, 9, 20),
         open_bounds=(1, None, None, 2),
@@ -56,6 +57,11 @@ class TestSlice(utils.LoweringTestCase):
 
     def test_write_reaches_the_input(self):
         utils.compare_tracing_methods(SimpleSliceWriteModule(), torch.randn(3, 5), fusible_ops=OPS)
+
+    def test_negative_dim_with_largest_end(self):
+        utils.compare_tracing_methods(
+            SimpleSliceModule(-3, None, 2**63 - 1, 3), torch.randn(2, 4, 2, 3), fusible_ops=OPS
+        )
 
     def test_dynamic_shapes(self):
         shapes = utils.Shapes(min=(1, 2, 4), max=(6, 7, 19))

@@ -21,7 +21,7 @@ class TestSplit(utils.LoweringTestCase):
     scan_sizes = scan.Scan(SimpleSplitModule, OPS, x=_spaces.any_tensor(), dim=_spaces.dim, size=range(1, 7))
 
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleSplitModule(2), torch.randn(6, 3), OPS)
+        utils.run_comparison_tests(SimpleSplitModule(2), torch.randn(6, 19), OPS)
 
     @utils.each(_shape.moved(3, 5, 4))
     def test_input(self, x):
@@ -29,7 +29,7 @@ class TestSplit(utils.LoweringTestCase):
 
     @utils.each(
         short_last=((7, 2), 3, 0),
-        negative_dim=((2, 3, 8), 3, -1),
+        negative_dim=((8, 8, 8), 3, -2),
         single_elements=((2, 3), 1, 1),
         size_past_the_length=((3, 2), 5, 0),
         empty=((0, 3), 2, 0),

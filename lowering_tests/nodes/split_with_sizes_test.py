@@ -19,14 +19,14 @@ class SimpleSplitWithSizesModule(torch.nn.Module):
 
 class TestSplitWithSizes(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleSplitWithSizesModule([2, 4]), torch.randn(6, 3), OPS)
+        utils.run_comparison_tests(SimpleSplitWithSizesModule([2, 4]), torch.randn(6, 19), OPS)
 
     @utils.each(_shape.moved(3, 6, 4))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleSplitWithSizesModule([1, 3, 2], 1), x, fusible_ops=OPS)
 
     @utils.each(
-        negative_dim=((5, 2, 5), [4, 1], -1),
+        negative_dim=((5, 5, 5), [4, 1], -2),
         one=((3, 2), [3], 0),
         an_empty_one=((5, 2), [2, 0, 3], 0),
         of_an_empty_tensor=((0, 3), [1, 2], 1),

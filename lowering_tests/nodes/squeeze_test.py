@@ -28,7 +28,7 @@ class SimpleSqueezeInPlaceModule(torch.nn.Module):
 
 class TestSqueeze(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleSqueezeModule(1), torch.randn(3, 1, 4), OPS)
+        utils.run_comparison_tests(SimpleSqueezeModule(1), torch.randn(3, 1, 19), OPS)
 
     @utils.each(_shape.moved(3, 1, 5), all_ones=lambda: torch.randn(1, 1))
     def test_input(self, x):
@@ -45,7 +45,7 @@ class TestSqueeze(utils.LoweringTestCase):
         utils.compare_tracing_methods(SimpleSqueezeModule(0), x, fusible_ops=OPS)
 
     def test_in_place(self):
-        utils.compare_tracing_methods(SimpleSqueezeInPlaceModule(), torch.randn(1, 1, 4), fusible_ops=OPS)
+        utils.compare_tracing_methods(SimpleSqueezeInPlaceModule(), torch.randn(3, 1, 1), fusible_ops=OPS)
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleSqueezeModule(3), torch.randn(3, 1, 4), fusible_ops=OPS)

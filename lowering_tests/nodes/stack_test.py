@@ -24,7 +24,7 @@ class SimpleStackManyModule(torch.nn.Module):
 
 class TestStack(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleStackModule(), (torch.randn(3, 4), torch.randn(3, 4)), OPS)
+        utils.run_comparison_tests(SimpleStackModule(), (torch.randn(3, 19), torch.randn(3, 19)), OPS)
 
     @utils.each(
         _shape.with_source((3, 4), (3, 4)),

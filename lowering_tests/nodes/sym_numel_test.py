@@ -19,6 +19,7 @@ class TestSymNumel(utils.LoweringTestCase):
     @utils.each(
         ordinary=lambda: (torch.randn(3, 4), torch.randn(5, 7)),
         one_element=lambda: (torch.randn(3, 4), torch.randn(1, 1)),
+        empty=lambda: (torch.randn(3, 4), torch.randn(0, 2)),
         sliced=lambda: (inputs.sliced(3, 4), inputs.sliced(2, 5)),
     )
     def test_input(self, x, other):

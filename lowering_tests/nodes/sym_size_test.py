@@ -20,7 +20,7 @@ class SimpleSymSizeModule(torch.nn.Module):
 
 
 class TestSymSize(utils.LoweringTestCase):
-    @utils.each(ordinary=0, middle=1, negative=-1)
+    @utils.each(ordinary=0, middle=1, negative=-2)
     def test_dim(self, dim):
         shapes = utils.Shapes(min=(1, 2, 3), max=(6, 7, 19))
         utils.compare_tracing_methods(
@@ -33,5 +33,5 @@ class TestSymSize(utils.LoweringTestCase):
             inputs.transposed(3, 4),
             fusible_ops=OPS,
             scripted=True,
-            extra_inputs=[inputs.transposed(5, 2)],
+            extra_inputs=[inputs.transposed(5, 2), inputs.transposed(0, 2)],
         )

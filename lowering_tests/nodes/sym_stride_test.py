@@ -33,5 +33,5 @@ class TestSymStride(utils.LoweringTestCase):
             inputs.transposed(3, 4),
             fusible_ops=OPS,
             scripted=True,
-            extra_inputs=[inputs.transposed(5, 2)],
+            extra_inputs=[inputs.transposed(5, 2), inputs.transposed(0, 2)],
         )

@@ -25,7 +25,12 @@ class WrittenToCopyModule(torch.nn.Module):
 
 
 class TestToCopy(utils.LoweringTestCase):
-    @utils.each(pointwise.CASTS, no_dtype=lambda: (inputs.past(53, TAIL), None))
+    @utils.each(
+        pointwise.CASTS,
+        no_dtype=lambda: (inputs.past(53, TAIL), None),
+        keeps_int8=lambda: (pointwise.extremes(torch.int8), None),
+        keeps_float16=lambda: (pointwise.plain().half(), None),
+    )
     def test_cast(self, x, dtype):
         utils.compare_tracing_methods(SimpleToCopyModule(dtype), x, fusible_ops=OPS)
 

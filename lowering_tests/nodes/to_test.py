@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::to"}
@@ -20,7 +20,7 @@ class OtherToModule(torch.nn.Module):
 
 class DeviceToModule(torch.nn.Module):
     def forward(self, x):
-        return x.to("cpu", torch.int32)
+        return x.to("cpu", torch.int32), x.to("cpu", x.dtype, copy=True).add_(1)
 
 
 class ChannelsLastToModule(torch.nn.Module):
@@ -43,7 +43,7 @@ class WrittenToModule(torch.nn.Module):
 
 
 class TestTo(utils.LoweringTestCase):
-    @utils.each(pointwise.CASTS, same_type=lambda: (pointwise.whole(-3, 3), torch.int64))
+    @utils.each(pointwise.CASTS, same_type=lambda: (inputs.past(53, 19), torch.int64))
     def test_cast(self, x, dtype):
         utils.compare_tracing_methods(SimpleToModule(dtype), x, fusible_ops=OPS)
 

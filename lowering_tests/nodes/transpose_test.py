@@ -20,7 +20,7 @@ class SimpleTransposeModule(torch.nn.Module):
 class SimpleTransposeInPlaceModule(torch.nn.Module):
     def forward(self, x):
         y = x.clone()
-        y.transpose_(0, 2)
+        y.transpose_(1, 2)
         return y
 
 
@@ -32,7 +32,7 @@ class SimpleTransposeWriteModule(torch.nn.Module):
 
 class TestTranspose(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleTransposeModule(1, 2), torch.randn(2, 3, 4), OPS)
+        utils.run_comparison_tests(SimpleTransposeModule(1, 2), torch.randn(2, 3, 19), OPS)
 
     @utils.each(_shape.moved(2, 3, 4, 5))
     def test_input(self, x):

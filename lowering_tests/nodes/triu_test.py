@@ -31,7 +31,7 @@ class TestTriu(utils.LoweringTestCase):
     )
 
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleTriuModule(), torch.randn(4, 4), OPS)
+        utils.run_comparison_tests(SimpleTriuModule(), torch.randn(11, 11), OPS)
 
     @utils.each(_shape.moved(2, 4, 5))
     def test_input(self, x):

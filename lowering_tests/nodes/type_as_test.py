@@ -16,7 +16,7 @@ class SimpleTypeAsModule(torch.nn.Module):
 class TestTypeAs(utils.LoweringTestCase):
     @utils.each(
         inputs.without(pointwise.CASTS, "float_to_uint8", "to_bfloat16", "int64_to_float64", "bool_to_float"),
-        same_type=lambda: (pointwise.whole(-3, 3), torch.int64),
+        same_type=lambda: (inputs.past(53, 19), torch.int64),
     )
     def test_cast(self, x, dtype):
         utils.compare_tracing_methods(SimpleTypeAsModule(), x, torch.ones(2, dtype=dtype), fusible_ops=OPS)

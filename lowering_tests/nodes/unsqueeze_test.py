@@ -26,7 +26,7 @@ class SimpleUnsqueezeInPlaceModule(torch.nn.Module):
 
 class TestUnsqueeze(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleUnsqueezeModule(1), torch.randn(3, 4), OPS)
+        utils.run_comparison_tests(SimpleUnsqueezeModule(1), torch.randn(3, 19), OPS)
 
     @utils.each(_shape.moved(3, 4, 5), inputs.DEGENERATE)
     def test_input(self, x):

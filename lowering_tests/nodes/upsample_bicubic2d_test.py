@@ -20,7 +20,9 @@ class SimpleUpsampleBicubic2dModule(torch.nn.Module):
 
 class SizeAndScalesModule(torch.nn.Module):
     def forward(self, x):
-        return torch.ops.aten.upsample_bicubic2d(x, [8, 16], False, 1.7, 2.35)
+        return [
+            torch.ops.aten.upsample_bicubic2d(x, [8, 16], align_corners, 1.7, 2.35) for align_corners in (False, True)
+        ]
 
 
 class TestUpsampleBicubic2d(utils.LoweringTestCase):

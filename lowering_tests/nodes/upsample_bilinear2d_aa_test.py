@@ -20,7 +20,10 @@ class SimpleUpsampleBilinear2dAaModule(torch.nn.Module):
 
 class SizeAndScalesModule(torch.nn.Module):
     def forward(self, x):
-        return torch.ops.aten._upsample_bilinear2d_aa(x, [8, 16], False, 1.7, 2.35)
+        return [
+            torch.ops.aten._upsample_bilinear2d_aa(x, [8, 16], align_corners, 1.7, 2.35)
+            for align_corners in (False, True)
+        ]
 
 
 class TestUpsampleBilinear2dAa(utils.LoweringTestCase):

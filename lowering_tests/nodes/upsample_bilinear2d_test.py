@@ -20,7 +20,9 @@ class SimpleUpsampleBilinear2dModule(torch.nn.Module):
 
 class SizeAndScalesModule(torch.nn.Module):
     def forward(self, x):
-        return torch.ops.aten.upsample_bilinear2d(x, [8, 16], False, 1.7, 2.35)
+        return [
+            torch.ops.aten.upsample_bilinear2d(x, [8, 16], align_corners, 1.7, 2.35) for align_corners in (False, True)
+        ]
 
 
 class TestUpsampleBilinear2d(utils.LoweringTestCase):
@@ -41,6 +43,11 @@ class TestUpsampleBilinear2d(utils.LoweringTestCase):
 
     def test_size_and_scales_together(self):
         utils.compare_tracing_methods(SizeAndScalesModule(), torch.randn(_interpolation.shape(2)), fusible_ops=OPS)
+
+    def test_scale_too_small_to_add_a_row_copies_the_rows(self):
+        utils.compare_tracing_methods(
+            SimpleUpsampleBilinear2dModule(scale=(1.25, 2.0)), torch.randn(1, 1, 2, 1), fusible_ops=OPS
+        )
 
     def test_dynamic_shapes(self):
         shapes = utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16))

@@ -20,7 +20,16 @@ class SimpleUpsampleLanczos2dAaModule(torch.nn.Module):
 
 class SizeAndScalesModule(torch.nn.Module):
     def forward(self, x):
-        return torch.ops.aten._upsample_lanczos2d_aa(x, [8, 16], False, 1.7, 2.35)
+        return [
+            torch.ops.aten._upsample_lanczos2d_aa(x, [8, 16], align_corners, 1.7, 2.35)
+            for align_corners in (False, True)
+        ]
+
+
+class AlignedCornersModule(torch.nn.Module):
+    def forward(self, x):
+        # `interpolate` does not pass this argument on.
+        return torch.ops.aten._upsample_lanczos2d_aa.vec(x, [7, 11], True, None)
 
 
 class TestUpsampleLanczos2dAa(utils.LoweringTestCase):
@@ -46,6 +55,9 @@ class TestUpsampleLanczos2dAa(utils.LoweringTestCase):
 
     def test_size_and_scales_together(self):
         utils.compare_tracing_methods(SizeAndScalesModule(), torch.randn(_interpolation.shape(2)), fusible_ops=OPS)
+
+    def test_align_corners(self):
+        utils.compare_tracing_methods(AlignedCornersModule(), torch.randn(_interpolation.shape(2)), fusible_ops=OPS)
 
     def test_rejects_empty_output(self):
         utils.compare_tracing_methods_error(

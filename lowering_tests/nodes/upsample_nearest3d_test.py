@@ -20,7 +20,7 @@ class SimpleUpsampleNearest3dModule(torch.nn.Module):
 
 class SizeAndScalesModule(torch.nn.Module):
     def forward(self, x):
-        return torch.ops.aten.upsample_nearest3d(x, [4, 8, 16], 1.45, 1.7, 2.35)
+        return torch.ops.aten.upsample_nearest3d(x, [4, 8, 16], 1.6, 1.7, 2.35)
 
 
 class TestUpsampleNearest3d(utils.LoweringTestCase):

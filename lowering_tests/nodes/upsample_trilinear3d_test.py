@@ -20,7 +20,10 @@ class SimpleUpsampleTrilinear3dModule(torch.nn.Module):
 
 class SizeAndScalesModule(torch.nn.Module):
     def forward(self, x):
-        return torch.ops.aten.upsample_trilinear3d(x, [4, 8, 16], False, 1.45, 1.7, 2.35)
+        return [
+            torch.ops.aten.upsample_trilinear3d(x, [4, 8, 16], align_corners, 1.45, 1.7, 2.35)
+            for align_corners in (False, True)
+        ]
 
 
 class TestUpsampleTrilinear3d(utils.LoweringTestCase):

@@ -25,7 +25,7 @@ class SimpleViewWriteModule(torch.nn.Module):
 
 class TestView(utils.LoweringTestCase):
     def test_ordinary(self):
-        utils.run_comparison_tests(SimpleViewModule((6, 4)), torch.randn(2, 3, 4), OPS)
+        utils.run_comparison_tests(SimpleViewModule((6, 19)), torch.randn(2, 3, 19), OPS)
 
     @utils.each(_shape.moved(3, 4, 5))
     def test_input(self, x):
@@ -36,6 +36,7 @@ class TestView(utils.LoweringTestCase):
         flat=((2, 3, 4), (-1,)),
         from_zero_dim=((), (1, 1)),
         to_zero_dim=((1, 1), ()),
+        stays_zero_dim=((), ()),
         zero_is_a_size=((2, 0, 3), (0, 5)),
     )
     def test_shape(self, before, after):
