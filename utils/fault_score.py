@@ -1,0 +1,87 @@
+"""Measures the node suite's strength: injects faults into the Interpreter, one at a time, and counts those caught.
+
+Exits with 1 if a fault survives without an entry in faults/excused.py, if such an entry is stale, or if a test fails
+without a fault. docs/fault-score.md describes the method.
+"""
+
+import argparse
+import re
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from faults import written
+from faults.excused import EXCUSED
+from faults.model import Fault
+from faults.trial import Finding, Trial
+
+from lowering_tests import opnames
+from lowering_tests.errors import UsageError
+from lowering_tests.runner.selection import check_ops, suite_files
+
+Findings = Mapping[Fault, Finding]
+
+
+def excuse_for(fault: Fault) -> str | None:
+    return next((pattern for pattern in EXCUSED if re.fullmatch(pattern, str(fault))), None)
+
+
+def table(findings: Findings) -> str:
+    rows: dict[str, Counter[str]] = {}
+    for fault, found in findings.items():
+        fate = "caught" if found.caught_by else "excused" if excuse_for(fault) else "survived"
+        for family in (fault.family, "all"):
+            rows.setdefault(family, Counter()).update(["faults", fate, *["subtle"] * found.is_subtle])
+    columns = "faults", "subtle", "caught", "excused", "survived"
+    lines = [" " * 22 + "".join(f"{column:>10}" for column in (*columns, "score"))]
+    for family in sorted(rows, key=lambda name: (name == "all", name.lower())):
+        row = rows[family]
+        score = row["caught"] / max(1, row["caught"] + row["survived"])
+        lines.append(f"{family:22}" + "".join(f"{row[column]:10}" for column in columns) + f"{score:10.1%}")
+    return "\n".join(lines)
+
+
+def problems(findings: Findings, whole_suite: bool) -> list[str]:
+    lines = []
+    for fault, found in findings.items():
+        if found.caught_by and excuse_for(fault):
+            lines.append(f"stale excuse: {fault} is caught by {found.caught_by}")
+        elif not found.caught_by and not excuse_for(fault):
+            hint = f" (changes a result of {found.tolerated_by}, which passes)" if found.tolerated_by else ""
+            lines.append(f"survived: {fault}{hint}")
+    if whole_suite:
+        unused = EXCUSED.keys() - set(map(excuse_for, findings))
+        lines += [f"stale excuse: no fault matches {pattern}" for pattern in unused]
+        untried = written.BY_OP.keys() - {fault.target for fault in findings}
+        lines += [f"no test calls {op}, which has written faults" for op in untried]
+    return sorted(lines)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--op", action="append", default=[], help="only this op's node files; may be repeated")
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the tests' inputs")
+    parser.add_argument("--verbose", action="store_true", help="also name the test that caught each fault")
+    options = parser.parse_args(arguments)
+    try:
+        ops = [opnames.canonical(op) for op in options.op]
+        check_ops(ops)
+    except UsageError as error:
+        parser.error(str(error))
+    files = [file for file in suite_files(ops) if file.parent.name == "nodes"]
+    if untested := [op for op in ops if not set(suite_files([op])) & set(files)]:
+        parser.error(f"no node file tests {', '.join(untested)}")
+
+    trial = Trial(options.seed)
+    findings = trial.run(files)
+    if options.verbose:
+        for fault, found in findings.items():
+            if found.caught_by:
+                print(f"caught: {fault} ({fault.family}{', blunt' * (not found.is_subtle)}) by {found.caught_by}")
+    lines = problems(findings, whole_suite=not ops) + [f"fails without a fault: {test}" for test in trial.broken]
+    print(*lines, table(findings), sep="\n")
+    return 1 if lines else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,85 @@
+"""Puts a fault into the Interpreter, and runs a prepared check through the real harness and oracle."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+
+from lowering_tests.backends.interpreter import Interpreter, backend, quantized_values, registry, tensors
+from lowering_tests.checks.check import Check
+from lowering_tests.lowering.execute import execute
+from lowering_tests.verdicts import Verdict
+
+from .model import Call, Fault, aftermath, op_of, overload_of
+
+#: Stands in for a kernel. Returns None to let the real one run.
+Interceptor = Callable[[Call], Any]
+
+
+def _unpack(packed: torch.ScriptObject) -> Any:
+    """Keeps the original, so that the call can be put to PyTorch again."""
+    weights: Any = quantized_values.unpack(packed)
+    weights.packed = packed
+    return weights
+
+
+@contextlib.contextmanager
+def _intercepting(intercept: Interceptor) -> Iterator[None]:
+    def find_kernel(op: torch._ops.OpOverload, table: dict[str, registry.Kernel]) -> registry.Kernel | None:
+        kernel = registry.find_kernel(op, table)
+        if kernel is None:
+            return None
+        names = [each.name for each in op._schema.arguments if each.name not in backend._IGNORED_ARGUMENTS]
+
+        def intercepted(*args: Any, **kwargs: Any) -> Any:
+            arguments = dict(zip(names, args, strict=False)) | kwargs
+            result = intercept(Call(op, kernel, arguments, table is registry.QUANTIZED_KERNELS))
+            return kernel(*args, **kwargs) if result is None else result
+
+        vars(intercepted).update(vars(kernel))
+        return intercepted
+
+    with mock.patch.object(backend, "find_kernel", find_kernel), mock.patch.object(tensors, "unpack", _unpack):
+        yield
+
+
+def _run(check: Check, intercept: Interceptor) -> Verdict:
+    assert check.job is not None
+    check.reopen()
+    with _intercepting(intercept), torch.no_grad():
+        check.conclude(execute(check.job, Interpreter()))
+    return check.record.verdict
+
+
+def calls_under_test(check: Check) -> list[Call] | None:
+    """The kernel calls that the check is about; None unless it passes without a fault."""
+    assert check.job is not None
+    calls: list[Call] = []
+    if _run(check, lambda call: calls.append(call.having(**call.copies_of_written()))) != Verdict.PASS:
+        return None
+    targets = [node.target for nodes in check.under_test.values() for node in nodes]
+    # Any further calls are the harness's probe for constant folding.
+    return [call for call in calls if call.overload in targets][: len(targets) * len(check.job.input_sets)]
+
+
+def is_target(fault: Fault, call: Call) -> bool:
+    return fault.target in (op_of(call), overload_of(call))
+
+
+def catches(check: Check, fault: Fault) -> bool:
+    """Whether the check reports wrong values, shape or dtype, or an exception that the fault would plausibly cause."""
+
+    def strike(call: Call) -> Any:
+        after = aftermath(call, fault.effect) if is_target(fault, call) else None
+        if after is None:
+            return None
+        result, writes = after
+        for name, value in writes.items():
+            if call.arguments[name] is not None:
+                call.arguments[name][...] = value
+        return call.x if call.in_place and writes[next(iter(call.arguments))] is result else result
+
+    verdict = _run(check, strike)
+    return verdict == Verdict.MISMATCH or (verdict == Verdict.ERROR and fault.may_raise)

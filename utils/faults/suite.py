@@ -1,0 +1,72 @@
+"""The node suite's checks, each captured once and as cheaply as its overloads allow."""
+
+import importlib
+import unittest
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+
+from lowering_tests import opnames, session
+from lowering_tests.cases import seed_everything
+from lowering_tests.checks.check import Check
+from lowering_tests.checks.plan import Plan
+from lowering_tests.settings import Settings
+
+
+class _DirectCalls(TorchFunctionMode):
+    """Notes the overloads that a module names itself, as in `torch.ops.aten.add.Scalar(x, 2)`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.overloads: set[Any] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if isinstance(func, torch._ops.OpOverload):
+            self.overloads.add(func)
+        return func(*args, **kwargs or {})
+
+
+class _Result(unittest.TestResult):
+    def addError(self, test: unittest.TestCase, err: Any) -> None:
+        if err[0] is not pytest.skip.Exception:
+            super().addError(test, err)
+
+
+def _prepare(plan: Plan, seed: int) -> list[Check]:
+    """The checks of the required capture, and those of export if that capture recorded the op as another."""
+
+    def capture(method: str) -> list[Check]:
+        return [check for check in plan.prepare(Settings(captures=(method,), seed=seed)) if check.job]
+
+    checks = capture(plan.request.required_capture or "trace")
+    if "export" not in plan.captures:
+        return checks
+    with torch.random.fork_rng(devices=[]), _DirectCalls() as direct:
+        plan.subjects[0].run_eager()
+    held: set[Any] = {node.target for check in checks if check.program for node in check.program.ops}
+    names = {opnames.canonical(op._schema.name) for op in held if isinstance(op, torch._ops.OpOverload)}
+    renamed = not {opnames.canonical(op) for op in plan.request.fusible_ops} <= names
+    return checks + capture("export") if renamed or not direct.overloads <= held else checks
+
+
+def checks_of(file: Path, seed: int, broken: list[str]) -> Iterator[tuple[str, Check]]:
+    """Each test's name with each of its checks of values. Tests that raise are added to `broken`."""
+    with session.using("interpreter", seed=seed) as run:
+        seed_everything(file.name)
+        try:
+            module = importlib.import_module(f"lowering_tests.{file.parent.name}.{file.stem}")
+        except unittest.SkipTest:
+            return
+        checks: list[Check] = []
+        run.rehearsal = lambda plan: None if plan.rejection else checks.extend(_prepare(plan, seed))
+        for case in unittest.defaultTestLoader.loadTestsFromModule(module):
+            for test in case:  # type: ignore[attr-defined]
+                name = f"{file.name}::{test._testMethodName}"
+                if not test.run(_Result()).wasSuccessful():
+                    broken.append(name)
+                yield from ((name, check) for check in checks)
+                checks.clear()
