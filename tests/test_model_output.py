@@ -147,3 +147,25 @@ def test_a_stand_in_has_the_layout_and_the_range_of_the_real_tensor(real):
     elif real.numel():
         low, high = real[real.isfinite()].double().aminmax()
         assert low - 0.05 * low.abs() <= made.min() and made.max() <= high + 0.05 * high.abs()
+
+
+def test_a_custom_op_of_the_target_reaches_the_backends_process(tmp_path):
+    source = """
+        import torch
+
+        @torch.library.custom_op("model_test::twice", mutates_args=())
+        def twice(x: torch.Tensor) -> torch.Tensor:
+            return x * 2
+
+        twice.register_fake(torch.empty_like)
+
+        class Model(torch.nn.Module):
+            def forward(self, x):
+                return twice(x.sin()).cos()
+
+        def target():
+            return Model().eval(), (torch.randn(5),)
+    """
+    report = check_model(f"{write_file(tmp_path / 'custom.py', source)}:target", backend="interpreter")
+    assert [call.verdict for call in report.calls] == ["pass", "unsupported", "pass"]
+    assert (report.verdict, report.groups) == ("fallback", 2)

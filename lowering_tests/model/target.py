@@ -78,7 +78,8 @@ def load_target(target: str) -> Model:
         raise UsageError(
             f"{target} must return (module, args) or (module, args, kwargs), but {problem}{_defined_at(function)}"
         )
-    model = capture_model(*returned, name=target)
+    module, args, kwargs = (*returned, None)[:3]
+    model = capture_model(module, args, kwargs, name=target)
     model.sources += _op_sources(model.program, [function])
     return model
 
