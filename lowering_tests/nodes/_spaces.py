@@ -44,7 +44,7 @@ def dims(x: TensorSpec) -> list[Any]:
     return [[tuple([each, each - x.ndim] for each in order) for order in same_count] for same_count in orders]
 
 
-def resized(shape: tuple[int, ...], at: int, size: Any) -> tuple[Any, ...]:
+def resized(shape: tuple[Any, ...], at: int, size: Any) -> tuple[Any, ...]:
     return tuple(size if position == at % len(shape) else old for position, old in enumerate(shape))
 
 

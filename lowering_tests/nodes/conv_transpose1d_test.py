@@ -39,6 +39,14 @@ class TestConvTranspose1d(utils.LoweringTestCase):
     def test_input(self, *tensors):
         utils.compare_tracing_methods(SimpleConvTranspose1dModule(), *tensors, fusible_ops=OPS)
 
+    def test_dilation_allows_output_padding_past_the_stride(self):
+        utils.compare_tracing_methods(
+            SimpleConvTranspose1dModule(output_padding=2, dilation=3),
+            torch.randn(2, 2, 5),
+            torch.randn(2, 2, 3),
+            fusible_ops=OPS,
+        )
+
     @utils.each(_convolution.invalid(1, transposed=True))
     def test_rejects(self, tensors, **settings):
         utils.compare_tracing_methods_error(SimpleConvTranspose1dModule(**settings), *tensors, fusible_ops=OPS)

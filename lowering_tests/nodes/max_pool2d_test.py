@@ -34,6 +34,20 @@ class TestMaxPool2d(utils.LoweringTestCase):
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleMaxPool2dModule(**_pooling.USUAL), x, fusible_ops=OPS)
 
+    def test_ceil_mode_lets_the_only_window_overhang(self):
+        utils.compare_tracing_methods(
+            SimpleMaxPool2dModule(3, 2, ceil_mode=True), torch.randn(1, 2, 5, 2), fusible_ops=OPS
+        )
+
+    def test_dynamic_shapes_down_to_one_overhanging_window(self):
+        shapes = utils.Shapes(min=(1, 1, 1, 1), max=(1, 1, 5, 5))
+        utils.compare_tracing_methods(
+            SimpleMaxPool2dModule((1, 2), ceil_mode=True),
+            torch.randn(1, 1, 3, 3),
+            fusible_ops=OPS,
+            dynamic_shapes=shapes,
+        )
+
     def test_dynamic_shapes(self):
         shapes = utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16))
         utils.compare_tracing_methods(

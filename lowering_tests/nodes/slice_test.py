@@ -58,9 +58,10 @@ class TestSlice(utils.LoweringTestCase):
     def test_write_reaches_the_input(self):
         utils.compare_tracing_methods(SimpleSliceWriteModule(), torch.randn(3, 5), fusible_ops=OPS)
 
-    def test_negative_dim_with_largest_end(self):
+    def test_dynamic_shapes_with_negative_dim(self):
+        shapes = utils.Shapes(min=(1, 4), max=(6, 4))
         utils.compare_tracing_methods(
-            SimpleSliceModule(-3, None, 2**63 - 1, 3), torch.randn(2, 4, 2, 3), fusible_ops=OPS
+            SimpleSliceModule(-1, 1, 3), torch.randn(3, 4), fusible_ops=OPS, dynamic_shapes=shapes
         )
 
     def test_dynamic_shapes(self):

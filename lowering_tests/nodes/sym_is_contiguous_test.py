@@ -12,7 +12,8 @@ OPS = {"aten::sym_is_contiguous"}
 
 class SimpleSymIsContiguousModule(torch.nn.Module):
     def forward(self, x):
-        return x + int(torch.ops.aten.sym_is_contiguous(x[:, :3]))
+        # TorchScript has no use for a SymBool. With dynamic shapes, the capture makes this the sym_ op.
+        return x + int(x[:, :3].is_contiguous())
 
 
 class TestSymIsContiguous(utils.LoweringTestCase):

@@ -55,6 +55,11 @@ class TestUpsampleNearest2d(utils.LoweringTestCase):
     def test_size_and_scales_together(self):
         utils.compare_tracing_methods(SizeAndScalesModule(), torch.randn(_interpolation.shape(2)), fusible_ops=OPS)
 
+    def test_scale_too_small_to_add_a_row_copies_the_rows(self):
+        utils.compare_tracing_methods(
+            SimpleUpsampleNearest2dModule(scale=(1.25, 2.0)), torch.randn(1, 1, 2, 1), fusible_ops=OPS
+        )
+
     def test_dynamic_shapes(self):
         shapes = utils.Shapes(min=(1, 3, 4, 5), max=(4, 3, 12, 16))
         utils.compare_tracing_methods(

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
+from lowering_tests.capture import Subject
 from lowering_tests.graph.tensors import dtype_name
 from lowering_tests.results.record import Record
 from lowering_tests.scan.tensors import TensorSpec
@@ -69,8 +70,8 @@ def _specs(value: Any) -> list[TensorSpec]:
     return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, TensorSpec)]
 
 
-def longest_dim(values: Mapping[str, Any]) -> int:
-    return max((size for spec in _specs(dict(values)) for size in spec.shape), default=0)
+def longest_dim(subjects: Iterable[Subject]) -> int:
+    return max((size for subject in subjects for tensor in subject.tensors for size in tensor.shape), default=0)
 
 
 @dataclass

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import hypothesis
 from hypothesis.control import BuildContext
 from hypothesis.errors import StopTest, UnsatisfiedAssumption
-from hypothesis.internal.conjecture.data import ConjectureData, Status
+from hypothesis.internal.conjecture.data import ConjectureData, ConjectureResult, Status
 from hypothesis.internal.conjecture.engine import ConjectureRunner, RunIsComplete
 from hypothesis.internal.conjecture.providers import HypothesisProvider
 from hypothesis.internal.constants_ast import Constants
@@ -102,7 +102,7 @@ def shrink(failure_of: Callable[[Chooser], T | None], choices: Choices) -> T | N
     runner.provider = _Provider
     with contextlib.suppress(StopShrinking, RunIsComplete):
         start = runner.cached_test_function(choices)
-        if start.status == Status.INTERESTING:
+        if isinstance(start, ConjectureResult) and start.status == Status.INTERESTING:
             runner.shrink(start, lambda result: result.status == Status.INTERESTING)
     simplest = runner.interesting_test_cases.get(_FAILS)
     return failures[simplest.choices] if simplest else None

@@ -69,7 +69,7 @@ class Search:
             traits["capture"] = record.capture
         if not check.variant.as_written and record.dtype != settings.dtypes[0]:
             traits["precision"] = record.dtype
-        return Cause(causes.symptom(record), traits, causes.longest_dim(values))
+        return Cause(causes.symptom(record), traits, causes.longest_dim(check.variant.subjects))
 
     def _file(self, failure: Failure, choices: engine.Choices) -> None:
         findings, excused = self._tally.findings, is_excused(failure.check, self._run)
