@@ -140,8 +140,12 @@ class OnnxRuntimeTorchScript(OnnxRuntime):
             if dims
         }
         file = io.BytesIO()
+        module = torchscript.traceable(pure)
+        # The exporter does this itself for PyTorch's quantized modules, which it knows by an attribute's name.
+        if any(isinstance(value, torch.ScriptObject) for value in vars(module).values()):
+            module = torch.jit.trace(module, pure.examples, check_trace=False)
         torch.onnx.export(
-            torchscript.traceable(pure),
+            module,
             pure.examples,
             file,  # type: ignore[arg-type]
             dynamo=False,
@@ -155,6 +159,8 @@ class OnnxRuntimeTorchScript(OnnxRuntime):
     def _export_source(self) -> str:
         opset = self.option("opset")
         return f"""
+            if any(isinstance(value, torch.ScriptObject) for value in vars(module).values()):
+                module = torch.jit.trace(module, inputs)
             file = io.BytesIO()
             torch.onnx.export(module, inputs, file, dynamo=False, input_names=names, opset_version={opset})
             model = file.getvalue()"""
