@@ -8,6 +8,7 @@ import torch
 from support import Altered, python
 
 from lowering_tests import session, utils
+from lowering_tests.backends.base import dynamic_dims
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.errors import CheckFailed
 
@@ -63,6 +64,16 @@ def test_a_dynamic_case_compiles_for_the_example_first():
     with pytest.raises(AssertionError, match=r"Size\(\[4\]\)"):
         run_on(wrong, script)
     run_on(Interpreter, script)
+
+
+def test_a_fault_of_dynamic_compiles_gets_a_dynamic_reproducer():
+    class WrongIfDynamic(Interpreter):
+        def compile(self, graph, example_inputs):
+            return (Altered(np.negative) if any(dynamic_dims(graph)) else super()).compile(graph, example_inputs)
+
+    script = reproducer(WrongIfDynamic, torch.sin, torch.randn(4), dynamic_shapes=utils.Shapes(min=[2], max=[7]))
+    with pytest.raises(AssertionError, match="where they differ"):
+        run_on(WrongIfDynamic, script)
 
 
 def test_a_tests_name_stays_text(tmp_path):

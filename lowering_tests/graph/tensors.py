@@ -56,6 +56,8 @@ def identical(one: Any, other: Any) -> bool:
         return False
     if one.layout != torch.strided:
         return identical(one.to_dense(), other.to_dense())
+    if one.dtype == torch.complex32:
+        return identical(one.to(torch.complex64), other.to(torch.complex64))
     if torch.equal(one, other):
         return True
     return not one.is_quantized and bool(((one == other) | (one.isnan() & other.isnan())).all())

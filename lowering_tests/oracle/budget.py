@@ -85,9 +85,9 @@ def _add_float32_error(program: Program, inputs: Sequence[Tensor], results: list
 
 
 def as_tensor(value: Any) -> Tensor:
-    """A Python scalar as a 0-d tensor of its value."""
+    """A result as a dense tensor. A Python scalar becomes a 0-d one."""
     if isinstance(value, Tensor):
-        return value
+        return value if value.layout == torch.strided else value.to_dense()
     return torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
 
 

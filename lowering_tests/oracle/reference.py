@@ -109,7 +109,7 @@ class Reference:
                 for tensor in filter(is_inexact, tensors_in(values[node])):
                     if 0 not in tensor.stride():
                         tensor.copy_(_moved(tensor, size, signs))
-        return self._program.results(values)
+        return [value.to_dense() if is_inexact(value) else value for value in self._program.results(values)]
 
     def _sums_many(self, node: Node) -> bool:
         return self._noise[node] > rounding.rounding_unit(rounding.result_dtype(node, self._eager) or torch.float32)

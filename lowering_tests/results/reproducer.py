@@ -56,8 +56,10 @@ def write_reproducer(check: "Check", backend: BackendInfo) -> str | None:
         f"return {literal(program.outputs, _weights_inline([program.graph.output_node()], program.constants))}"
     )
 
-    # A failure on further inputs only shows if the first ones were the compile's example.
-    input_sets = [[*job.input_sets[each], *program.state] for each in dict.fromkeys((0, index))]
+    # The failure may need a compile that was made for other inputs, or that left some sizes open.
+    shapes = [[tensor.shape for tensor in inputs] for inputs in job.input_sets]
+    example = 0 if index else next((each for each, other in enumerate(shapes) if other != shapes[0]), 0)
+    input_sets = [[*job.input_sets[each], *program.state] for each in dict.fromkeys((example, index))]
     text = _TEMPLATES.get_template("reproducer.py.j2").render(
         comment=_comment(check, backend),
         namespaces=sorted({getattr(node.target, "namespace", "aten") for node in program.ops} & {"torchvision"}),
