@@ -36,7 +36,8 @@ def table(findings: Findings) -> str:
     lines = [" " * 22 + "".join(f"{column:>10}" for column in (*columns, "score"))]
     for family in sorted(rows, key=lambda name: (name == "all", name.lower())):
         row = rows[family]
-        score = row["caught"] / max(1, row["caught"] + row["survived"])
+        # Rounded down, so that one survivor does not read as 100%.
+        score = 1000 * row["caught"] // max(1, row["caught"] + row["survived"]) / 1000
         lines.append(f"{family:22}" + "".join(f"{row[column]:10}" for column in columns) + f"{score:10.1%}")
     return "\n".join(lines)
 

@@ -36,7 +36,7 @@ def faults(call: Call) -> Iterator[Fault]:
         for value in _replacements(argument):
             yield Fault(FAMILY, target, f"{name} is always {value}", _replace(name, value), may_raise=True)
         value = call.arguments[name]
-        several = (argument.N or 0) > 1 or (isinstance(value, list) and len(value) > 1)
+        several = (getattr(argument, "N", None) or 0) > 1 or (isinstance(value, list) and len(value) > 1)
         if name in _PER_AXIS and several:
             yield Fault(FAMILY, target, f"{name} uses only its first number", _first_only(name), may_raise=True)
 

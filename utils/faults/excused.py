@@ -23,7 +23,7 @@ EXCUSED: dict[str, str] = {
     r"_native_batch_norm_legit.no_stats: training is always True": "Without running statistics, False is invalid.",
     r"_native_batch_norm_legit(.no_stats|_no_training.default): momentum is always 0.1": "No statistics are updated.",
     r"max_pool2d_with_indices_backward.default: .*": "The indices already say where each gradient goes.",
-    r"(avg_pool2d_backward.default: ceil_mode|convolution_backward.default: output_padding) .*": (
+    r"convolution_backward.default: output_padding .*": (
         "The gradient's shape already says how many windows there are."
     ),
     r"native_layer_norm_backward.default: bias is always None": "No gradient depends on the bias.",

@@ -63,8 +63,9 @@ def checks_of(file: Path, seed: int, broken: list[str]) -> Iterator[tuple[str, C
             return
         checks: list[Check] = []
         run.rehearsal = lambda plan: None if plan.rejection else checks.extend(_prepare(plan, seed))
-        for case in unittest.defaultTestLoader.loadTestsFromModule(module):
-            for test in case:  # type: ignore[attr-defined]
+        cases: Any = unittest.defaultTestLoader.loadTestsFromModule(module)
+        for case in cases:
+            for test in case:
                 name = f"{file.name}::{test._testMethodName}"
                 if not test.run(_Result()).wasSuccessful():
                     broken.append(name)

@@ -8,7 +8,7 @@ from ..model import Call, Effect
 from .effects import axes, f32, finite, instead, when
 
 
-def _starting_from(start: float, pick: Any) -> Effect:
+def _starting_from(start: Any, pick: Any) -> Effect:
     """A reduction whose accumulator starts at the wrong value."""
 
     def effect(call: Call) -> Any:
