@@ -33,7 +33,7 @@ def test_every_fault_of_the_slice_is_caught(script):
     findings = trial.run(file for file in script.suite_files(SLICE) if file.parent.name == "nodes")
     assert trial.broken == []
     assert script.problems(findings, whole_suite=False) == []
-    assert len(findings) > 100
+    assert {fault.target for fault, found in findings.items() if found.caught_by} >= set(SLICE)
     assert len({fault.family for fault in findings}) == 11
 
 
