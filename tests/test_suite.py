@@ -2,7 +2,7 @@
 
 import ast
 
-from support import ROOT, command, stored_records
+from support import command, stored_records
 
 from lowering_tests import opnames
 from lowering_tests.results.opsets import core_overloads
@@ -39,4 +39,4 @@ def test_the_interpreter_passes_and_proves_every_core_overload(tmp_path):
 def test_no_file_passes_a_tolerance_or_names_a_backend():
     for file in suite_files():
         keywords = {node.arg or "" for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.keyword)}
-        assert not [name for name in keywords if name.endswith(("atol", "rtol", "for_backends"))], file.relative_to(ROOT)
+        assert not [name for name in keywords if name.endswith(("atol", "rtol", "for_backends"))], file.name

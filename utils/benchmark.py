@@ -74,7 +74,8 @@ right = 0
 for module, inputs in torch.load("cases.pt", weights_only=False):
     try:
         expected = Flat(copy.deepcopy(module))(*copy.deepcopy(inputs))
-        torch.testing.assert_close(tuple(run_backend(Flat(module), inputs)), expected, equal_nan=True, rtol=1e-3, atol=5e-4)
+        actual = tuple(run_backend(Flat(module), inputs))
+        torch.testing.assert_close(actual, expected, equal_nan=True, rtol=1e-3, atol=5e-4)
         right += 1
     except Exception:
         pass

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+_UNPACKED_QUANTIZED = (torch.quint8, torch.qint8, torch.qint32)
+
 
 def is_plain(value: Any) -> bool:
     """Whether the value is a tensor that its storage, dtype and strides describe in full."""
@@ -29,8 +31,12 @@ def copy_tensors(values: Iterable[Any], convert: Callable[[Tensor], Tensor] = Te
     storages: dict[tuple[int, torch.dtype], Tensor] = {}
 
     def copy(tensor: Tensor) -> Tensor:
+        if tensor.is_quantized:
+            if tensor.qscheme() != torch.per_tensor_affine or tensor.dtype not in _UNPACKED_QUANTIZED:
+                return tensor.clone()
+            return whole_storage(tensor).clone().as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
         if not is_plain(tensor):
-            return tensor.detach().clone() if tensor.is_quantized else convert(tensor.detach())
+            return convert(tensor.detach())
         key = storage_id(tensor), tensor.dtype
         if key not in storages:
             storages[key] = convert(whole_storage(tensor))

@@ -121,7 +121,7 @@ def _permutation(got: Tensor, _: Values) -> None:
 
 def _share_kept(kept: Tensor, p: float) -> None:
     share = kept.double().mean().item()
-    if kept.numel() and abs(share - (1 - p)) > _margin(kept.numel()):
+    if kept.numel() and abs(share - (1 - p)) > (_margin(kept.numel()) if 0 < p < 1 else 0):
         raise Violation(f"{share:.0%} of the elements are kept, where p={p} keeps {1 - p:.0%}")
 
 
