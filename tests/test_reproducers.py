@@ -76,6 +76,14 @@ def test_a_fault_of_dynamic_compiles_gets_a_dynamic_reproducer():
         run_on(WrongIfDynamic, script)
 
 
+def test_a_random_op_is_held_to_eagers_distribution():
+    wrong = Altered(lambda output: output / 2)
+    script = reproducer(wrong, torch.rand_like, torch.randn(2000))
+    with pytest.raises(AssertionError, match="distributions differ"):
+        run_on(wrong, script)
+    run_on(Interpreter, script)
+
+
 def test_a_tests_name_stays_text(tmp_path):
     marker = tmp_path / "ran"
     name = "".join(f"{breaker}open({str(marker)!r}, 'w')" for breaker in ('"""\n', "\r", "\x0c", "\0\n"))

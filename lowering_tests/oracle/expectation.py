@@ -112,8 +112,10 @@ class Expectation:
 
     def is_specified(self, position: int) -> bool:
         """Whether every right backend gives this result the same values."""
-        node = [*self.program.outputs, *self.program.placeholders][position]
-        return node not in self._random and self._unset[position] is None
+        return not self.is_random(position) and self._unset[position] is None
+
+    def is_random(self, position: int) -> bool:
+        return [*self.program.outputs, *self.program.placeholders][position] in self._random
 
     def label(self, position: int) -> str:
         outputs = len(self.program.outputs)

@@ -80,6 +80,11 @@ class Reference:
             for spread, *points in zip(spreads, exact, near, far, strict=True):
                 if spread is not None and len({point.shape for point in points}) == 1:
                     torch.maximum(spread, _smooth_change(*points) / scale, out=spread)
+        for node, value, spread in zip(self._program.outputs, exact, spreads, strict=False):
+            # The drift of a long sum is added outright. Drawn at random, it could cancel an operand's in every draw.
+            if spread is not None and node in self._noise:
+                drift = self._noise[node] - rounding.rounding_unit(self._eager[node].dtype)
+                spread += drift * value.abs().nan_to_num(0.0, 0.0)
         return exact, spreads
 
     def _run(self, draw: int, scale: float) -> list[Any]:
@@ -105,14 +110,11 @@ class Reference:
                 for tensor in filter(is_inexact, tensors_in(values[node])):
                     largest = tensor.abs().nan_to_num(0.0, 0.0).max() if tensor.numel() else 0.0
                     tensor.add_((_moved(torch.ones_like(tensor), size, signs) - 1) * largest)
-            elif size and (any(user.op != "output" for user in node.users) or self._sums_many(node)):
+            elif size and any(user.op != "output" for user in node.users):
                 for tensor in filter(is_inexact, tensors_in(values[node])):
                     if 0 not in tensor.stride():
                         tensor.copy_(_moved(tensor, size, signs))
         return [value.to_dense() if is_inexact(value) else value for value in self._program.results(values)]
-
-    def _sums_many(self, node: Node) -> bool:
-        return self._noise[node] > rounding.rounding_unit(rounding.result_dtype(node, self._eager) or torch.float32)
 
     def _compute(self, node: Node, args: list[Any], kwargs: dict[str, Any], values: Values) -> Any:
         name = op_name(node)

@@ -134,7 +134,9 @@ def _tolerances(check: "Check") -> list[str]:
     texts = []
     for position, expected in enumerate(map(budget.as_tensor, expectation.expected)):
         untouched = position >= len(expectation.program.outputs) and not expectation.program.mutates
-        if not expectation.is_specified(position):
+        if expectation.is_random(position):
+            texts.append('"random"')
+        elif not expectation.is_specified(position):
             texts.append("None")
         elif not is_inexact(expected) or not expected.numel() or untouched:
             texts.append("(0, 1)" if expected.is_quantized else "(0, 0)")
