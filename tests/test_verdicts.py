@@ -39,6 +39,26 @@ def eager(graph, example_inputs):
     return graph.forward
 
 
+@torch.library.custom_op("verdicts::doubled", mutates_args=())
+def doubled(x: torch.Tensor) -> torch.Tensor:
+    return torch.frombuffer(x.numpy() * 2, dtype=x.dtype)
+
+
+@torch.library.custom_op("verdicts::engine", mutates_args=())
+def engine(x: torch.Tensor) -> torch.Tensor:
+    return torch.from_numpy(x.numpy() * 2)
+
+
+def test_a_custom_op_left_in_eager_is_a_fallback_though_it_calls_no_aten_kernel():
+    record = traced(eager, lambda x: doubled(x), torch.randn(9), fusible_ops={"verdicts::doubled"})
+    assert (record.verdict, record.placement) == ("fallback", {"verdicts::doubled": "fallback"})
+
+
+def test_a_backend_may_call_its_runtime_through_an_op_of_its_own():
+    record = traced(lambda graph, inputs: engine, lambda x: doubled(x), torch.randn(9))
+    assert record.verdict == "pass"
+
+
 def test_the_interpreter_passes_in_every_capture():
     records = records_of(Interpreter, Sin(), torch.randn(9), fusible_ops={"aten::sin"})
     assert [(record.capture, record.verdict) for record in records] == [

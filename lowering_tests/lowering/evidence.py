@@ -6,7 +6,7 @@ This takes the profiler. Under a `TorchDispatchMode` a compiled function would s
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +28,8 @@ _HOUSEKEEPING = (
 _MOVEMENT = {*opnames.VIEW_OPS, *opnames.NO_OPS, *opnames.SHAPE_OPS, *map(opnames.canonical, _HOUSEKEEPING.split())}
 # `Tensor.numpy()` runs these on its own.
 _NUMPY_CALL = ("aten::detach", "aten::to", "aten::resolve_conj", "aten::resolve_neg")
-_NOT_KERNELS = ("lowering_tests::", "inductor::", "profiler::", "executorch::")
+# A kernel in any other namespace may be how the backend calls its own runtime, unless the graph holds that very op.
+_PYTORCH_NAMESPACES = ("aten", "prims", "quantized", "torchvision")
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,9 @@ _MAY_COMPUTE = ("aten::dropout", "aten::feature_dropout")
 
 
 @contextlib.contextmanager
-def watch_kernels() -> Iterator[list[KernelCall]]:
-    """Yields a list that holds the kernels of every thread once the block has ended."""
+def watch_kernels(nodes: Iterable[Node] = ()) -> Iterator[list[KernelCall]]:
+    """Yields a list that is filled when the block ends: each thread's calls of PyTorch's ops and those of `nodes`."""
+    graph_ops = {node.target._schema.name for node in nodes if hasattr(node.target, "_schema")}
     # Or Kineto announces every start and stop on standard error.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     calls: list[KernelCall] = []
@@ -68,35 +70,34 @@ def watch_kernels() -> Iterator[list[KernelCall]]:
         yield calls
     finally:
         result = _autograd._disable_profiler()
-    calls += _outermost(result.experimental_event_tree(), marshalled=False)
+    calls += _outermost(result.experimental_event_tree(), graph_ops, marshalled=False)
 
 
-def _kernel_name(event: Any) -> str | None:
-    name = event.name
-    namespace, separator, op = name.partition("::")
-    is_kernel = separator and namespace.isidentifier() and op.isidentifier() and not name.startswith(_NOT_KERNELS)
-    return opnames.canonical(name) if is_kernel and namespace in ("aten", "prims", "quantized", "torchvision") else None
+def _kernel_name(event: Any, graph_ops: Collection[str]) -> str | None:
+    namespace, _, op = event.name.partition("::")
+    is_kernel = event.name in graph_ops or (namespace in _PYTORCH_NAMESPACES and op.isidentifier())
+    return opnames.canonical(event.name) if is_kernel else None
 
 
-def _descendants(event: Any) -> Iterator[str]:
+def _descendants(event: Any, graph_ops: Collection[str]) -> Iterator[str]:
     for child in event.children:
-        if name := _kernel_name(child):
+        if name := _kernel_name(child, graph_ops):
             yield name
-        yield from _descendants(child)
+        yield from _descendants(child, graph_ops)
 
 
-def _outermost(events: Sequence[Any], marshalled: bool) -> list[KernelCall]:
+def _outermost(events: Sequence[Any], graph_ops: Collection[str], marshalled: bool) -> list[KernelCall]:
     calls: list[KernelCall] = []
     for event in events:
-        if name := _kernel_name(event):
-            calls.append(KernelCall(name, frozenset(_descendants(event))))
+        if name := _kernel_name(event, graph_ops):
+            calls.append(KernelCall(name, frozenset(_descendants(event, graph_ops))))
             if tuple(call.name for call in calls[-len(_NUMPY_CALL) :]) == _NUMPY_CALL:
                 del calls[-len(_NUMPY_CALL) :]
                 # The usual spelling is `.detach().numpy()`.
                 if calls and calls[-1].name == "aten::detach":
                     calls.pop()
         else:
-            calls += _outermost(event.children, marshalled or event.name == MARSHALLING_SCOPE)
+            calls += _outermost(event.children, graph_ops, marshalled or event.name == MARSHALLING_SCOPE)
     return [call for call in calls if call.computes] if marshalled else calls
 
 

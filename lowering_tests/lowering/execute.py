@@ -1,6 +1,7 @@
 """Runs one job on a backend, in this process."""
 
 import contextlib
+import functools
 import traceback
 import warnings
 from collections.abc import Sequence
@@ -51,7 +52,8 @@ class _Lowering:
     def __init__(self, job: Job, backend: Backend, outcome: Outcome) -> None:
         self._job, self._backend, self._outcome = job, backend, outcome
         program = self._program = job.program
-        self._eager_outputs: list[list[Any]] = []
+        #: For the first input set.
+        self._eager_outputs: list[Any] = []
         shapes = [self._shapes(inputs) for inputs in job.input_sets]
         for node, value in shapes[0].items():
             node.meta["val"] = value
@@ -63,11 +65,14 @@ class _Lowering:
             elif node.name not in eager and not backend.supports(node):
                 eager[node.name] = "the backend's supports() declined it"
         self._eager = eager
-        self._segments = partition(program, eager, self._shared_inputs())
+        shared_inputs = self._shared_inputs()
+        self._segments = partition(program, eager, shared_inputs)
         if job.rejected:
             # Eager gave no shapes past the node that raises.
             self._segments = [each for each in self._segments if all(node in shapes[0] for node in each.sources())]
         self.groups = {each: Group(each, program, backend, shapes) for each in self._segments if each.lowered}
+        # With one group and no shared inputs, nothing afterwards depends on which tensors share memory.
+        self._alone = len(self._segments) == 1 and not (program.mutates and shared_inputs)
         self._runs = 0
         outcome.groups = len(self.groups)
 
@@ -82,7 +87,7 @@ class _Lowering:
 
         with contextlib.suppress(*([Exception] if self._job.rejected else [])):
             run_nodes(self._program.calls, values, note)
-            self._eager_outputs.append([values[node] for node in self._program.outputs])
+            self._eager_outputs = self._eager_outputs or [values[node] for node in self._program.outputs]
         return shapes
 
     def _shared_inputs(self) -> list[list[Node]]:
@@ -91,20 +96,18 @@ class _Lowering:
             by_storage.setdefault(storage_id(tensor), []).append(node)
         return [nodes for nodes in by_storage.values() if len(nodes) > 1]
 
-    def run(self, inputs: Sequence[torch.Tensor], watched: bool = True) -> list[Any]:
+    def run(self, inputs: Sequence[torch.Tensor], may_recompile: bool = False) -> list[Any]:
         values = self._program.initial_values(inputs)
-        # With one group and no shared inputs, nothing afterwards depends on which tensors share memory.
-        alone = len(self._segments) == 1 and not (self._program.mutates and self._shared_inputs())
         for segment in self._segments:
             if not segment.lowered:
                 run_nodes(segment.nodes, values)
                 continue
             group = self.groups[segment]
             before = [values[source] for source in group.sources]
-            products, after = group.call(before, watched)
+            products, after = group.call(before, watched=not may_recompile)
             produced = dict(zip(group.products, products, strict=True))
             produced.update({group.sources[position]: after[position] for position in group.touched(before, after)})
-            if alone or self._job.rejected:
+            if self._alone or self._job.rejected:
                 values.update(produced)
             else:
                 _adopt(segment, produced, values)
@@ -118,9 +121,8 @@ class _Lowering:
         ignoring_inputs = set()
         if probe.is_repeatable(program):
             others = self._job.probe_inputs or probe.other_inputs(self._job.input_sets[0])
-            ignoring_inputs = probe.nodes_ignoring_inputs(
-                program, others, self._eager_outputs[0], outcome.results[0], lambda inputs: self.run(inputs, False)
-            )
+            run = functools.partial(self.run, may_recompile=True)
+            ignoring_inputs = probe.nodes_ignoring_inputs(program, others, self._eager_outputs, outcome.results[0], run)
         varying = depends_on_inputs(program.graph)
         found = {name: (Placement.FALLBACK, reason) for name, reason in self._eager.items()}
         ran_in_eager = self._watched_in_eager() if any(group.kernels for group in self.groups.values()) else {}
@@ -154,7 +156,7 @@ class _Lowering:
         def watch(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
             if not isinstance(node.target, torch._ops.OpOverload):
                 return call_target(node, args, kwargs)
-            with evidence.watch_kernels() as watched[node]:
+            with evidence.watch_kernels([node]) as watched[node]:
                 return call_target(node, args, kwargs)
 
         self._program.evaluate(self._job.input_sets[0], watch)

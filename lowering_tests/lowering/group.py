@@ -111,7 +111,10 @@ class Group:
         return compiled
 
     def call(self, values: Sequence[Any], watched: bool = True) -> tuple[list[Any], list[Any]]:
-        """The products, and the sources as the call leaves them. The backend only ever sees copies."""
+        """The products, and the sources as the call leaves them. The backend only ever sees copies.
+
+        A recompile counts against the backend only in a `watched` call.
+        """
         if self._compiled is None:
             self._compiled = self._compile(values)
         outputs, inputs, kernels = self._call_once(values)
@@ -132,7 +135,7 @@ class Group:
         assert self._compiled is not None
         inputs = self._fresh(values)
         started = time.perf_counter()
-        with watch_kernels() as kernels:
+        with watch_kernels(self.segment.nodes) as kernels:
             outputs = self._compiled(*inputs)
         self.run_seconds += time.perf_counter() - started
         if isinstance(outputs, torch.Tensor):
