@@ -25,7 +25,7 @@ class WeightsAsInputsModule(torch.nn.Module):
 
 class TestGru(utils.LoweringTestCase):
     def test_ordinary(self):
-        module = SimpleGruModule()
+        module = SimpleGruModule().eval()
         utils.run_comparison_tests(module, (_recurrent.sequences(), _recurrent.state(module.layer)), OPS)
 
     @utils.each(_recurrent.SETTINGS)
@@ -41,11 +41,11 @@ class TestGru(utils.LoweringTestCase):
 
     @utils.each(_recurrent.SEQUENCES)
     def test_input(self, x):
-        module = SimpleGruModule(bidirectional=True)
+        module = SimpleGruModule(bidirectional=True).eval()
         utils.compare_tracing_methods(module, x, _recurrent.state(module.layer), fusible_ops=OPS)
 
     def test_unbatched(self):
-        module = SimpleGruModule()
+        module = SimpleGruModule().eval()
         utils.compare_tracing_methods(
             module, _recurrent.sequences()[:, 0], _recurrent.state(module.layer)[:, 0], fusible_ops=OPS
         )

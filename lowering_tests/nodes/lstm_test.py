@@ -29,7 +29,7 @@ def initial_state(layer):
 
 class TestLstm(utils.LoweringTestCase):
     def test_ordinary(self):
-        module = SimpleLstmModule()
+        module = SimpleLstmModule().eval()
         utils.run_comparison_tests(module, (_recurrent.sequences(), *initial_state(module.layer)), OPS)
 
     @utils.each(_recurrent.SETTINGS, projection={"proj_size": 3, "num_layers": 2, "bidirectional": True})
@@ -45,11 +45,11 @@ class TestLstm(utils.LoweringTestCase):
 
     @utils.each(_recurrent.SEQUENCES)
     def test_input(self, x):
-        module = SimpleLstmModule(bidirectional=True)
+        module = SimpleLstmModule(bidirectional=True).eval()
         utils.compare_tracing_methods(module, x, *initial_state(module.layer), fusible_ops=OPS)
 
     def test_unbatched(self):
-        module = SimpleLstmModule()
+        module = SimpleLstmModule().eval()
         utils.compare_tracing_methods(
             module, _recurrent.sequences()[:, 0], *(part[:, 0] for part in initial_state(module.layer)), fusible_ops=OPS
         )
