@@ -2,6 +2,7 @@
 
 Each side is a fresh process on one core, with empty caches and one check per case, and pays for its own start-up.
 The figure is processor time, with every child process counted, so other work on the machine matters little.
+The ratio "once started" leaves out what each side takes for the first case alone. Longer runs tend to it.
 """
 
 import argparse
@@ -56,7 +57,7 @@ def save_cases(count: int, file: Path) -> list[str]:
 
 
 PLAIN_LOOP = """
-import copy, warnings
+import copy, sys, warnings
 warnings.simplefilter("ignore")
 torch.set_grad_enabled(False)
 
@@ -71,7 +72,7 @@ class Flat(torch.nn.Module):
 
 
 right = 0
-for module, inputs in torch.load("cases.pt", weights_only=False):
+for module, inputs in torch.load("cases.pt", weights_only=False)[: int(sys.argv[1])]:
     try:
         expected = Flat(copy.deepcopy(module))(*copy.deepcopy(inputs))
         actual = tuple(run_backend(Flat(module), inputs))
@@ -105,25 +106,46 @@ def measured(arguments: list[str], folder: Path, core: int) -> tuple[float, floa
     return processor, time.perf_counter() - started, process.stdout
 
 
-def run_suite(backend: str, tests: list[str], folder: Path, core: int) -> tuple[float, dict[str, float]]:
+def run_suite(backend: str, tests: list[str], folder: Path, core: int, *options: str) -> tuple[float, dict[str, float]]:
     """The processor seconds in all, and by stage."""
     # The Interpreter has no plain loop. Its measure is the cost of a check against that of its capture.
     one_check = [] if backend == "interpreter" else ["--capture=export", "--dtype=float32"]
-    arguments = ["-m", "lowering_tests", "run", f"--backend={backend}", "-n0", "--out=run", *one_check]
+    arguments = ["-m", "lowering_tests", "run", f"--backend={backend}", "-n0", "--out=run", *one_check, *options]
     processor, wall, _ = measured([*arguments, *(str(PACKAGE / test) for test in tests)], folder, core)
     stages = json.loads((folder / "run" / "run.json").read_text())["seconds_by_stage"]
     stages = {stage: seconds * processor / wall for stage, seconds in stages.items()}
     stages["start-up and pytest"] = processor - sum(stages.values())
-    verdicts = Counter(
-        json.loads(line)["verdict"] for line in (folder / "run" / "results.jsonl").read_text().splitlines()
-    )
-    print(
-        f"{backend}: {len(tests)} cases; {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}"
-    )
-    print(f"  suite       {processor:7.1f} s")
+    return processor, stages
+
+
+def report_suite(
+    backend: str, tests: list[str], folder: Path, core: int, *options: str
+) -> tuple[float, dict[str, float], Counter[str]]:
+    """What `run_suite` gives, and the number of each verdict."""
+    processor, stages = run_suite(backend, tests, folder, core, *options)
+    lines = (folder / "run" / "results.jsonl").read_text().splitlines()
+    verdicts = Counter(json.loads(line)["verdict"] for line in lines)
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+    print(f"{' '.join((backend, *options))}: {len(tests)} cases; {counts}\n  suite       {processor:7.1f} s")
     for stage, seconds in stages.items():
         print(f"    {stage:<24}{seconds:7.1f} s")
-    return processor, stages
+    return processor, stages, verdicts
+
+
+def compare_with_plain_loop(backend: str, tests: list[str], folder: Path, core: int) -> None:
+    (folder / "plain.py").write_text(f"{registry.load(backend, shortcuts=False).reproducer()}\n{PLAIN_LOOP}")
+    plain, _, output = measured(["plain.py", str(len(tests))], folder, core)
+    plain_start = measured(["plain.py", "1"], folder, core)[0]
+    suite_start = run_suite(backend, tests[:1], folder, core)[0]
+    # The plain loop takes no notice of a fallback. The suite compiles each again alone, unless it is allowed.
+    for options in ((), ("--allow=fallback",)):
+        suite, _, verdicts = report_suite(backend, tests, folder, core, *options)
+        print(f"  plain loop  {plain:7.1f} s ({output.split()[-1]} right)\n  ratio       {plain / suite:7.1f}")
+        if len(tests) > 1:
+            print(f"  once started{(plain - plain_start) / (suite - suite_start):7.1f}", end=" ")
+            print(f"(the first case takes the loop {plain_start:.1f} s, and the suite {suite_start:.1f} s)", flush=True)
+        if not verdicts["fallback"]:
+            break
 
 
 def main() -> None:
@@ -138,17 +160,12 @@ def main() -> None:
         folder = Path(name)
         tests = save_cases(arguments.cases, folder / "cases.pt")
         for backend in arguments.backends:
-            suite, stages = run_suite(backend, tests, folder, arguments.core)
-            if backend == "interpreter":
-                ratio = (suite - stages["start-up and pytest"]) / stages["capture"]
-                print(f"  a check costs {ratio:.2f} times its capture", flush=True)
+            if backend != "interpreter":
+                compare_with_plain_loop(backend, tests, folder, arguments.core)
                 continue
-            (folder / "plain.py").write_text(f"{registry.load(backend, shortcuts=False).reproducer()}\n{PLAIN_LOOP}")
-            plain, _, output = measured(["plain.py"], folder, arguments.core)
-            print(
-                f"  plain loop  {plain:7.1f} s ({output.split()[-1]} right)\n  ratio       {plain / suite:7.1f}",
-                flush=True,
-            )
+            suite, stages, _ = report_suite(backend, tests, folder, arguments.core)
+            ratio = (suite - stages["start-up and pytest"]) / stages["capture"]
+            print(f"  a check costs {ratio:.2f} times its capture", flush=True)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ class OnnxRuntime(VendorBackend):
     packages = ("onnxruntime", "onnx", "onnxscript", "onnx-ir")
     default_options = {"opset": "20", "optimization": "all", "provider": _CPU}
     hardware_option = "provider"
-    batch_size = 32
+    batch_size = 12
     shortcut_modules: ClassVar[Sequence[str]] = ("export", "onnx")
     opsets = range(18, 24)
     refusals = ("No ONNX function found", r"Type Error: Type '\S+' of input parameter .* is invalid")

@@ -8,7 +8,6 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import openvino
 import torch
@@ -19,7 +18,7 @@ from lowering_tests.backends.vendor.adapter import Build, VendorBackend
 from lowering_tests.backends.vendor.export import export
 from lowering_tests.backends.vendor.pure import INPUT_PREFIX, PureGraph
 from lowering_tests.backends.vendor.reproducer import reproducer_source
-from lowering_tests.backends.vendor.tensors import from_numpy, require_real_tensors, to_numpy
+from lowering_tests.backends.vendor.tensors import bfloat16, from_numpy, require_real_tensors, to_numpy
 
 _core = functools.cache(openvino.Core)
 
@@ -30,7 +29,7 @@ class OpenVino(VendorBackend):
     # Left alone, the precision depends on the processor: bfloat16 on some, float16 on others.
     default_options = {"device": "CPU", "precision": "f32"}
     hardware_option = "device"
-    batch_size = 32
+    batch_size = 24
     refusals = ("No conversion rule found",)
 
     def configure(self, options: Mapping[str, str]) -> None:
@@ -134,9 +133,7 @@ def _to_tensor(tensor: torch.Tensor) -> openvino.Tensor:
 
 
 def _from_tensor(tensor: openvino.Tensor) -> torch.Tensor:
-    return from_numpy(
-        tensor.data.view(ml_dtypes.bfloat16) if tensor.element_type == openvino.Type.bf16 else tensor.data
-    )
+    return from_numpy(tensor.data.view(bfloat16()) if tensor.element_type == openvino.Type.bf16 else tensor.data)
 
 
 def _idle_outputs(model: openvino.Model) -> list[int]:

@@ -24,7 +24,7 @@ class Tvm(VendorBackend):
     packages = ("apache-tvm", "apache-tvm-ffi")
     default_options = {"target": "llvm", "exec_mode": "bytecode"}
     hardware_option = "target"
-    batch_size = 32
+    batch_size = 12
     shortcut_modules = ("export",)
 
     def configure(self, options: Mapping[str, str]) -> None:

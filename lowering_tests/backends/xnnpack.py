@@ -21,7 +21,7 @@ from lowering_tests.backends.vendor.reproducer import reproducer_source
 class Xnnpack(VendorBackend):
     name = "xnnpack"
     packages = ("executorch",)
-    batch_size = 16
+    batch_size = 8
     shortcut_modules = ("export",)
     refusals = (
         "Missing out variants",

@@ -1,5 +1,6 @@
 """Runs several independent jobs through one compile, since nearly all of a vendor's time per tiny case is fixed."""
 
+import re
 from collections.abc import Sequence
 
 import torch
@@ -8,6 +9,7 @@ from torch.fx.node import map_arg
 
 from lowering_tests.backends.base import Backend
 from lowering_tests.graph.program import Program
+from lowering_tests.graph.schema import source_name
 from lowering_tests.graph.tensors import copy_tensors, is_plain, storage_id
 from lowering_tests.lowering import probe
 from lowering_tests.lowering.execute import execute
@@ -16,6 +18,8 @@ from lowering_tests.verdicts import Placement
 
 # Below this, halving a batch that failed costs more compiles than it saves.
 _SMALLEST_TO_HALVE = 6
+# Either side of a dot or colon: vendors write `aten.sort.default`, `aten::sort.values` or `sort.default`.
+_PART_OF_AN_OP_NAME = re.compile(r"(?<=[.:])\w+|\w+(?=\.\w)")
 
 
 def can_share_a_compile(job: Job) -> bool:
@@ -30,22 +34,23 @@ def can_share_a_compile(job: Job) -> bool:
 def execute_all(jobs: Sequence[Job], backend: Backend) -> list[Outcome]:
     """One outcome per job. One that came from a shared compile says so, and a failure in it is not to be believed."""
     sharing = [job for job in jobs if can_share_a_compile(job)] if backend.shortcuts and backend.batch_size > 1 else []
-    shared = dict(zip(map(id, sharing), _execute_together(sharing, backend), strict=True)) if len(sharing) > 1 else {}
+    shared = _execute_together(sharing, backend)
     return [shared.get(id(job)) or execute(job, backend) for job in jobs]
 
 
-def _execute_together(jobs: Sequence[Job], backend: Backend) -> list[Outcome | None]:
+def _execute_together(jobs: Sequence[Job], backend: Backend) -> dict[int, Outcome]:
+    """Outcomes by the `id` of their job. A job that has none is to be run alone."""
+    if len(jobs) < 2:
+        return {}
     merged, names = _merge(jobs)
     outcome = execute(merged, backend)
     if outcome.failure or outcome.groups != 1:
-        if len(jobs) < _SMALLEST_TO_HALVE:
-            return [None] * len(jobs)
-        half = len(jobs) // 2
-        return _execute_together(jobs[:half], backend) + _execute_together(jobs[half:], backend)
+        retried = [_execute_together(part, backend) for part in _worth_another_try(jobs, outcome.message)]
+        return {job: part for outcomes in retried for job, part in outcomes.items()}
 
     outputs = iter(outcome.results[0])
     inputs = iter(outcome.results[0][len(merged.program.outputs) :])
-    parts: list[Outcome | None] = []
+    parts = {}
     for job, renamed in zip(jobs, names, strict=True):
         part = Outcome(groups=1, started=True, shared_compile=True)
         part.results = [
@@ -56,9 +61,22 @@ def _execute_together(jobs: Sequence[Job], backend: Backend) -> list[Outcome | N
         part.compile_seconds, part.run_seconds = outcome.compile_seconds / len(jobs), outcome.run_seconds / len(jobs)
         # A kernel that the profiler saw may really be a neighbour's.
         unaccounted = [outcome.placement[name] for name in renamed.values() if name not in outcome.accounted]
-        suspect = Placement.FALLBACK in unaccounted or Placement.PARTIAL in unaccounted
-        parts.append(None if suspect else part)
+        if Placement.FALLBACK not in unaccounted and Placement.PARTIAL not in unaccounted:
+            parts[id(job)] = part
     return parts
+
+
+def _worth_another_try(jobs: Sequence[Job], message: str) -> list[Sequence[Job]]:
+    """The smaller batches to try once this one has failed. A wrong guess costs time, and never a verdict."""
+    named = {word.strip("_") for word in _PART_OF_AN_OP_NAME.findall(message)}
+    suspects = [job for job in jobs if named.intersection(map(_bare_name, job.program.ops))] or list(jobs)
+    others = [job for job in jobs if not any(job is suspect for suspect in suspects)]
+    half = len(suspects) // 2
+    return [others, suspects[:half], suspects[half:]] if len(suspects) >= _SMALLEST_TO_HALVE else [others]
+
+
+def _bare_name(node: Node) -> str:
+    return source_name(node).partition("::")[2].strip("_")
 
 
 def _merge(jobs: Sequence[Job]) -> tuple[Job, list[dict[Node, str]]]:

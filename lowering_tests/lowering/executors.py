@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # Importing a vendor takes seconds, and is not charged to a check's timeout.
 _START_SECONDS = 600
 _POLL_SECONDS = 0.25
+# Run as a file: vendors call `inspect.stack()`, which searches every module for a frame that has no file.
+_WORKER_SCRIPT = Path(__file__).absolute().with_name("worker.py")
 _OUTPUT_LINES = 12
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TVM_NUM_THREADS")
 
@@ -56,7 +58,7 @@ class IsolatedExecutor:
 
     def __init__(self, spec: str, options: Mapping[str, str], shortcuts: bool, timeout: float) -> None:
         self._spec, self._timeout = spec, timeout
-        self._greeting = list(sys.path), spec, dict(options), shortcuts
+        self._greeting = [*sys.path, str(_WORKER_SCRIPT.parents[2])], spec, dict(options), shortcuts
         # Tests may change directory, and a relative path to a backend must still hold after a crash.
         self._start_folder = os.getcwd()
         self._folder = Path(tempfile.mkdtemp(prefix="lowering-tests-"))
@@ -108,16 +110,11 @@ class IsolatedExecutor:
         environment |= {"TMPDIR": str(self._folder), "PYTHONUNBUFFERED": "1"}
         # Inductor's default cache is wherever this process first looked for it.
         environment["TORCHINDUCTOR_CACHE_DIR"] = str(self._folder / "inductor")
-        package_root = str(Path(__file__).parents[2])
-        bootstrap = (
-            f"import runpy, sys; sys.path.append({package_root!r}); "
-            "runpy.run_module('lowering_tests.lowering.worker', run_name='__main__')"
-        )
         ours, theirs = socket.socketpair()
         log = self._folder / "output.log"
         with theirs, log.open("wb") as output:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", bootstrap, str(theirs.fileno())],
+                [sys.executable, "-P", _WORKER_SCRIPT, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -28,6 +28,8 @@ def _load(request: bytes, sources: Sequence[str]) -> Any:
 
 def serve(connection: Connection) -> None:
     sys.path[:], spec, options, shortcuts = connection.recv()
+    # The collector would walk torch's and the vendor's million objects again and again.
+    gc.disable()
 
     import torch
 
@@ -45,8 +47,8 @@ def serve(connection: Connection) -> None:
     except UsageError as error:
         connection.send(error)
         return
-    # The collector would walk torch's and the vendor's million objects again and again.
     gc.freeze()
+    gc.enable()
     while True:
         sources, request = connection.recv()
         try:
