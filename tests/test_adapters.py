@@ -205,6 +205,13 @@ def test_inductor_accounts_for_its_extern_kernels(use_shortcuts):
     assert backend.placement(graph, compiled) == {"matmul_default": Placement.FALLBACK}
 
 
+def test_a_request_to_start_again_is_no_error_of_the_backend():
+    inputs = [values(2, 3), torch.tensor(0.5, dtype=torch.float64)]
+    outcome = execute(job_for(torch.maximum, inputs), load("compile:aot_eager_decomp_partition"))
+    assert outcome.failure is None, outcome.message
+    torch.testing.assert_close(outcome.results[0][0], torch.maximum(*inputs))
+
+
 def test_a_registered_backend_is_called_directly():
     torch._dynamo.utils.counters.clear()
     assert lower(load("compile:aot_eager"), around_matmul, [values(2, 3), values(3, 2)])["sin"] == Placement.FALLBACK

@@ -56,17 +56,29 @@ class _Variant:
         return not self.guards or self.shape_env.evaluate_guards_expression(self.guards, inputs)
 
 
+def _compile_variant(
+    backend: "RegisteredBackend", graph: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]
+) -> _Variant:
+    """Starts again when the compiler asks Dynamo to, as it does on meeting a 0-d float64 input."""
+    try:
+        return _Variant(backend, graph, inputs)
+    except torch._dynamo.exc.TensorifyScalarRestartAnalysis:
+        return _Variant(backend, graph, inputs)
+    finally:
+        torch._dynamo.symbolic_convert.TensorifyState.clear()
+
+
 class _Program:
     """Compiles again where Dynamo would: when inputs break the assumptions of every compile so far."""
 
     def __init__(self, backend: "RegisteredBackend", graph: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]):
         self.backend, self.graph = backend, graph
-        self.variants = [_Variant(backend, graph, inputs)]
+        self.variants = [_compile_variant(backend, graph, inputs)]
 
     def __call__(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         variant = next((variant for variant in self.variants if variant.serves(inputs)), None)
         if variant is None:
-            self.variants.append(variant := _Variant(self.backend, self.graph, inputs))
+            self.variants.append(variant := _compile_variant(self.backend, self.graph, inputs))
         return tuple(variant.run(*inputs))
 
 
