@@ -37,6 +37,16 @@ BACKEND = """
                 if node.op == "call_function":
                     DEATHS.get(node.target._schema.name, print)()
             return super().compile(graph, example_inputs)
+
+
+    class DiesAtTheSecondCompile(Interpreter):
+        corrupted = False
+
+        def compile(self, graph, example_inputs):
+            if self.corrupted:
+                os.abort()
+            self.corrupted = True
+            return super().compile(graph, example_inputs)
 """
 TESTS = """
     import torch
@@ -81,8 +91,17 @@ def test_each_death_gets_one_right_record(project, workers):
     assert "SIGABRT" in messages["aten::tan"]
     assert "status 3" in messages["aten::exp"]
     assert "SIGKILL" in messages["aten::abs"]
+    assert not any("does not recur" in message for message in messages.values())
     assert stored_header(project / "out")["complete"]
     assert_nothing_is_left(project)
+
+
+def test_a_crash_that_needs_an_earlier_check_says_so(project):
+    selection = ["ops_test.py", "-k", "test_cos or test_sin", "--capture", "trace"]
+    command("run", *selection, "--backend", "fragile.py:DiesAtTheSecondCompile", "--out", "out", cwd=project)
+    first, second = stored_records(project / "out")
+    assert (first["verdict"], second["verdict"]) == ("pass", "crash")
+    assert "does not recur in a new process" in second["message"]
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])

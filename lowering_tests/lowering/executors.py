@@ -84,11 +84,17 @@ class IsolatedExecutor:
             if self._ready and self._process and self._process.poll() is not None:
                 self._stop()
             self._await_ready()
+            was_used, self._used = self._used, True
             with contextlib.suppress(ConnectionError):
                 self._connection.send((list(sources), request))
             outcomes = pickle.loads(self._receive(self._timeout))
         except _WorkerLost as lost:
-            return [Outcome(failure=lost.verdict, message=str(lost)) for _ in jobs]
+            message = str(lost)
+            # The crash stays the verdict either way: it is the backend's, and no other record would show it.
+            may_be_inherited = lost.verdict == Verdict.CRASH and was_used and len(jobs) == 1
+            if may_be_inherited and self.run(jobs, sources)[0].failure != Verdict.CRASH:
+                message += "\nit does not recur in a new process, so an earlier check may have corrupted the backend"
+            return [Outcome(failure=lost.verdict, message=message) for _ in jobs]
         except BaseException:
             # Its answer would be taken for the next job's.
             self._stop()
@@ -127,7 +133,7 @@ class IsolatedExecutor:
         self._output = log.open(encoding="utf-8", errors="replace")
         self._connection = Connection(ours.detach())
         self._connection.send(self._greeting)
-        self._ready = False
+        self._ready = self._used = False
 
     def _await_ready(self) -> None:
         if self._ready:
