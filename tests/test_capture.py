@@ -7,7 +7,7 @@ import pytest
 import torch
 from support import records_of, verdicts_of
 
-from lowering_tests import opnames, utils
+from lowering_tests import opnames, session, utils
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.capture import Subject, capture, torchscript
 from lowering_tests.errors import UsageError
@@ -161,3 +161,12 @@ def test_aliases_are_not_transitive():
     assert not opnames.same_op("quantized::add", "add")
     with pytest.raises(UsageError):
         opnames.canonical("add, mul")
+
+
+def test_checks_leave_no_generated_code_behind():
+    def kept_after_a_check():
+        utils.compare_tracing_methods(torch.nn.Linear(3, 2), torch.randn(4, 3))
+        return len(torch.jit._state._python_cu.get_functions()), len(torch.fx.graph_module._loader.eval_cache)
+
+    with session.using("interpreter", captures=("trace", "export")):
+        assert kept_after_a_check() == kept_after_a_check()

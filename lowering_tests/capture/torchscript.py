@@ -1,8 +1,10 @@
 """Every use of TorchScript for capture. It is deprecated, and export must keep working once it is gone."""
 
+import contextlib
 import functools
 import warnings
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -54,12 +56,24 @@ def trace(subject: Subject, check_trace: bool) -> Any:
     for weight, _ in weights:
         # The tracer refuses a plain attribute that requires gradients.
         weight.requires_grad_(False)
-    traced = torch.jit.trace(module, tuple(scratch.tensors), check_trace=check_trace, strict=False)
+    traced = torch.jit.trace(
+        module, tuple(scratch.tensors), check_trace=check_trace, strict=False, _module_class=_disposable_shell
+    )
     # Tracing runs the module, which may update its running statistics.
     for weight, before in weights:
         if not identical(weight, before):
             weight.copy_(before)
     return _Traced(traced) if module is not scratch.module else traced
+
+
+def _disposable_shell(module: torch.nn.Module, _compilation_unit: Any) -> Any:
+    """What the tracer fills in. Made in TorchScript's global compilation unit, it would never be freed."""
+    with contextlib.ExitStack() as undo:
+        # Exported methods are scripted, and have to stay where later scripts look for them.
+        if not any(map(torch._jit_internal.module_has_exports, module.modules())):
+            undo.enter_context(mock.patch.object(torch.jit._state, "_python_cu", torch._C.CompilationUnit()))
+            undo.enter_context(mock.patch.object(torch.jit._recursive.concrete_type_store, "methods_compiled", set()))
+        return torch.jit.TopLevelTracedModule(module, _compilation_unit=_compilation_unit)
 
 
 class _Traced:

@@ -10,6 +10,7 @@ import torch
 from torch.fx import Node
 
 from lowering_tests import capture, opnames
+from lowering_tests.backends.vendor.memory import generated_code_released
 from lowering_tests.capture.subject import flatten_outputs
 from lowering_tests.checks import placement
 from lowering_tests.checks.request import Request, Variant
@@ -102,13 +103,14 @@ class Check:
         if reason := capture.unavailable(method):
             return self.decide(Verdict.SKIPPED, reason)
         try:
-            program = capture.capture(
-                variant.subjects[0],
-                method,
-                dynamic=variant.dynamic_dims(),
-                rejected=variant.eager is None,
-                check_trace=self.request.check_trace,
-            )
+            with generated_code_released():
+                program = capture.capture(
+                    variant.subjects[0],
+                    method,
+                    dynamic=variant.dynamic_dims(),
+                    rejected=variant.eager is None,
+                    check_trace=self.request.check_trace,
+                )
         except CaptureError as error:
             return self._cannot(f"{method} cannot take the module: {error}")
         self.use(program)
