@@ -60,6 +60,9 @@ PLAIN_LOOP = """
 import copy, sys, warnings
 warnings.simplefilter("ignore")
 torch.set_grad_enabled(False)
+if "compile" in run_backend.__code__.co_names:
+    # Every case shares `Flat.forward`, and torch.compile gives up on a function after eight compiles.
+    torch.compiler.config.recompile_limit = torch.compiler.config.accumulated_recompile_limit = 10**6
 
 
 class Flat(torch.nn.Module):
@@ -106,10 +109,12 @@ def measured(arguments: list[str], folder: Path, core: int) -> tuple[float, floa
     return processor, time.perf_counter() - started, process.stdout
 
 
-def run_suite(backend: str, tests: list[str], folder: Path, core: int, *options: str) -> tuple[float, dict[str, float]]:
+def run_suite(
+    backend: str, tests: list[str], folder: Path, core: int, *options: str, capture: str = "export"
+) -> tuple[float, dict[str, float]]:
     """The processor seconds in all, and by stage."""
     # The Interpreter has no plain loop. Its measure is the cost of a check against that of its capture.
-    one_check = [] if backend == "interpreter" else ["--capture=export", "--dtype=float32"]
+    one_check = [] if backend == "interpreter" else [f"--capture={capture}", "--dtype=float32"]
     arguments = ["-m", "lowering_tests", "run", f"--backend={backend}", "-n0", "--out=run", *one_check, *options]
     processor, wall, _ = measured([*arguments, *(str(PACKAGE / test) for test in tests)], folder, core)
     stages = json.loads((folder / "run" / "run.json").read_text())["seconds_by_stage"]
@@ -119,10 +124,10 @@ def run_suite(backend: str, tests: list[str], folder: Path, core: int, *options:
 
 
 def report_suite(
-    backend: str, tests: list[str], folder: Path, core: int, *options: str
+    backend: str, tests: list[str], folder: Path, core: int, *options: str, capture: str = "export"
 ) -> tuple[float, dict[str, float], Counter[str]]:
     """What `run_suite` gives, and the number of each verdict."""
-    processor, stages = run_suite(backend, tests, folder, core, *options)
+    processor, stages = run_suite(backend, tests, folder, core, *options, capture=capture)
     lines = (folder / "run" / "results.jsonl").read_text().splitlines()
     verdicts = Counter(json.loads(line)["verdict"] for line in lines)
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
@@ -132,15 +137,18 @@ def report_suite(
     return processor, stages, verdicts
 
 
-def compare_with_plain_loop(backend: str, tests: list[str], folder: Path, core: int) -> None:
+def compare_with_plain_loop(backend: str, tests: list[str], folder: Path, core: int, capture: str) -> None:
     (folder / "plain.py").write_text(f"{registry.load(backend, shortcuts=False).reproducer()}\n{PLAIN_LOOP}")
     plain, _, output = measured(["plain.py", str(len(tests))], folder, core)
+    right = int(output.split()[-1])
     plain_start = measured(["plain.py", "1"], folder, core)[0]
-    suite_start = run_suite(backend, tests[:1], folder, core)[0]
+    suite_start = run_suite(backend, tests[:1], folder, core, capture=capture)[0]
     # The plain loop takes no notice of a fallback. The suite compiles each again alone, unless it is allowed.
     for options in ((), ("--allow=fallback",)):
-        suite, _, verdicts = report_suite(backend, tests, folder, core, *options)
-        print(f"  plain loop  {plain:7.1f} s ({output.split()[-1]} right)\n  ratio       {plain / suite:7.1f}")
+        suite, _, verdicts = report_suite(backend, tests, folder, core, *options, capture=capture)
+        if 2 * right < verdicts["pass"] + verdicts["fallback"]:
+            sys.exit(f"the plain loop got only {right} cases right, so it did not do the suite's work")
+        print(f"  plain loop  {plain:7.1f} s ({right} right)\n  ratio       {plain / suite:7.1f}")
         if len(tests) > 1:
             print(f"  once started{(plain - plain_start) / (suite - suite_start):7.1f}", end=" ")
             print(f"(the first case takes the loop {plain_start:.1f} s, and the suite {suite_start:.1f} s)", flush=True)
@@ -152,6 +160,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backends", nargs="*", metavar="BACKEND", default=registry.installed())
     parser.add_argument("--cases", type=int, default=200)
+    parser.add_argument("--capture", choices=("export", "trace"), default="export", help="the suite's capture")
     parser.add_argument("--core", type=int, default=min(os.sched_getaffinity(0)))
     arguments = parser.parse_args()
     if unknown := set(arguments.backends) - set(registry.installed()):
@@ -161,7 +170,7 @@ def main() -> None:
         tests = save_cases(arguments.cases, folder / "cases.pt")
         for backend in arguments.backends:
             if backend != "interpreter":
-                compare_with_plain_loop(backend, tests, folder, arguments.core)
+                compare_with_plain_loop(backend, tests, folder, arguments.core, arguments.capture)
                 continue
             suite, stages, _ = report_suite(backend, tests, folder, arguments.core)
             ratio = (suite - stages["start-up and pytest"]) / stages["capture"]
