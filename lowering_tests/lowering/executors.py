@@ -64,6 +64,7 @@ class IsolatedExecutor:
         self._folder = Path(tempfile.mkdtemp(prefix="lowering-tests-"))
         self._process: subprocess.Popen[bytes] | None = None
         self._info: registry.BackendInfo | None = None
+        self._ready = self._used = False
         # It loads while this process collects tests.
         self._start()
 
@@ -80,6 +81,7 @@ class IsolatedExecutor:
         from lowering_tests.lowering.job import Outcome
 
         request = wire.dumps(list(jobs))
+        was_used = False
         try:
             if self._ready and self._process and self._process.poll() is not None:
                 self._stop()
