@@ -94,6 +94,16 @@ def test_one_pass_variance_fails_at_a_large_mean():
     assert not accepts(norm, [x], centred / (variance + 1e-5).sqrt())
 
 
+def test_terms_that_cancel_may_round_apart_in_any_element():
+    # Where `x` is far from the mean the budget is small, so the median unit does not cover the others.
+    mean = torch.randn(200_000) * 20 * (torch.arange(200_000) % 4 == 0)
+    x = torch.where(mean != 0, mean * (1 + 1e-3 * torch.randn_like(mean)), torch.randn_like(mean))[None]
+    variance = torch.rand_like(mean) + 0.1
+    scale = (variance + 1e-5).rsqrt()
+    assert accepts(functional.batch_norm, [x, mean, variance], x * scale - mean * scale)
+    assert not accepts(functional.batch_norm, [x, mean, variance], x * scale - mean * (1 + 2e-5) * scale)
+
+
 def test_a_deep_network_in_another_order_is_right():
     weights = [torch.randn(64, 64) * 0.18 for _ in range(30)]
 

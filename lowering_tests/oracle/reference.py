@@ -19,6 +19,8 @@ from lowering_tests.oracle.rounding import is_inexact
 _DRAWS = 4
 # Far below a rounding unit, so that it measures a slope and steps over no edge; far above float64's own noise.
 _PROBE_SIZE = 2.0**-30
+# Up or down, by one unit on average. Were all of one size, those of `x` and `y` would often cancel in `x - y`.
+_STEPS = torch.outer(torch.linspace(0.75, 1.25, 128), torch.tensor([-1.0, 1.0])).flatten().double()
 # Ops whose meaning depends on the width of their type.
 _WIDTH_DEPENDENT = ("aten::nextafter", "aten::nan_to_num", "aten::frexp")
 
@@ -91,29 +93,29 @@ class Reference:
         placeholders = self._program.placeholders
         inputs = copy_tensors((self._start[node] for node in placeholders), widen)
         values = self._constants | dict(zip(placeholders, inputs, strict=True))
-        signs = torch.Generator().manual_seed(draw)
+        generator = torch.Generator().manual_seed(draw)
         for node in self._program.calls:
             size = self._noise.get(node, 0.0) * scale
             moved = values
             if size:
                 kept = written_arguments(node)
                 moved = {
-                    source: values[source] if source in kept else _moved(values[source], size, signs)
+                    source: values[source] if source in kept else _moved(values[source], size, generator)
                     for source in node.all_input_nodes
                 }
             values[node] = self._compute(node, resolve(node.args, moved), resolve(node.kwargs, moved), values)
             if size and (error := rounding.gate_error(node, self._eager)) is not None:
-                values[node] = values[node] + (_moved(error, size, signs) - error)
+                values[node] = values[node] + (_moved(error, size, generator) - error)
             # The last rounding of a result is counted by the budget itself.
             if size and node in self._opaque:
                 # No slope shows through it, so its terms may cancel unseen. Its largest result gives their size.
                 for tensor in filter(is_inexact, tensors_in(values[node])):
                     largest = tensor.abs().nan_to_num(0.0, 0.0).max() if tensor.numel() else 0.0
-                    tensor.add_((_moved(torch.ones_like(tensor), size, signs) - 1) * largest)
+                    tensor.add_((_moved(torch.ones_like(tensor), size, generator) - 1) * largest)
             elif size and any(user.op != "output" for user in node.users):
                 for tensor in filter(is_inexact, tensors_in(values[node])):
                     if 0 not in tensor.stride():
-                        tensor.copy_(_moved(tensor, size, signs))
+                        tensor.copy_(_moved(tensor, size, generator))
         return [value.to_dense() if is_inexact(value) else value for value in self._program.results(values)]
 
     def _compute(self, node: Node, args: list[Any], kwargs: dict[str, Any], values: Values) -> Any:
@@ -162,11 +164,10 @@ class Reference:
         return widen(result)
 
 
-def _moved(value: Any, size: float, signs: torch.Generator) -> Any:
+def _moved(value: Any, size: float, generator: torch.Generator) -> Any:
     if not is_inexact(value):
         return value
-    factors = torch.empty(value.shape, dtype=torch.float64).random_(2, generator=signs).mul_(2 * size).add_(1 - size)
-    return factors * value
+    return (1 + size * _STEPS).take(torch.randint(len(_STEPS), value.shape, generator=generator)) * value
 
 
 def _smooth_change(exact: Tensor, near: Tensor, far: Tensor) -> Tensor:
