@@ -2,6 +2,7 @@
 
 import importlib
 import runpy
+import sys
 import unittest
 from pathlib import Path
 
@@ -56,6 +57,13 @@ def test_an_existing_file_is_kept(tmp_path, capsys, existing):
 def test_a_bad_name_is_explained(tmp_path, capsys, spelling, message):
     assert scaffold(spelling, tmp_path) == 2
     assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_says_when_ruff_is_missing(tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ruff", None)
+    assert scaffold("sinc", tmp_path) == 2
+    assert "pip install ruff" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
 
 

@@ -1,6 +1,7 @@
 """Starts a node file from an op's schema: `python utils/new_node.py aten::foo`."""
 
 import argparse
+import importlib.util
 import itertools
 import keyword
 import subprocess
@@ -186,6 +187,8 @@ def node_file(call: Call, name: str, target: object, changes: dict[str, Any]) ->
         text += CASES.format(
             cases=cases, what="settings", parameters="**settings", title=title, settings="**settings", tensors=tensors
         )
+    if not importlib.util.find_spec("ruff"):
+        raise UsageError("ruff formats the file, and is not installed: pip install ruff")
     ruff = [sys.executable, "-m", "ruff", "format", "--isolated", "--line-length=120"]
     return subprocess.run([*ruff, "-"], input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
