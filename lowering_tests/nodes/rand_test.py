@@ -18,7 +18,8 @@ class TestRand(utils.LoweringTestCase):
     @utils.each(
         ordinary=([64, TAIL], None),
         float64=([64, TAIL], torch.float64),
-        float16=([64, TAIL], torch.float16),
+        # A float32 draw that is rounded to float16 becomes 1 once in 4,096: enough draws never to miss it.
+        float16=([2048, TAIL], torch.float16),
         empty=([2, 0, 3], None),
         zero_dim=([], None),
     )
