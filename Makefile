@@ -17,6 +17,7 @@ test: lint gate
 lint: .venv/installed-extras
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 # What a backend's owner puts in their CI.

@@ -1,9 +1,7 @@
 """Test cases whose inputs depend on nothing but their own name and `--seed`."""
 
 import functools
-import hashlib
 import inspect
-import random
 import re
 import sys
 import unittest
@@ -11,23 +9,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from parameterized import parameterized
 
-from lowering_tests import session
+from lowering_tests.run.seeding import seed_everything
 
 Test = Callable[..., Any]
-
-
-def seed_everything(*identity: object) -> None:
-    """Seeds torch, NumPy and `random` from `identity` and the run's seed."""
-    text = repr((session.current().settings.seed, *identity))
-    seed = int.from_bytes(hashlib.sha256(text.encode()).digest()[:4])
-    # `torch.manual_seed` would also queue a call, with a formatted stack, for every accelerator.
-    torch.default_generator.manual_seed(seed)
-    np.random.seed(seed)
-    random.seed(seed)
 
 
 def each(*tables: Mapping[str, Any], **cases: Any) -> Callable[[Test], Test]:

@@ -1,6 +1,7 @@
 """Op names: every spelling that users type, and which names mean the same op. Needs no torch."""
 
 import re
+from functools import cache
 
 from lowering_tests.errors import UsageError
 
@@ -82,6 +83,7 @@ def split_overload(spelling: object) -> tuple[str, str | None]:
     return _BY_LOWER_CASE.get(name, name), parts[2] if len(parts) > 2 else None
 
 
+@cache
 def canonical(spelling: object) -> str:
     """The one name under which records and reports know an op: `tanh_` and `aten.tanh.default` give `aten::tanh`."""
     name, _ = split_overload(spelling)
@@ -90,6 +92,7 @@ def canonical(spelling: object) -> str:
     return _CANONICAL.get(name, name)
 
 
+@cache
 def same_op(one: object, other: object) -> bool:
     """Whether two spellings can name the same call."""
     pair = canonical(one), canonical(other)
@@ -101,6 +104,7 @@ def stands_for(captured: object, written: object) -> bool:
     return same_op(captured, written) or (canonical(captured), canonical(written)) in _REWRITES
 
 
+@cache
 def is_foldable(spelling: object) -> bool:
     """Whether the placement `folded` counts as lowered for this op."""
     name = canonical(spelling)

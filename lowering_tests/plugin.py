@@ -9,7 +9,7 @@ from collections.abc import Generator
 
 import pytest
 
-from lowering_tests.options import OPTIONS, destination, given
+from lowering_tests.run.options import OPTIONS, destination, given
 
 _RUN = "lowering-tests-run"
 _BORROWED = pytest.StashKey[list[str]]()
@@ -53,6 +53,6 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 def _activate(config: pytest.Config) -> None:
     if not config.pluginmanager.has_plugin(_RUN) and not config.option.help:
-        from lowering_tests.runner import start
+        from lowering_tests.run.pytest_plugins import start
 
         start(config, _RUN)

@@ -8,16 +8,18 @@ from typing import Any
 
 import torch
 
-from lowering_tests import capture, session
+from lowering_tests import capture
 from lowering_tests.backends.registry import DEFAULT_BACKEND
 from lowering_tests.capture import Subject
+from lowering_tests.capture.subject import flatten_outputs
 from lowering_tests.cases import LoweringTestCase, deterministic_expand, each
-from lowering_tests.checks.pieces import assert_equivalent, assert_fused
-from lowering_tests.checks.plan import Plan
-from lowering_tests.checks.request import Request, Shapes, op_list, with_further_inputs
-from lowering_tests.checks.verdict import enforce
+from lowering_tests.engine.plan import Plan
+from lowering_tests.engine.request import Request, Shapes, op_list, with_further_inputs
 from lowering_tests.errors import CaptureError, CheckFailed, summarize
-from lowering_tests.oracle.compare import Tolerance
+from lowering_tests.oracle import budget
+from lowering_tests.oracle.compare import Tolerance, compare
+from lowering_tests.run import session
+from lowering_tests.run.enforce import enforce
 from lowering_tests.verdicts import CAPTURES
 
 __all__ = [
@@ -154,6 +156,49 @@ def compare_tracing_methods_error(
     enforce(Plan([subject], request, CAPTURES, ("float16" if fp16 else "float32",), rejection=rejection))
 
 
+def assert_fused(
+    module: Module,
+    inputs: Any,
+    fusible_ops: Ops = None,
+    *,
+    fusion_blocklist: Ops = None,
+    expected_groups: int | None = None,
+    scripted: bool = False,
+) -> None:
+    """Proves that `fusible_ops` are lowered, in one capture and as written. A wrong value still fails it."""
+    if isinstance(inputs, str | set):
+        raise TypeError("assert_fused takes (module, inputs, fusible_ops): only a run shows where an op went")
+    method = "script" if scripted else "trace"
+    request = Request(op_list(fusible_ops), op_list(fusion_blocklist, must_exist=True), expected_groups)
+    request.required_capture = method
+    enforce(Plan([Subject.of(module, inputs if isinstance(inputs, tuple | list) else (inputs,))], request, (method,)))
+
+
+def assert_equivalent(*arguments: Any, atol: float | None = None, rtol: float | None = None) -> None:
+    """Compares `(expected, got)`, or `(name, expected, other_name, got)` as in Glow. Results may be nested.
+
+    With no graph to derive a budget from, floats get the rounding of one op.
+    """
+    if len(arguments) >= 4 and isinstance(arguments[0], str):
+        against, expected, _, got, *tolerances = arguments
+    elif len(arguments) >= 2:
+        against, (expected, got, *tolerances) = "expected", arguments
+    else:
+        raise TypeError("assert_equivalent takes (expected, got) or (name, expected, other_name, got)")
+    tolerance = Tolerance(*tolerances, *(atol, rtol)[len(tolerances) :])
+    ours, theirs = flatten_outputs(got), flatten_outputs(expected)
+    if len(ours) != len(theirs) or not ours:
+        raise CheckFailed(f"got {len(ours)} tensors or numbers to compare, {against} {len(theirs)}")
+    for position, (one, other) in enumerate(zip(ours, theirs, strict=True)):
+        wanted = budget.as_tensor(other).detach()
+
+        def allowance(wanted: torch.Tensor = wanted) -> budget.Budget:
+            return tolerance.budget(wanted, lambda: budget.of_one_op(wanted))
+
+        if symptom := compare(one.detach() if torch.is_tensor(one) else one, other, allowance, against=against).symptom:
+            raise CheckFailed(f"output {position}: " * (len(ours) > 1) + str(symptom))
+
+
 def check_skip(case: Any) -> None:
     """Skips a test whose `supported_backends` attribute leaves out the backend. Never skips on the default one."""
     supported = getattr(case, "supported_backends", None)
@@ -184,7 +229,7 @@ def _comes_from_an_op(subject: Subject) -> bool:
 
 
 def _backend_name() -> str:
-    return session.current().executor.info.name
+    return session.current().backend.name
 
 
 def _is_current_backend(names: Iterable[str]) -> bool:

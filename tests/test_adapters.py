@@ -1,6 +1,7 @@
 """Every vendor adapter, for real, on a few graphs. Private APIs are covered by the tests that depend on them."""
 
 import functools
+import pkgutil
 import re
 
 import pytest
@@ -150,22 +151,6 @@ def test_writing_back_hides_nothing(spoil, monkeypatch):
     assert (written.dtype, written.shape) != (torch.float32, (2, 3))
 
 
-@pytest.mark.parametrize("name", ["onnxruntime", "openvino", "tvm", "xnnpack"])
-def test_a_dropped_op_is_folded_unless_it_is_an_identity(name, monkeypatch):
-    backend = load(name)
-    build = backend.build
-
-    def build_without_ops(pure):
-        original = pure.module
-        pure.module = torch.fx.symbolic_trace(lambda args_0: (args_0,))
-        built, pure.module = build(pure), original
-        return built
-
-    monkeypatch.setattr(backend, "build", build_without_ops)
-    assert lower(backend, torch.relu, [values(4).abs() + 1]) == {"relu": Placement.FOLDED}
-    assert lower(backend, lambda x: x.flip(0), [values(1, 4)]) == {"flip": Placement.LOWERED}
-
-
 @pytest.mark.parametrize("name", ["onnxruntime-torchscript", "openvino-torchscript"])
 def test_a_number_read_by_the_tracer_is_a_fallback(name):
     module = Function(lambda x, y: x + y.item())
@@ -295,17 +280,19 @@ def composite_ops(x, weight):
 
 
 @pytest.mark.parametrize(
-    "name, describe",
+    "name, receiver, describe",
     [
-        ("onnxruntime", lambda graph, _: [(n.op_type, n.input) for n in graph.node]),
-        ("tvm", lambda function: function.script()),
-        ("xnnpack", lambda graph, _: str(graph)),
+        ("onnxruntime", "OnnxRuntime._session", lambda _, model: [(n.op_type, n.input) for n in model.graph.node]),
+        ("tvm", "relax.build", lambda module, *_: module["main"].script()),
+        ("xnnpack", "placement_of_sources", lambda _, *nodes: [node.format_node() for node in sum(nodes, [])]),
     ],
 )
-def test_shortcuts_hand_the_vendor_the_same_program(name, describe, monkeypatch):
+def test_shortcuts_hand_the_vendor_the_same_program(name, receiver, describe, monkeypatch):
     backends, programs = [load(name), load(name), load(name, False)], []
+    receive = pkgutil.resolve_name(f"lowering_tests.backends.{name}:{receiver}")
     monkeypatch.setattr(
-        f"lowering_tests.backends.{name}._idle_outputs", lambda *args: programs.append(describe(*args)) or []
+        f"lowering_tests.backends.{name}.{receiver}",
+        lambda *args, **kwargs: programs.append(describe(*args)) or receive(*args, **kwargs),
     )
     for backend in backends:  # the second run replays what the first recorded
         lower(backend, composite_ops, [values(3, 5), values(4, 5)])

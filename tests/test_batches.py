@@ -6,8 +6,9 @@ import torch
 from lowering_tests import Unsupported
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.capture import Subject, capture
-from lowering_tests.lowering.batch import execute_all
-from lowering_tests.lowering.job import Job
+from lowering_tests.engine.case import Case
+from lowering_tests.engine.check import Engine
+from lowering_tests.engine.settings import Settings
 
 OPS = ["sin", "cos", "tan", "exp", "abs", "neg", "tanh", "erf"]
 
@@ -36,12 +37,12 @@ class Unary(torch.nn.Module):
 
 def compiles_needed(message):
     x, backend = torch.randn(5), DeclinesExp(message)
-    outcomes = execute_all([Job(capture(Subject(Unary(op), (x,)), "export"), [[x]]) for op in OPS], backend)
-    for op, outcome in zip(OPS, outcomes, strict=True):
-        if op == "exp":
-            assert (outcome.failure, outcome.shared_compile) == ("unsupported", False)
+    cases = [Case(capture(Subject(Unary(op), (x,)), "export"), [[x]]) for op in OPS]
+    for result in Engine(Settings(backend)).check_together(cases):
+        if result.case.ops == ["aten::exp"]:
+            assert (result.verdict, result.outcome.sharers) == ("unsupported", 1)
         else:
-            torch.testing.assert_close(outcome.results[0][0], getattr(torch, op)(x))
+            assert result.verdict == "pass"
     return backend.compiles
 
 

@@ -9,8 +9,8 @@ from support import ROOT, command, python, stored_header, stored_records, write_
 from lowering_tests.backends import registry
 from lowering_tests.cli import main
 from lowering_tests.errors import UsageError
-from lowering_tests.results.record import Record
-from lowering_tests.results.writer import RunWriter, package_versions
+from lowering_tests.records.record import Record
+from lowering_tests.records.writer import RunWriter, package_versions
 from lowering_tests.verdicts import Verdict
 
 TINY = ROOT / "examples" / "tiny_backend.py"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lowering_tests.backends.interpreter.registry import KERNELS
-from lowering_tests.runner.selection import PACKAGE
+from lowering_tests.run.selection import PACKAGE
 
 SLICE = "add", "amax", "avg_pool2d", "quantized::add"
 

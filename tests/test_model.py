@@ -9,7 +9,7 @@ from torch import nn
 
 from lowering_tests import check_model, session
 from lowering_tests.backends.interpreter import Interpreter
-from lowering_tests.model import search
+from lowering_tests.engine import shrink
 
 BLOCKS = ["blocks.0", "blocks.1", "blocks.2"]
 
@@ -119,8 +119,8 @@ def test_the_search_is_minimal_and_bounded():
         tries.append(subset)
         return {499, 500} <= set(subset)
 
-    assert search.shrink(range(1000), fails) == ([499, 500], True) and len(tries) <= 40
-    assert search.shrink(range(1000), lambda subset: False) == (list(range(1000)), False)
+    assert shrink.fewest_ops(range(1000), fails) == ([499, 500], True) and len(tries) <= 40
+    assert shrink.fewest_ops(range(1000), lambda subset: False) == (list(range(1000)), False)
 
 
 def test_declined_ops_break_the_graph_at_their_modules():

@@ -22,7 +22,7 @@ def accepts(function, inputs, *answers):
     assert expectation.capture_problem is None
     judgement = expectation.judge([*answers, *subject.tensors])
     assert not judgement.unverifiable
-    return not judgement.problems
+    return not judgement.symptoms
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import support
 import torch
 
 from lowering_tests import scan, session, utils
-from lowering_tests.scan import engine
+from lowering_tests.scan import sampler
 from lowering_tests.scan.spaces import Chooser
 
 
@@ -84,7 +84,7 @@ def test_a_shape_written_as_a_list_is_refused():
 def test_sampling_reaches_every_option_of_dependent_spaces():
     declared = scan.Scan(Sum, None, rank=[1, 2], x=lambda rank: scan.tensor((range(1, 3),) * rank))
     random = Random(0)
-    shapes = {engine.sample(declared.draw, random)[0]["x"].shape for _ in range(100)}
+    shapes = {sampler.sample(declared.draw, random)[0]["x"].shape for _ in range(100)}
     assert shapes == {(1,), (2,), (1, 1), (1, 2), (2, 1), (2, 2)}
 
 

@@ -5,8 +5,8 @@ import ast
 from support import command, stored_records
 
 from lowering_tests import opnames
-from lowering_tests.results.opsets import core_overloads
-from lowering_tests.runner.selection import suite_files
+from lowering_tests.graph.schema import core_overloads
+from lowering_tests.run.selection import suite_files
 
 
 def proven_overloads(records):

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from lowering_tests.backends import registry
-from lowering_tests.runner.selection import PACKAGE, suite_files
+from lowering_tests.run.selection import PACKAGE, suite_files
 
 
 def ordinary_tests() -> Iterator[tuple[str, unittest.TestCase]]:

@@ -17,7 +17,7 @@ from faults.trial import Finding, Trial
 
 from lowering_tests import opnames
 from lowering_tests.errors import UsageError
-from lowering_tests.runner.selection import check_ops, suite_files
+from lowering_tests.run.selection import check_ops, suite_files
 
 Findings = Mapping[Fault, Finding]
 

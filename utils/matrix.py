@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
-from lowering_tests.results.reader import read_runs
+from lowering_tests.records.reader import read_runs
 
 _FINDINGS = 1
 

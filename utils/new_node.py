@@ -20,7 +20,7 @@ from lowering_tests.capture.subject import flatten_outputs
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.graph.schema import decode_enum, known_ops
 from lowering_tests.graph.tensors import identical
-from lowering_tests.runner.selection import PACKAGE, ops_named_in
+from lowering_tests.run.selection import PACKAGE, ops_named_in
 
 SHAPES = ("4, 4", "2, 4, 4", "2, 4, 4, 4", "4", "2, 4, 4, 4, 4")
 MAKERS = ("torch.randn({})", "torch.randint(0, 2, ({},))")

@@ -20,8 +20,8 @@ from torch.fx.experimental.symbolic_shapes import (
 
 from lowering_tests.backends.base import Backend, Compiled, DynamicDim, dynamic_dims
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
-from lowering_tests.backends.vendor.memory import generated_code_released
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
+from lowering_tests.graph.memory import generated_code_released
 from lowering_tests.verdicts import Placement
 
 _REFUSALS = (

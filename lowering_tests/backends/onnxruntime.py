@@ -62,7 +62,7 @@ class OnnxRuntime(VendorBackend):
             feed = {name: _to_value(tensor) for name, tensor in zip(names, inputs, strict=True) if name in used}
             return [_from_value(value) for value in session.run_with_ort_values(None, feed)]
 
-        return Build(run, _idle_outputs(model.graph, used))
+        return Build(run)
 
     def _export(self, pure: PureGraph, names: list[str]) -> onnx.ModelProto:
         opset = int(self.option("opset"))
@@ -179,15 +179,3 @@ def _from_value(value: onnxruntime.OrtValue) -> torch.Tensor:
     data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
     dtype = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
     return from_numpy(np.frombuffer(data, dtype).reshape(value.shape()))
-
-
-def _idle_outputs(graph: onnx.GraphProto, inputs: set[str]) -> list[int]:
-    """The outputs that are constants, or an input itself."""
-    varying, computed = set(inputs), set[str]()
-    for node in graph.node:
-        has_subgraph = any(attribute.type == onnx.AttributeProto.GRAPH for attribute in node.attribute)
-        if has_subgraph or varying.intersection(node.input):
-            varying.update(node.output)
-            if node.op_type != "Identity" or computed.intersection(node.input):
-                computed.update(node.output)
-    return [position for position, output in enumerate(graph.output) if output.name not in computed]

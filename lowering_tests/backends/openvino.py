@@ -48,7 +48,7 @@ class OpenVino(VendorBackend):
             request.infer([_to_tensor(inputs[position]) for position in positions], share_outputs=True)
             return [_from_tensor(tensor) for tensor in request.output_tensors]
 
-        return Build(run, _idle_outputs(model))
+        return Build(run)
 
     def _convert(self, pure: PureGraph) -> openvino.Model:
         # What `convert_model(dynamo=True)` does. Given the exported program itself, it makes every size dynamic.
@@ -134,16 +134,3 @@ def _to_tensor(tensor: torch.Tensor) -> openvino.Tensor:
 
 def _from_tensor(tensor: openvino.Tensor) -> torch.Tensor:
     return from_numpy(tensor.data.view(bfloat16()) if tensor.element_type == openvino.Type.bf16 else tensor.data)
-
-
-def _idle_outputs(model: openvino.Model) -> list[int]:
-    """The outputs that are constants, or an input itself."""
-    varying, computed = set[int](), set[int]()
-    for node in model.get_ordered_ops():
-        kind = node.get_type_name()
-        sources = {value.get_node().get_instance_id() for value in node.input_values()}
-        if kind == "Parameter" or (kind != "ShapeOf" and sources & varying):
-            varying.add(node.get_instance_id())
-            if kind not in ("Parameter", "Result") or sources & computed:
-                computed.add(node.get_instance_id())
-    return [position for position, result in enumerate(model.get_results()) if result.get_instance_id() not in computed]

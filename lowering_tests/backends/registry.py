@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lowering_tests.errors import UsageError, did_you_mean, summarize
-from lowering_tests.results.writer import package_versions
+from lowering_tests.records.writer import package_versions
 
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend

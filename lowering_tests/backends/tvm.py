@@ -51,7 +51,7 @@ class Tvm(VendorBackend):
             results = machine["main"](*(tvm.runtime.tensor(to_numpy(tensor), device) for tensor in inputs))
             return [from_numpy(result.numpy()) for result in results]
 
-        return Build(run, _idle_outputs(module["main"]))
+        return Build(run)
 
     def reproducer(self) -> str:
         imports = """
@@ -71,18 +71,3 @@ class Tvm(VendorBackend):
             return [torch.from_dlpack(y.copyto(tvm.cpu())) for y in results]
         """
         return reproducer_source(imports, body)
-
-
-def _idle_outputs(function: relax.Function) -> list[int]:
-    """The outputs that are constants, or an input itself."""
-    values = {binding.var: binding.value for block in function.body.blocks for binding in block.bindings}
-    varying = set(function.params)
-    for variable, value in values.items():
-        if varying.intersection(relax.analysis.free_vars(value)):
-            varying.add(variable)
-
-    def resolve(value: relax.Expr) -> relax.Expr:
-        return resolve(values[value]) if isinstance(values.get(value), relax.Var | relax.Tuple) else value
-
-    outputs = map(resolve, resolve(function.body.body).fields)
-    return [position for position, output in enumerate(outputs) if output not in values or output not in varying]

@@ -54,7 +54,7 @@ class Xnnpack(VendorBackend):
         delegated = [node for child in top.children() for node in child.original_module.graph.nodes]
         portable = [node for node in top.graph.nodes if _is_portable_kernel(node)]
         placement = placement_of_sources(sources, delegated, portable)
-        return Build(run, _idle_outputs(top.graph, output_count), placement)
+        return Build(run, placement)
 
     def reproducer(self) -> str:
         imports = """
@@ -113,9 +113,3 @@ def _is_portable_kernel(node: torch.fx.Node) -> bool:
         "Tensor" in str(result.type) or torch.Tag.data_dependent_output in node.target.tags
         for result in node.target._schema.returns
     )
-
-
-def _idle_outputs(graph: torch.fx.Graph, count: int) -> list[int]:
-    outputs = list(graph.output_node().args[0])  # type: ignore[arg-type]
-    outputs = outputs[len(outputs) - count :]
-    return [position for position, node in enumerate(outputs) if getattr(node, "op", None) != "call_function"]

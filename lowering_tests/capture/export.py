@@ -11,9 +11,9 @@ from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
-from lowering_tests.capture.builder import ProgramBuilder
 from lowering_tests.capture.subject import Subject
 from lowering_tests.errors import CaptureError
+from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import is_getitem
 

@@ -8,9 +8,9 @@ from torch.fx import Node
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from lowering_tests.capture.builder import ProgramBuilder
 from lowering_tests.capture.subject import Subject
 from lowering_tests.errors import CaptureError, summarize
+from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.program import Program
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from lowering_tests.errors import UsageError, did_you_mean
-from lowering_tests.results.coverage import MEANINGS, Coverage, Status, Tally
-from lowering_tests.results.opsets import OpSet, Target, load_opset
-from lowering_tests.results.reader import Run, add_folders_argument, read_runs
-from lowering_tests.results.wording import columns, count, printable
+from lowering_tests.records.reader import Run, add_folders_argument, read_runs
+from lowering_tests.records.wording import columns, count, printable
+from lowering_tests.reports.coverage import MEANINGS, Coverage, Status, Tally
+from lowering_tests.reports.opsets import OpSet, Target, load_opset
 from lowering_tests.verdicts import DTYPES
 
 _ALLOWABLE = [status.value for status in Status if status is not Status.RIGHT]
@@ -56,7 +56,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.allow and not arguments.require:
         raise UsageError("--allow says what --require accepts, and no --require is given")
     runs = read_runs(arguments.folders)
-    opsets = {name: load_opset(name) for name in (*arguments.require, *arguments.against)}
+    opsets = {name: load_opset(name, _core_overloads) for name in (*arguments.require, *arguments.against)}
     accepted = {Status.RIGHT, *map(Status, arguments.allow)}
     results = []
     for run in runs:
@@ -75,6 +75,12 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         print(printable("\n\n".join("\n".join(_as_text(*result, arguments.overloads)) for result in results)))
     return 0 if passed else 1
+
+
+def _core_overloads() -> list[str]:
+    from lowering_tests.graph.schema import core_overloads  # the one op set that needs torch
+
+    return core_overloads()
 
 
 def _tally_as_json(tally: Tally, coverage: Coverage) -> dict[str, Any]:

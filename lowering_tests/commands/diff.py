@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
-from lowering_tests.results.diff import Diff, Pair, compare, pair_runs
-from lowering_tests.results.drift import Drift
-from lowering_tests.results.reader import Run, read_runs
-from lowering_tests.results.record import Record
-from lowering_tests.results.wording import check_name, count, first_few, gist, printable
+from lowering_tests.records.reader import Run, read_runs
+from lowering_tests.records.record import Record
+from lowering_tests.records.wording import check_name, count, first_few, gist, printable
+from lowering_tests.reports.diff import Diff, Pair, compare, pair_runs
+from lowering_tests.reports.drift import Drift
 from lowering_tests.verdicts import Verdict
 
 _SHOWN = 20

@@ -4,10 +4,8 @@ import argparse
 import shlex
 from pathlib import Path
 
-from lowering_tests import session
-from lowering_tests.backends import registry
-from lowering_tests.options import add_options, given
-from lowering_tests.settings import Settings
+from lowering_tests.run.lifecycle import started
+from lowering_tests.run.options import add_options, given
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,17 +19,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    settings = Settings.from_options(arguments)
-    registry.check_name(settings.backend)
     out = Path(folder).absolute() if (folder := given(arguments, "out")) else None
-    with session.activated(session.Session(settings)) as run:
-        run.executor  # noqa: B018 (the backend's process starts while the model loads)
+    with started(arguments) as run:
+        # The backend's process starts while the model loads.
+        run.engine.start()
+        settings = run.settings
 
-        from lowering_tests.cases import seed_everything
         from lowering_tests.model.entry import examine
         from lowering_tests.model.node_files import FOLDER
         from lowering_tests.model.target import load_target
-        from lowering_tests.runner.progress import progress_bar
+        from lowering_tests.run.progress import progress_bar
+        from lowering_tests.run.seeding import seed_everything
 
         # For a target that draws its weights or inputs at random.
         seed_everything("model")

@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
-from lowering_tests.results.markdown import render_markdown
-from lowering_tests.results.page import render_page
-from lowering_tests.results.reader import MODEL_FILE, add_folders_argument, read_runs
-from lowering_tests.results.summary import summarize_runs
-from lowering_tests.results.wording import printable
-from lowering_tests.results.writer import MANIFEST_FILE, RESULTS_FILE, RUN_FILE
+from lowering_tests.records.reader import MODEL_FILE, add_folders_argument, read_runs
+from lowering_tests.records.wording import printable
+from lowering_tests.records.writer import MANIFEST_FILE, RESULTS_FILE, RUN_FILE
+from lowering_tests.reports.markdown import render_markdown
+from lowering_tests.reports.page import render_page
+from lowering_tests.reports.summary import summarize_runs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
-from lowering_tests.options import OPTIONS, add_options, given
+from lowering_tests.run.options import OPTIONS, add_options, given
 
 # pytest's statuses: 2 is an interruption or a file that does not import, 3 its own failure, 5 an empty selection.
 _EXIT_CODES = {0: 0, 1: 1, 2: 2, 3: 1, 4: 2, 5: 2}
@@ -46,8 +46,8 @@ def execute(arguments: argparse.Namespace) -> int:
         os.environ.setdefault(limit, "1")
     import pytest
 
-    from lowering_tests.runner.collector import COMMAND_LINE
-    from lowering_tests.runner.progress import ProgressBar
+    from lowering_tests.run.collector import COMMAND_LINE
+    from lowering_tests.run.progress import ProgressBar
 
     class Invocation:
         interrupted = False
@@ -70,7 +70,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
     from lowering_tests import opnames
-    from lowering_tests.runner.selection import PACKAGE, SUITE, suite_files
+    from lowering_tests.run.selection import PACKAGE, SUITE, suite_files
 
     words = ["-p", "lowering_tests.plugin", "-p", "no:cacheprovider", "-v" if arguments.verbose else "-q"]
     words += ["--tb=short", "-rN", "--disable-warnings", f"--lowering-seed={given(arguments, 'seed') or 0}"]

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
-from lowering_tests.options import add_options, given
+from lowering_tests.run.options import add_options, given
 
 _EXAMPLES = 100
 _OPINFO_EXAMPLES = 10
@@ -39,37 +39,23 @@ def execute(arguments: argparse.Namespace) -> int:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     # Edge cases are the point, and ATen would warn about each one on standard error.
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
-    from lowering_tests import session
-    from lowering_tests.backends import registry
-    from lowering_tests.results.known import KnownFailures
-    from lowering_tests.runner.selection import check_ops
-    from lowering_tests.settings import Settings
+    from lowering_tests.run.lifecycle import Ledger, started
+    from lowering_tests.run.selection import check_ops
 
-    settings = Settings.from_options(arguments)
-    registry.check_name(settings.backend)
-    known = KnownFailures.load(Path(path)) if (path := given(arguments, "known")) else None
     folder = Path(out) if (out := given(arguments, "out")) else None
     examples = arguments.examples or (_OPINFO_EXAMPLES if arguments.opinfo else _EXAMPLES)
-    with session.activated(session.Session(settings, known)) as run:
+    with started(arguments) as run:
         # The backend loads while this process imports torch and the scans.
-        executor = run.executor
+        run.engine.start()
         from lowering_tests.scan import discovery, opinfo, report, sweep
 
+        ops = run.settings.ops
         if not arguments.opinfo:
-            check_ops(settings.ops)
-        targets = opinfo.select(settings.ops) if arguments.opinfo else discovery.discover(arguments.paths, settings.ops)
-        header = {
-            "command": "scan",
-            "backend": executor.info.name,
-            "backend_options": executor.info.options,
-            "versions": executor.info.versions,
-            "seed": settings.seed,
-            "arguments": arguments.words,
-            "shard": None,
-            "examples": examples,
-        }
-        tallies = sweep.run_all(targets, run, examples, folder, header)
-    report.print_summary(tallies, header["backend"], arguments.opinfo)
+            check_ops(ops)
+        targets = opinfo.select(ops) if arguments.opinfo else discovery.discover(arguments.paths, ops)
+        with Ledger(run, "scan", arguments.words, folder, examples=examples) as ledger:
+            tallies = sweep.run_all(targets, run, examples, ledger)
+    report.print_summary(tallies, run.backend.name, arguments.opinfo)
     if folder:
         print(f"run folder: {folder}")
     if arguments.opinfo and not any(tally.valid for tally in tallies):

@@ -65,6 +65,12 @@ class Program:
         return list(self.graph.output_node().args[0])  # type: ignore[arg-type]
 
     @cached_property
+    def weights(self) -> Values:
+        """The state and the constants, by node."""
+        state = zip(self.placeholders[len(self.placeholders) - len(self.state) :], self.state, strict=True)
+        return dict(state) | {node: self.constants[node.target] for node in self.graph.find_nodes(op="get_attr")}
+
+    @cached_property
     def mutates(self) -> bool:
         return bool(written_roots(self.graph))
 

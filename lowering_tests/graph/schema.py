@@ -1,8 +1,11 @@
 """What a node calls, by name and by argument."""
 
 import functools
+import inspect
 import operator
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -29,12 +32,9 @@ def source_name(node: Node) -> str:
     return node.meta.get("source") or node.target._schema.name  # type: ignore[union-attr]
 
 
-_canonical = functools.cache(opnames.canonical)
-
-
 def op_name(node: Node) -> str:
     """The op's canonical name; empty for plumbing."""
-    return _canonical(source_name(node)) if is_op(node) else ""
+    return opnames.canonical(source_name(node)) if is_op(node) else ""
 
 
 def find_overload(name: str, overload: str) -> OpOverload:
@@ -119,3 +119,28 @@ def is_known_op(spelling: object) -> bool:
 
 def known_ops() -> set[str]:
     return {name.partition(".")[0] for name in torch._C._dispatch_get_all_op_names()}
+
+
+def core_overloads() -> list[str]:
+    """The Core ATen overloads of the installed torch, like `aten.add.Tensor`."""
+    names = (name.partition(".") for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::"))
+    overloads = (find_overload(name, overload) for name, _, overload in names)
+    return sorted(str(overload) for overload in overloads if torch.Tag.core in overload.tags)
+
+
+def op_sources(ops: Iterable[Node], definitions: Iterable[Any]) -> list[str]:
+    """The modules or files that another process has to import to know those of `ops` that come from outside torch.
+
+    `definitions` are the user's functions and classes that call them.
+    """
+    namespaces = {getattr(node.target, "namespace", "aten") for node in ops} - {"aten", "prims", "quantized"}
+    if namespaces <= sys.modules.keys():
+        return sorted(namespaces)
+    homes = filter(None, map(inspect.getmodule, definitions))
+    users = [home for home in homes if hasattr(home, "__file__") and not home.__name__.startswith("torch.")]
+    return list(dict.fromkeys(str(home.__file__) if _is_loose(home) else home.__name__ for home in users))
+
+
+def _is_loose(module: ModuleType) -> bool:
+    """Whether the module was loaded by its path, as pytest may load a test file, so that its name finds nothing."""
+    return not module.__package__ or module.__name__.endswith("_test") or ".test_" in module.__name__

@@ -99,3 +99,14 @@ def describe(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(describe, value))}]"
     return "<packed weights>" if isinstance(value, torch.ScriptObject) else repr(value)
+
+
+def bytes_in(values: Iterable[Any]) -> int:
+    return sum(tensor.numel() * tensor.element_size() for tensor in tensors_in(list(values)))
+
+
+def main_dtype(tensors: Iterable[Tensor]) -> str:
+    """The type by which a check of these tensors is known."""
+    tensors = list(tensors)
+    floats = [tensor for tensor in tensors if tensor.is_floating_point()]
+    return dtype_name((floats or tensors)[0].dtype) if tensors else "float32"

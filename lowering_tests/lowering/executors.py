@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,10 +38,10 @@ class InProcessExecutor:
         self._backend = registry.load(spec, options, shortcuts)
         self.info = registry.describe(self._backend, spec)
 
-    def run(self, jobs: Sequence["Job"], sources: Sequence[str] = ()) -> list["Outcome"]:
-        from lowering_tests.lowering.batch import execute_all
+    def run(self, job: "Job", retry: bool = True) -> "Outcome":
+        from lowering_tests.lowering.execute import execute
 
-        return execute_all(jobs, self._backend)
+        return execute(job, self._backend)
 
     def close(self) -> None:
         pass
@@ -75,12 +75,12 @@ class IsolatedExecutor:
         assert self._info is not None
         return self._info
 
-    def run(self, jobs: Sequence["Job"], sources: Sequence[str] = ()) -> list["Outcome"]:
-        """One outcome per job. `sources` are modules or files to import if the worker lacks one of the ops."""
+    def run(self, job: "Job", retry: bool = True) -> "Outcome":
+        """With `retry`, a crash is tried once more in a new process, to see whether the job alone causes it."""
         from lowering_tests.graph import wire
         from lowering_tests.lowering.job import Outcome
 
-        request = wire.dumps(list(jobs))
+        request = wire.dumps(job)
         was_used = False
         try:
             if self._ready and self._process and self._process.poll() is not None:
@@ -88,21 +88,20 @@ class IsolatedExecutor:
             self._await_ready()
             was_used, self._used = self._used, True
             with contextlib.suppress(ConnectionError):
-                self._connection.send((list(sources), request))
-            outcomes = pickle.loads(self._receive(self._timeout))
+                self._connection.send((list(job.sources), request))
+            outcome = pickle.loads(self._receive(self._timeout))
         except _WorkerLost as lost:
             message = str(lost)
             # The crash stays the verdict either way: it is the backend's, and no other record would show it.
-            may_be_inherited = lost.verdict == Verdict.CRASH and was_used and len(jobs) == 1
-            if may_be_inherited and self.run(jobs, sources)[0].failure != Verdict.CRASH:
+            if lost.verdict == Verdict.CRASH and was_used and retry and self.run(job).failure != Verdict.CRASH:
                 message += "\nit does not recur in a new process, so an earlier check may have corrupted the backend"
-            return [Outcome(failure=lost.verdict, message=message) for _ in jobs]
+            return Outcome(failure=lost.verdict, message=message)
         except BaseException:
             # Its answer would be taken for the next job's.
             self._stop()
             raise
         sys.stdout.write(self._new_output())
-        return outcomes if len(outcomes) == len(jobs) else outcomes * len(jobs)
+        return outcome
 
     def close(self) -> None:
         self._stop()

@@ -1,6 +1,7 @@
 """What goes to a backend, and what comes back."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -18,6 +19,8 @@ class Job:
     eager_nodes: dict[str, str] = field(default_factory=dict)
     #: Eager rejects these inputs, so the graph cannot be run for shapes or values.
     rejected: bool = False
+    #: Modules or files to import if the backend's process lacks one of the ops.
+    sources: Sequence[str] = ()
     #: Inputs on which to see that the outputs follow them. By default they are made from the first set.
     probe_inputs: list[torch.Tensor] | None = None
 
@@ -38,8 +41,24 @@ class Outcome:
     message: str = ""
     #: False if the job failed before any of it ran, which says nothing about the inputs.
     started: bool = False
-    #: Whether other jobs were compiled with it. If so, a failure has to be judged again alone.
-    shared_compile: bool = False
+    #: How many cases shared the compile. With more than one, a failure may be a neighbour's.
+    sharers: int = 1
     #: Seconds in the backend's `compile` and in its callable.
     compile_seconds: float = 0.0
     run_seconds: float = 0.0
+    #: All the seconds that the job took.
+    seconds: float = 0.0
+
+    def share(self, sharers: int, names: Mapping[str, str]) -> "Outcome":
+        """One case's part of a shared compile, apart from its results. `names` gives its nodes' names in the whole."""
+        return replace(
+            self,
+            results=[],
+            placement={old: self.placement[new] for old, new in names.items() if new in self.placement},
+            reasons={old: self.reasons[new] for old, new in names.items() if new in self.reasons},
+            accounted={old for old, new in names.items() if new in self.accounted},
+            sharers=sharers,
+            compile_seconds=self.compile_seconds / sharers,
+            run_seconds=self.run_seconds / sharers,
+            seconds=self.seconds / sharers,
+        )

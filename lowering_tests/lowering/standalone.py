@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from lowering_tests.backends import registry
-from lowering_tests.capture.builder import ProgramBuilder
 from lowering_tests.graph.aliasing import written_inputs
+from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.tensors import identical
 from lowering_tests.lowering.execute import execute

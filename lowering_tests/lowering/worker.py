@@ -36,7 +36,7 @@ def serve(connection: Connection) -> None:
     from lowering_tests.backends import registry
     from lowering_tests.errors import UsageError, summarize
     from lowering_tests.graph import wire
-    from lowering_tests.lowering.batch import execute_all
+    from lowering_tests.lowering.execute import execute
     from lowering_tests.lowering.job import Outcome
     from lowering_tests.verdicts import Verdict
 
@@ -52,9 +52,9 @@ def serve(connection: Connection) -> None:
     while True:
         sources, request = connection.recv()
         try:
-            reply = wire.dumps(execute_all(_load(request, sources), backend))
+            reply = wire.dumps(execute(_load(request, sources), backend))
         except Exception as error:
-            reply = wire.dumps([Outcome(failure=Verdict.ERROR, message=summarize(error))])
+            reply = wire.dumps(Outcome(failure=Verdict.ERROR, message=summarize(error)))
         sys.stdout.flush()
         connection.send_bytes(reply)
 

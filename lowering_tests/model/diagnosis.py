@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from torch.fx import Node
 
-from lowering_tests.checks.check import Check
+from lowering_tests.engine import shrink
+from lowering_tests.engine.case import Result
+from lowering_tests.engine.wording import problem_text
 from lowering_tests.lowering.job import Outcome
-from lowering_tests.model import search
 from lowering_tests.model.trials import Bench, Progress, Trial
 from lowering_tests.verdicts import Verdict
 
@@ -17,8 +18,8 @@ _MAX_SEARCHES = 4
 
 @dataclass
 class Diagnosis:
-    #: The check that gives the end-to-end verdict.
-    whole: Check
+    #: The run that gives the end-to-end verdict.
+    whole: Result
     alone: dict[Node, Trial]
     #: The first run of the model that came to its end, which shows where each op runs. None if none did.
     placed: Outcome | None = None
@@ -27,15 +28,15 @@ class Diagnosis:
     notes: list[str] = field(default_factory=list)
 
 
-def _is_broken(check: Check) -> bool:
-    return check.record.verdict.is_failure and check.record.verdict != Verdict.FALLBACK
+def _is_broken(result: Result) -> bool:
+    return result.verdict.is_failure and result.verdict != Verdict.FALLBACK
 
 
 class Investigation:
     def __init__(self, bench: Bench, progress: Progress) -> None:
         self._bench, self._progress = bench, progress
         self._in_eager: dict[Node, str] = {}
-        self._runs: list[Check] = []
+        self._runs: list[Result] = []
         self._blamed: list[Trial] = []
         self._notes: list[str] = []
 
@@ -52,32 +53,32 @@ class Investigation:
         else:
             self._blamed += wrong
         for _ in range(_MAX_SEARCHES):
-            found = self._search(list(alone), latest.record.verdict) if _is_broken(latest) else []
+            found = self._search(list(alone), latest.verdict) if _is_broken(latest) else []
             if not found:
                 break
             latest = self._without(found)
 
         # A backend may decline ops. The verdict is then that of the model with those ops in eager.
-        whole = next((check for check in self._runs if check.record.verdict != Verdict.UNSUPPORTED), latest)
+        whole = next((result for result in self._runs if result.verdict != Verdict.UNSUPPORTED), latest)
         if _is_broken(latest) and latest is not whole:
-            self._notes.append(f"with the culprits left in eager the model still fails: {latest.record.message}")
-        elif _is_broken(whole) and latest.record.verdict in (Verdict.PASS, Verdict.FALLBACK):
+            self._notes.append(f"with the culprits left in eager the model still fails: {problem_text(latest)}")
+        elif _is_broken(whole) and latest.verdict in (Verdict.PASS, Verdict.FALLBACK):
             self._notes.append("with the culprits left in eager, the model gives the right result")
-        placed = next((check.outcome for check in self._runs if _finished(check)), None)
+        placed = next((result.outcome for result in self._runs if _finished(result)), None)
         order = {node: position for position, node in enumerate(alone)}
         blamed = sorted(self._blamed, key=lambda trial: order[trial.piece.nodes[0]])
         return Diagnosis(whole, alone, placed, blamed, self._notes)
 
-    def _run_whole(self) -> Check:
+    def _run_whole(self) -> Result:
         self._progress("the model without the failing ops" if self._in_eager else "the whole model", 0, None)
         self._runs.append(self._bench.whole(self._in_eager))
         return self._runs[-1]
 
-    def _without(self, trials: Sequence[Trial]) -> Check:
+    def _without(self, trials: Sequence[Trial]) -> Result:
         """Blames these pieces, and runs the model with them in eager."""
         self._blamed += trials
         for trial in trials:
-            cause = trial.check.record.message.partition("\n")[0]
+            cause = problem_text(trial.result).partition("\n")[0]
             reason = f"the backend declined it: {cause}" if trial.verdict == Verdict.UNSUPPORTED else ""
             self._in_eager |= dict.fromkeys(
                 trial.piece.nodes, reason or f"left in eager as a culprit ({trial.verdict})"
@@ -96,15 +97,15 @@ class Investigation:
             failing[:] = [trial] if trial.verdict == verdict else failing
             return trial.verdict == verdict
 
-        smallest, minimal = search.shrink(candidates, fails)
+        smallest, minimal = shrink.fewest_ops(candidates, fails)
         if not failing and not (minimal and candidates and fails(candidates)):
             self._notes.append("no part of the model fails by itself in the way that the whole does")
             return []
         if not minimal:
-            self._notes.append(f"the search ended after {search.MAX_TRIES} tries, so fewer ops may fail too")
+            self._notes.append(f"the search ended after {shrink.MAX_TRIES} tries, so fewer ops may fail too")
         found = list(failing)
-        return found + [failing[0] for place in search.lookalikes(smallest, candidates) if fails(place)]
+        return found + [failing[0] for place in shrink.lookalikes(smallest, candidates) if fails(place)]
 
 
-def _finished(check: Check) -> bool:
-    return check.outcome is not None and check.outcome.failure is None
+def _finished(result: Result) -> bool:
+    return result.outcome is not None and result.outcome.failure is None

@@ -4,24 +4,24 @@ import contextlib
 import json
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from lowering_tests import session
-from lowering_tests.backends.registry import BackendInfo
 from lowering_tests.errors import UsageError
+from lowering_tests.graph.tensors import bytes_in
 from lowering_tests.model.diagnosis import Investigation
 from lowering_tests.model.findings import Findings
 from lowering_tests.model.node_files import NodeFiles
 from lowering_tests.model.report import ModelReport
 from lowering_tests.model.target import Model, capture_model, load_target
 from lowering_tests.model.trials import Bench, Progress
-from lowering_tests.results.reader import MODEL_FILE
-from lowering_tests.results.reproducer import write_reproducer
-from lowering_tests.results.writer import RunWriter
+from lowering_tests.records.reader import MODEL_FILE
+from lowering_tests.records.writer import RunWriter
+from lowering_tests.run import session
+from lowering_tests.run.lifecycle import Ledger
 from lowering_tests.verdicts import Verdict
 
 # A reproducer holds its tensors as text. Past this many bytes of them, the generated test has to do.
@@ -81,49 +81,26 @@ def examine(
     progress: Progress = lambda *_: None,
     arguments: Sequence[str] = (),
 ) -> ModelReport:
-    info = run.executor.info
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(run.settings.seed)
-        bench = Bench(model, run.executor)
-        with _run_folder(out, info, run.settings.seed, arguments) as writer:
+        bench = Bench(model, run.engine)
+        with Ledger(run, "model", arguments, out) as ledger:
             diagnosis = Investigation(bench, progress).run()
-            findings = Findings(model, bench, diagnosis, info.name, allow)
-            if writer:
-                _write_records(findings, writer, info)
+            findings = Findings(model, bench, diagnosis, run.backend.name, allow)
+            if ledger.writer:
+                _write_records(findings, ledger, run)
                 trials = [*diagnosis.alone.values(), *findings.culprits]
-                NodeFiles(bench, writer, findings.culprits).write(trials, progress)
-                _write_report(findings.report, writer)
+                NodeFiles(bench, ledger.writer, findings.culprits).write(trials, progress)
+                _write_report(findings.report, ledger.writer)
     return findings.report
 
 
-@contextlib.contextmanager
-def _run_folder(out: Path | None, info: BackendInfo, seed: int, arguments: Sequence[str]) -> Iterator[RunWriter | None]:
-    if out is None:
-        yield None
-        return
-    header = {
-        "command": "model",
-        "backend": info.name,
-        "backend_options": info.options,
-        "versions": info.versions,
-        "seed": seed,
-        "arguments": list(arguments),
-        "shard": None,
-    }
-    writer, complete = RunWriter(out, header), False
-    try:
-        yield writer
-        complete = True
-    finally:
-        writer.finish(complete)
-
-
-def _write_records(findings: Findings, writer: RunWriter, info: BackendInfo) -> None:
+def _write_records(findings: Findings, ledger: Ledger, run: session.Session) -> None:
     # Identical calls share the first one's reproducer.
     firsts = {trial.piece.signature: trial for trial in reversed(findings.culprits)}
-    shown = [trial.check for trial in firsts.values() if trial.piece.size <= _REPRODUCER_BYTES]
-    for check in findings.checks:
-        writer.add(check.record, write_reproducer(check, info) if check in shown else None)
+    shown = [trial.result for trial in firsts.values() if bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES]
+    for result, record in findings.records.items():
+        ledger.add(record, run.reproducer(result, record) if result in shown else None)
 
 
 def _write_report(report: ModelReport, writer: RunWriter) -> None:

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from torch.fx import Node
 
 from lowering_tests import opnames
-from lowering_tests.checks import placement
-from lowering_tests.checks.check import Check, describe_call
+from lowering_tests.engine import placement
+from lowering_tests.engine.case import Result
+from lowering_tests.engine.wording import describe_call, problem_text, record_of
 from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.schema import op_name
 from lowering_tests.model.diagnosis import Diagnosis
@@ -16,33 +17,31 @@ from lowering_tests.model.origin import origin_of
 from lowering_tests.model.report import Call, Culprit, ModelReport, OpCount
 from lowering_tests.model.target import Model
 from lowering_tests.model.trials import Bench, Trial
+from lowering_tests.records.record import Record
 from lowering_tests.verdicts import Placement, Verdict, combine_placements
 
 
 class Findings:
     def __init__(self, model: Model, bench: Bench, diagnosis: Diagnosis, backend: str, allow: Collection[Verdict]):
-        self._bench, self._diagnosis = bench, diagnosis
+        self._bench, self._diagnosis, self._backend = bench, diagnosis, backend
         self._varying = depends_on_inputs(model.program.graph)
         self._calls = {node: self._call(node, trial) for node, trial in diagnosis.alone.items()}
         #: Each culprit, by the trial that shows it.
         self.culprits = {
-            trial: Culprit([self._calls[node] for node in trial.piece.nodes], trial.verdict, trial.check.record.message)
+            trial: Culprit([self._calls[node] for node in trial.piece.nodes], trial.verdict, problem_text(trial.result))
             for trial in diagnosis.blamed
             if trial.verdict != Verdict.UNSUPPORTED
         }
-        whole = diagnosis.whole.record
-        #: Every check whose record belongs in the run folder.
-        self.checks = [self._end_to_end()]
-        if bench.capture_check:
-            bench.capture_check.record.test = "model::capture"
-            self.checks.append(bench.capture_check)
-        self.checks += [
-            self._in_the_model(trial) for trial in dict.fromkeys([*diagnosis.alone.values(), *diagnosis.blamed])
-        ]
-        for check in self.checks:
-            check.record.backend = backend
+        whole = self._end_to_end()
+        #: Every record of the run, with the result behind it.
+        self.records: dict[Result, Record] = {diagnosis.whole: whole}
+        if bench.capture_result:
+            self.records[bench.capture_result] = record_of(bench.capture_result, "model::capture", backend)
+        self.records |= {
+            trial.result: self._in_the_model(trial) for trial in (*diagnosis.alone.values(), *diagnosis.blamed)
+        }
 
-        verdicts = {check.record.verdict for check in self.checks}
+        verdicts = {record.verdict for record in self.records.values()}
         calls = list(self._calls.values())
         self.report = ModelReport(
             model=model.name,
@@ -55,16 +54,14 @@ class Findings:
             groups=whole.groups,
             culprits=list(self.culprits.values()),
             findings=[each for each in Verdict if each in verdicts and each.is_failure and each not in allow],
-            warnings=model.warnings + ([bench.capture_check.record.message] if bench.capture_check else []),
+            warnings=model.warnings + ([problem_text(bench.capture_result)] if bench.capture_result else []),
             notes=diagnosis.notes,
         )
 
     def _call(self, node: Node, trial: Trial) -> Call:
-        record, placed = trial.check.record, self._diagnosis.placed
         if trial.verdict.is_failure and trial not in self._diagnosis.blamed:
-            trial.check.decide(
-                Verdict.SKIPPED, f"it runs in the model, but not alone ({trial.verdict}): {record.message}"
-            )
+            trial.skip(f"it runs in the model, but not alone ({trial.verdict}): {problem_text(trial.result)}")
+        result, placed = trial.result, self._diagnosis.placed
         origin = origin_of(node)
         return Call(
             node=node.name,
@@ -74,28 +71,29 @@ class Findings:
             text=describe_call(node, self._bench.activations.read[node]),
             placement=placed.placement[node.name] if placed else None,
             reason=placed.reasons.get(node.name, "") if placed else "",
-            verdict=record.verdict,
-            message=record.message,
-            budget_used=record.budget_used,
+            verdict=result.verdict,
+            message=problem_text(result),
+            budget_used=result.budget_used,
         )
 
-    def _end_to_end(self) -> Check:
-        check = self._diagnosis.whole
-        record = check.record
-        record.test = "model::end_to_end"
+    def _end_to_end(self) -> Record:
+        record = record_of(self._diagnosis.whole, "model::end_to_end", self._backend)
+        # The report lists the calls itself, with their modules.
+        record.message = problem_text(self._diagnosis.whole)
         record.groups = _count_groups(list(self._calls.values())) if self._diagnosis.placed else None
         if self.culprits and record.verdict.is_failure and record.verdict != Verdict.FALLBACK:
             # Coverage charges a failure to the record's ops, and the others only inherit it.
             record.ops = sorted({op for culprit in self.culprits.values() for op in culprit.ops})
             record.overloads = {op: places for op, places in record.overloads.items() if op in record.ops}
-        return check
+        return record
 
-    def _in_the_model(self, trial: Trial) -> Check:
+    def _in_the_model(self, trial: Trial) -> Record:
         """Gives a piece's record its name, and the placement that its ops have in the whole model."""
-        check, nodes, placed = trial.check, trial.piece.nodes, self._diagnosis.placed
-        record, calls = check.record, [self._calls[node] for node in nodes]
+        nodes, placed = trial.piece.nodes, self._diagnosis.placed
+        calls = [self._calls[node] for node in nodes]
         names = "+".join(node.name for node in (nodes if len(nodes) < 4 else (nodes[0], nodes[-1])))
-        record.test, record.groups = "::".join(filter(None, ("model", calls[0].module, names))), None
+        record = record_of(trial.result, "::".join(filter(None, ("model", calls[0].module, names))), self._backend)
+        record.groups, record.placement = None, {}
         unlowered = []
         if placed:
             by_op = {op: [node for node in nodes if op_name(node) == op] for op in record.ops}
@@ -103,13 +101,14 @@ class Findings:
             record.placement = {op: combine_placements(places.values()) for op, places in record.overloads.items()}
             unlowered = [self._calls[node] for node in nodes if self._should_have_been_lowered(node)]
         lines = [
-            record.message,
+            problem_text(trial.result),
             *(f"{call.op} was not lowered ({call.placement}): {call.reason}" for call in unlowered),
         ]
-        verdict = Verdict.FALLBACK if unlowered and not record.verdict.is_failure else record.verdict
-        if verdict != Verdict.PASS:
-            check.decide(verdict, *lines, *(f"call: {call.text}" for call in calls))
-        return check
+        if unlowered and not record.verdict.is_failure:
+            record.verdict = Verdict.FALLBACK
+        if record.verdict != Verdict.PASS:
+            record.message = "\n".join(filter(None, [*lines, *(f"call: {call.text}" for call in calls)]))
+        return record
 
     def _should_have_been_lowered(self, node: Node) -> bool:
         """Folding is right for an op that computes on constants alone, such as a mask made from `arange`."""

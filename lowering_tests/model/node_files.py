@@ -3,54 +3,34 @@
 import io
 import re
 import sys
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-import jinja2
 import torch
+from torch.fx import GraphModule
 
 from lowering_tests import capture
-from lowering_tests.checks import placement
+from lowering_tests.capture import Subject
+from lowering_tests.emit.module import program_class
+from lowering_tests.emit.node_test import test_file, test_method
+from lowering_tests.emit.source import literal
+from lowering_tests.engine import placement
+from lowering_tests.engine.request import Request
 from lowering_tests.errors import CaptureError
+from lowering_tests.graph.cut import Piece
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.tensors import copy_tensors, is_plain
 from lowering_tests.model import stand_ins
 from lowering_tests.model.origin import origin_of
-from lowering_tests.model.pieces import Piece
 from lowering_tests.model.report import Culprit
 from lowering_tests.model.trials import Bench, Progress, Trial
-from lowering_tests.results.script_text import literal, statement, tuple_text
-from lowering_tests.results.wording import count, printable
-from lowering_tests.results.writer import RunWriter
+from lowering_tests.records.wording import count
+from lowering_tests.records.writer import RunWriter
 
 FOLDER = "nodes"
 # Short runs of rising integers are positions, offsets or lengths, whose order is part of the call.
 _LONGEST_SEQUENCE = 512
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("lowering_tests.model"),
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-    undefined=jinja2.StrictUndefined,
-)
-
-
-@dataclass
-class _Case:
-    """One test. The template knows these names."""
-
-    name: str
-    comment: list[str]
-    weights: list[str]
-    parameters: list[str]
-    body: list[str]
-    #: Whether a trace of the call holds the op under the same name.
-    names_ops: bool
-    #: Either each tensor's source, or the file that holds them all.
-    tensors: dict[str, str] = field(default_factory=dict)
-    data_file: str = ""
 
 
 class NodeFiles:
@@ -69,52 +49,54 @@ class NodeFiles:
 
     def _write_file(self, ops: Sequence[str], calls: Sequence[list[Trial]]) -> None:
         words = re.findall(r"[A-Za-z0-9]+", " ".join(op.removeprefix("aten::") for op in ops[:4]))
-        stem = "_".join(words).lower()
-        cases = [self._case(alike, stem, number) for number, alike in enumerate(calls, 1)]
-        sources = "\n".join(source for case in cases for source in case.tensors.values())
-        namespaces = {op.partition("::")[0] for op in ops} - {"aten", "prims", "quantized"}
-        text = _TEMPLATES.get_template("node_test.py.j2").render(
-            ops=list(dict.fromkeys(ops)),
-            title="".join(word.capitalize() for word in words),
-            cases=cases,
-            makers=[name for name in ("bools", "floats", "integers") if f"{name}(" in sources],
-            imports=sorted(namespaces & sys.modules.keys()),
-            custom=[op.split("::") for op in ops if op.partition("::")[0] in namespaces - sys.modules.keys()],
+        stem, title = "_".join(words).lower(), "".join(word.capitalize() for word in words)
+        names = [
+            f"call_{number}" + "_culprit" * any(map(self._culprits.get, alike)) for number, alike in enumerate(calls, 1)
+        ]
+        modules, methods = zip(
+            *(self._test(alike, stem, name) for alike, name in zip(calls, names, strict=True)), strict=True
         )
-        path = self._writer.add_file(f"{FOLDER}/{stem}_test.py", text)
-        for case, alike in zip(cases, calls, strict=True):
+        used = [name for name in ("bools", "floats", "integers", "saved") if f"{name}(" in "".join(modules + methods)]
+        imports = [f"from lowering_tests.model.stand_ins import {', '.join(used)}"] * bool(used)
+        guards = []
+        for namespace, name in (op.split("::") for op in dict.fromkeys(ops)):
+            if namespace in sys.modules:
+                imports.append(f"import {namespace}  # noqa: F401 (registers the op)")
+            elif namespace not in ("aten", "prims", "quantized"):
+                imports.append("import pytest")
+                reason = f"import what registers {namespace}::{name} here"
+                guards = [
+                    f"pytestmark = pytest.mark.skipif(not hasattr(torch.ops.{namespace}, {name!r}), reason={reason!r})"
+                ]
+        summary = f"{', '.join(dict.fromkeys(ops))}, with the shapes and arguments of a model."
+        text = f'"""{summary} Written by `lowering-tests model`."""\n\n'
+        path = self._writer.add_file(
+            f"{FOLDER}/{stem}_test.py", text + test_file(title, methods, [*guards, *modules], imports)
+        )
+        for name, alike in zip(names, calls, strict=True):
             for culprit in filter(None, map(self._culprits.get, alike)):
-                culprit.test = f"{path}::Test{''.join(word.capitalize() for word in words)}::test_{case.name}"
+                culprit.test = f"{path}::Test{title}::test_{name}"
 
-    def _case(self, alike: Sequence[Trial], stem: str, number: int) -> _Case:
+    def _test(self, alike: Sequence[Trial], stem: str, name: str) -> tuple[str, str]:
+        """The module's class and the test's method."""
         guilty = [trial for trial in alike if trial in self._culprits]
         piece = (guilty or alike)[0].piece
-        program, weights = piece.program, list(piece.program.constants)
-        parameters = [node.name for node in program.placeholders]
-        names = [*parameters, *weights]
-        if not parameters and not guilty:
-            # With constants alone, a backend would fold the op away and the test would prove nothing.
-            parameters, weights = weights, []
-        held = {node: f"self.{node.name}" for node in program.graph.nodes if node.name in weights}
-        outputs = literal(program.outputs[0]) if len(program.outputs) == 1 else tuple_text(program.outputs)
-        body = [*(statement(node, held) for node in program.calls), f"return {outputs if program.outputs else 'x0'}"]
-        where = origin_of(piece.nodes[0]).module or "the top-level module"
-        case = _Case(f"call_{number}", [], weights, parameters, body, _trace_names_the_ops(piece))
+        nodes = [*piece.program.placeholders, *piece.program.weights]
+        comment = f"{count(len(alike), 'call')}, first in {origin_of(piece.nodes[0]).module or 'the top-level module'}."
+        tensors, sources = piece.tensors, [] if guilty else list(_sources(piece))
         if guilty:
             tensors, contents = self._inputs_that_fail(guilty[0])
-            case.name += "_culprit"
-            comment = (
-                f"{guilty[0].verdict} in {len(guilty)} of {count(len(alike), 'call')}, first in {where}. {contents}"
-            )
-        else:
-            case.tensors = dict(zip(names, _sources(piece), strict=False))
-            tensors = piece.tensors
-            comment = f"{count(len(alike), 'call')}, first in {where}."
-        if len(case.tensors) < len(names):
-            case.data_file = self._save(f"{stem}_{case.name}.pt", dict(zip(names, tensors, strict=True)))
-        # A module's name may hold anything, and must stay inside the comment.
-        case.comment = textwrap.wrap(" ".join(printable(comment).split()), 108)
-        return case
+            comment = f"{guilty[0].verdict} in {len(guilty)} of {comment} {contents}"
+        if len(sources) < len(nodes):
+            file = self._save(f"{stem}_{name}.pt", {node.name: each for node, each in zip(nodes, tensors, strict=True)})
+            sources = [f'saved(__file__, "{file}")["{node.name}"]' for node in nodes]
+        source_of = dict(zip(nodes, sources, strict=True))
+        # With constants alone, a backend would fold the op away and the test would prove nothing.
+        weights = {node: source_of.pop(node) for node in piece.program.weights if piece.inputs or guilty}
+        request = Request(sorted(set(map(op_name, piece.nodes))) if _trace_names_the_ops(piece) else [])
+        title, inputs = name.title().replace("_", ""), {node.name: source for node, source in source_of.items()}
+        method = test_method(name, [f"module = {title}()"], inputs, request, comment=comment)
+        return program_class(title, piece.program, weights), method
 
     def _inputs_that_fail(self, trial: Trial) -> tuple[list[torch.Tensor], str]:
         """As little of the model's own data as the failure needs."""
@@ -185,7 +167,9 @@ def _takes_stand_ins(piece: Piece) -> bool:
 
 def _trace_names_the_ops(piece: Piece) -> bool:
     try:
-        traced = capture.capture(piece.subject(), "trace")
+        traced = capture.capture(
+            Subject(GraphModule(piece.program.constants, piece.program.graph), tuple(piece.inputs)), "trace"
+        )
     except CaptureError:
         return True
     return all(any(placement.matches(each, [op_name(node)]) for each in traced.ops) for node in piece.nodes)

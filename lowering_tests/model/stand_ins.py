@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -47,6 +48,11 @@ def bools(shape: Sizes, true: int, strides: Sizes | None = None) -> Tensor:
         scores.scatter_(-1, scores.argmax(-1, keepdim=True), 2.0)
     mask = torch.zeros(scores.numel(), dtype=torch.bool).index_fill_(0, scores.flatten().topk(true).indices, True)
     return _laid_out(mask.reshape(tuple(shape)), strides)
+
+
+def saved(test_file: str, name: str) -> dict[str, Tensor]:
+    """The tensors in a file beside the test's own, for a call that needs the model's real data."""
+    return torch.load(Path(test_file).with_name(name), weights_only=True)
 
 
 def _laid_out(values: Tensor, strides: Sizes | None) -> Tensor:

@@ -3,7 +3,6 @@
 import copy
 import inspect
 import logging
-import sys
 import warnings
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
@@ -20,7 +19,7 @@ from lowering_tests.capture.export import export, from_exported
 from lowering_tests.capture.subject import Subject, weights_of
 from lowering_tests.errors import CaptureError, UsageError, summarize
 from lowering_tests.graph.program import Program
-from lowering_tests.graph.schema import bound_arguments
+from lowering_tests.graph.schema import bound_arguments, op_sources
 from lowering_tests.graph.tensors import describe
 from lowering_tests.model.origin import note_origins
 
@@ -208,15 +207,9 @@ def _from_program(exported: ExportedProgram, args: tuple[Any, ...], kwargs: dict
     arguments = [bound_arguments(node) for node in program.ops]
     trains = any(each.get("training") or each.get("train") for each in arguments)
     notes = ["the program was exported in training mode. Call .eval() before exporting to check inference"] * trains
-    return Model(name, program, inputs, warnings=notes, sources=_op_sources(program, []))
+    return Model(name, program, inputs, warnings=notes, sources=op_sources(program.ops, []))
 
 
 def _op_sources(program: Program, definitions: Sequence[Any]) -> list[str]:
-    """What the backend's process has to import to know the graph's ops from outside torch."""
-    namespaces = {getattr(node.target, "namespace", "aten") for node in program.ops} - {"aten", "prims", "quantized"}
-    if namespaces <= sys.modules.keys():
-        return sorted(namespaces)
-    homes = filter(None, map(inspect.getmodule, definitions))
     # A script would run all over again.
-    users = [home for home in homes if home.__name__ != "__main__" and not home.__name__.startswith("torch.")]
-    return list(dict.fromkeys(home.__name__ if home.__package__ else str(home.__file__) for home in users))
+    return op_sources(program.ops, [each for each in definitions if each.__module__ != "__main__"])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from lowering_tests.model.report import Call, Culprit, ModelReport
-from lowering_tests.results.wording import columns, count, printable
+from lowering_tests.records.wording import columns, count, printable
 from lowering_tests.verdicts import Placement, Verdict
 
 _PATHS_SHOWN = 6

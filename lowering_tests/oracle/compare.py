@@ -1,7 +1,7 @@
 """Compares one result with eager's, and says what differs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ from lowering_tests.graph.tensors import dtype_name, identical, is_scalar
 from lowering_tests.oracle.budget import Budget, as_tensor
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact
+from lowering_tests.oracle.symptom import Kind, Symptom
 
 # `budget_used` goes into JSON, which has no infinity.
 _LARGEST_SHARE = 1e30
@@ -40,7 +41,7 @@ class Tolerance:
 
 @dataclass
 class Comparison:
-    problem: str | None = None
+    symptom: Symptom | None = None
     budget_used: float | None = None
 
 
@@ -50,24 +51,26 @@ def compare(
     """`budget` is only called if floats differ. A float may be near any of `also_right` instead of near `expected`."""
     if is_scalar(got) or is_scalar(expected):
         got, expected = _as_like_tensors(got, expected)
-    if got.shape != expected.shape:
-        return Comparison(f"shape is {list(got.shape)}, {against} {list(expected.shape)}")
-    if got.dtype != expected.dtype:
-        return Comparison(f"dtype is {dtype_name(got.dtype)}, {against} {dtype_name(expected.dtype)}")
-    if got.layout != expected.layout:
-        return Comparison(f"layout is {got.layout}, {against} {expected.layout}")
+    for kind, aspect in _ASPECTS.items():
+        if aspect(got) != aspect(expected):
+            return Comparison(Symptom(kind, str(aspect(got)), str(aspect(expected)), against=against))
     if identical(got, expected):
         return Comparison(budget_used=0.0 if is_inexact(got) else None)
     if got.is_quantized:
-        return _compare_quantized(got, expected, against)
+        got, expected = got.int_repr().long(), expected.int_repr().long()
+        steps = (got - expected).abs()
+        symptom = Symptom(Kind.VALUES, detail="are more than one step off", against=against, allowed=1)
+        return Comparison(_located(symptom, steps > 1, steps, got, expected) if steps.max() > 1 else None)
     got, expected = got.to_dense(), expected.to_dense()
     if not is_inexact(got):
-        return Comparison(_word("differ", got != expected, got != expected, got, expected, against))
+        symptom = Symptom(Kind.VALUES, detail="differ", against=against)
+        return Comparison(_located(symptom, got != expected, got != expected, got, expected))
 
     both_finite = got.isfinite() & expected.isfinite()
     misplaced = ~(both_finite | (got == expected) | (got.isnan() & expected.isnan()))
     if misplaced.any():
-        return Comparison(_word("differ in NaN or infinity", misplaced, misplaced, got, expected, against))
+        symptom = Symptom(Kind.NON_FINITE, detail="differ in NaN or infinity", against=against)
+        return Comparison(_located(symptom, misplaced, misplaced, got, expected))
     limits = budget()
     error = (widen(got) - widen(expected)).abs()
     for other in (*also_right, limits.exact):
@@ -77,10 +80,9 @@ def compare(
     used = min(share.max().item(), _LARGEST_SHARE)
     if used <= 1:
         return Comparison(budget_used=used)
-    allowed = limits.allowed.expand(share.shape).flatten()[share.argmax()]
-    return Comparison(
-        f"{_word('are over budget', share > 1, share, got, expected, against)}, allowed ±{allowed:.2g}", used
-    )
+    allowed = limits.allowed.expand(share.shape).flatten()[share.argmax()].item()
+    symptom = Symptom(Kind.VALUES, detail="are over budget", against=against, allowed=allowed)
+    return Comparison(_located(symptom, share > 1, share, got, expected), used)
 
 
 def _as_like_tensors(got: Any, expected: Any) -> tuple[Tensor, Tensor]:
@@ -95,18 +97,9 @@ def _as_like_tensors(got: Any, expected: Any) -> tuple[Tensor, Tensor]:
     return got, expected
 
 
-def _compare_quantized(got: Tensor, expected: Tensor, against: str) -> Comparison:
-    ours, theirs = _quantization(got), _quantization(expected)
-    if ours != theirs:
-        return Comparison(f"quantization is {ours}, {against} {theirs}")
-    got, expected = got.int_repr().long(), expected.int_repr().long()
-    steps = (got - expected).abs()
-    if steps.max() <= 1:
-        return Comparison()
-    return Comparison(_word("are more than one step off", steps > 1, steps, got, expected, against))
-
-
 def _quantization(tensor: Tensor) -> dict[str, Any]:
+    if not tensor.is_quantized:
+        return {}
     # Runtimes hold scales in float32.
     if tensor.qscheme() == torch.per_tensor_affine:
         return {"scale": torch.tensor(tensor.q_scale()).float().item(), "zero_point": tensor.q_zero_point()}
@@ -117,14 +110,18 @@ def _quantization(tensor: Tensor) -> dict[str, Any]:
     }
 
 
-def _word(what: str, wrong: Tensor, badness: Tensor, got: Tensor, expected: Tensor, against: str) -> str:
-    flat = badness.double().argmax()
-    index = [int(position) for position in torch.unravel_index(flat, got.shape)] if got.dim() else []
-    which = "first" if badness.dtype == torch.bool else "worst"
-    return (
-        f"{int(wrong.sum())} of {wrong.numel()} elements {what}; {which} at {index}: "
-        f"got {_number(got[tuple(index)])}, {against} {_number(expected[tuple(index)])}"
-    )
+_ASPECTS: dict[Kind, Callable[[Tensor], object]] = {
+    Kind.SHAPE: lambda tensor: list(tensor.shape),
+    Kind.DTYPE: lambda tensor: dtype_name(tensor.dtype),
+    Kind.LAYOUT: lambda tensor: tensor.layout,
+    Kind.QUANTIZATION: _quantization,
+}
+
+
+def _located(symptom: Symptom, wrong: Tensor, badness: Tensor, got: Tensor, expected: Tensor) -> Symptom:
+    index = tuple(map(int, torch.unravel_index(badness.double().argmax(), got.shape))) if got.dim() else ()
+    values = _number(got[index]), _number(expected[index])
+    return replace(symptom, got=values[0], expected=values[1], wrong=int(wrong.sum()), total=wrong.numel(), index=index)
 
 
 def _number(element: Tensor) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -11,12 +11,13 @@ from torch.fx import Node
 
 from lowering_tests.errors import summarize
 from lowering_tests.graph.aliasing import memory_roots, written_arguments
-from lowering_tests.graph.program import Program, call_target
+from lowering_tests.graph.program import Program, Values, call_target
 from lowering_tests.graph.schema import bind, op_name
 from lowering_tests.graph.tensors import copy_tensors, identical, is_scalar
 from lowering_tests.oracle import budget, unspecified
 from lowering_tests.oracle.budget import Budget, as_tensor
 from lowering_tests.oracle.compare import Comparison, Tolerance, compare
+from lowering_tests.oracle.symptom import Kind, Symptom
 
 _UNINITIALISED = {f"aten::{name}" for name in ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty")}
 _UNINITIALISED.add("aten::new_empty_strided")
@@ -24,14 +25,14 @@ _UNINITIALISED.add("aten::new_empty_strided")
 
 @dataclass
 class Judgement:
-    problems: list[str] = field(default_factory=list)
+    symptoms: list[Symptom] = field(default_factory=list)
     budget_used: float | None = None
     #: Results that derive from random numbers in a way that has no property to check.
     unverifiable: list[str] = field(default_factory=list)
 
-    def add(self, label: str, comparison: Comparison) -> None:
-        if comparison.problem:
-            self.problems.append(label + comparison.problem)
+    def add(self, position: int, label: str, comparison: Comparison) -> None:
+        if comparison.symptom:
+            self.symptoms.append(replace(comparison.symptom, position=position, place=label))
         if comparison.budget_used is not None:
             self.budget_used = max(self.budget_used or 0.0, comparison.budget_used)
 
@@ -95,7 +96,7 @@ class Expectation:
             self.capture_problem = f"it has {len(self.program.outputs)} outputs, eager {outputs}"
             return
         from_graph, self.expected = self.expected, from_module
-        self.capture_problem = "; ".join(self.judge(from_graph, is_capture=True).problems) or None
+        self.capture_problem = "; ".join(map(str, self.judge(from_graph, is_capture=True).symptoms)) or None
 
     @functools.cached_property
     def budgets(self) -> list[Budget | None]:
@@ -142,7 +143,7 @@ class Expectation:
             limits: Any = functools.partial(self.budget_at, position, tolerance, with_exact=not is_capture)
             if alike and node in self._random:
                 if not is_capture:
-                    self._judge_random(node, got, outputs, label, judgement)
+                    self._judge_random(position, node, got, outputs, judgement)
                 continue
             if alike and (unset := self._unset[position]) is not None:
                 got = as_tensor(expected).where(unset, got)
@@ -150,7 +151,7 @@ class Expectation:
                 try:
                     got, expected = rule(got, outputs)  # type: ignore[misc]
                 except unspecified.Violation as violation:
-                    judgement.problems.append(f"{label}{violation}")
+                    judgement.add(position, label, Comparison(Symptom(Kind.PROPERTY, detail=str(violation))))
                     continue
                 label += "in sorted order, " if got.dtype == self.values[node].dtype else "at these indices, "
                 limits = functools.partial(budget.of_selection, expected)
@@ -158,10 +159,11 @@ class Expectation:
             comparison = compare(got, expected, limits, others)
             if position >= len(self.program.outputs) and not self.program.mutates:
                 comparison.budget_used = None
-            judgement.add(label, comparison)
+            judgement.add(position, label, comparison)
         return judgement
 
-    def _judge_random(self, node: Node, got: Any, outputs: dict[Node, Any], label: str, judgement: Judgement) -> None:
+    def _judge_random(self, position: int, node: Node, got: Any, outputs: Values, judgement: Judgement) -> None:
+        label = self.label(position)
         # An input that a random op overwrote is judged as that op's result.
         writers = [user for user in node.users if user in self._random_arguments and node in written_arguments(user)]
         rule = unspecified.random_rule(writers[0] if writers else node, self._random_arguments)
@@ -171,7 +173,7 @@ class Expectation:
         try:
             rule(got, outputs)
         except unspecified.Violation as violation:
-            judgement.problems.append(f"{label}{violation}")
+            judgement.add(position, label, Comparison(Symptom(Kind.PROPERTY, detail=str(violation))))
 
 
 def _same_shape(one: Any, other: Any) -> bool:

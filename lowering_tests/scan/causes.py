@@ -13,8 +13,9 @@ import torch
 from torch.utils import _pytree as pytree
 
 from lowering_tests.capture import Subject
+from lowering_tests.engine.case import Result
+from lowering_tests.engine.wording import problem_text
 from lowering_tests.graph.tensors import dtype_name
-from lowering_tests.results.record import Record
 from lowering_tests.scan.tensors import TensorSpec
 from lowering_tests.verdicts import Verdict
 
@@ -25,12 +26,12 @@ SAYS_TOO_LITTLE = (Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT)
 _PARTICULARS = re.compile(r"\[[^\[\]]*\]|\([-\d, ]*\)|\{[^{}]*\}|0x[\da-f]+|-?\d[\d.e+-]*")
 
 
-def symptom(record: Record) -> str:
+def symptom(result: Result) -> str:
     """The verdict and the message's start, without the sizes and values of this one program."""
-    lines = record.message.splitlines() or [""]
-    text = lines[0].partition(";")[0] if record.verdict in SAYS_TOO_LITTLE else lines[0]
+    lines = problem_text(result).splitlines() or [""]
+    text = lines[0].partition(";")[0] if result.verdict in SAYS_TOO_LITTLE else lines[0]
     text = re.sub(r"(#\W*)+", "# ", _PARTICULARS.sub("#", text))
-    return " ".join([record.verdict, text[:200], *(line for line in lines if line.startswith("(raised at"))])
+    return " ".join([result.verdict, text[:200], *(line for line in lines if line.startswith("(raised at"))])
 
 
 def traits(values: Mapping[str, Any], simplest: Mapping[str, Any], names: Iterable[str]) -> Traits:

@@ -9,7 +9,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from lowering_tests.capture import Subject
-from lowering_tests.checks.request import Request, Shapes, op_list
+from lowering_tests.engine.request import Request, Shapes, op_list
 from lowering_tests.errors import did_you_mean, summarize
 from lowering_tests.scan import spaces
 from lowering_tests.scan.spaces import Chooser, Discarded
@@ -22,7 +22,7 @@ Values = dict[str, Any]
 
 
 @dataclass
-class Case:
+class Sample:
     """One valid program."""
 
     #: The module with the compile's example inputs, and then with the inputs of other sizes.
@@ -128,7 +128,7 @@ class Scan:
             raise Discarded("the predicate rules it out")
         return values
 
-    def build(self, values: Values, seed: int) -> Case:
+    def build(self, values: Values, seed: int) -> Sample:
         """Raises `Discarded` if eager rejects the program."""
         sized = _at_each_size(values)
         settings = {each.name: values[each.name] for each in self._settings if each.name in values}
@@ -144,7 +144,7 @@ class Scan:
                 raise Discarded(f"the module rejects it: {summarize(error, 200)}") from error
             subjects = [Subject.of(module, inputs) for inputs in input_sets]
             insist_on_eager(subjects)
-        return Case(subjects, self.request, arguments, seed)
+        return Sample(subjects, self.request, arguments, seed)
 
     def _positional(self, values: Values) -> list[Any]:
         given = [position for position, each in enumerate(self._inputs) if each.name in values]

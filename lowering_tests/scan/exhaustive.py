@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from lowering_tests.checks.plan import Plan
-from lowering_tests.checks.verdict import enforce
+from lowering_tests.engine.plan import Plan
 from lowering_tests.errors import CheckFailed
+from lowering_tests.run.enforce import enforce
 from lowering_tests.scan.declaration import Scan, Values, has_next_to_none
 from lowering_tests.scan.spaces import Chooser, Discarded
 from lowering_tests.verdicts import CAPTURES
@@ -47,11 +47,11 @@ def _word(value: Any) -> str:
 def _test_of(scan: Scan, values: Values, allowed: Sequence[Values]) -> Callable[[unittest.TestCase], None]:
     def test(_: unittest.TestCase) -> None:
         try:
-            case = scan.build(values, seed=int(torch.randint(2**31, ())))
+            sample = scan.build(values, seed=int(torch.randint(2**31, ())))
         except Discarded as reason:
             _insist_on_valid_programs(scan, allowed)
             raise unittest.SkipTest(f"not a valid program: {reason}") from None
-        enforce(Plan(case.subjects, case.request, CAPTURES))
+        enforce(Plan(sample.subjects, sample.request, CAPTURES))
 
     return test
 

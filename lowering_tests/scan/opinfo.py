@@ -13,15 +13,15 @@ from torch.utils import _pytree as pytree
 
 from lowering_tests import opnames
 from lowering_tests.capture import Subject
-from lowering_tests.cases import seed_everything
-from lowering_tests.checks.request import Request
+from lowering_tests.engine.request import Request
 from lowering_tests.errors import UsageError, summarize
+from lowering_tests.run.seeding import seed_everything
+from lowering_tests.run.session import Session
 from lowering_tests.scan import causes
 from lowering_tests.scan.causes import Cause
-from lowering_tests.scan.declaration import Case, insist_on_eager
+from lowering_tests.scan.declaration import Sample, insist_on_eager
 from lowering_tests.scan.spaces import Discarded
 from lowering_tests.scan.trial import Failure, Finding, Tally, attempt, is_excused, note
-from lowering_tests.session import Session
 from lowering_tests.verdicts import Verdict
 
 #: An entry's samples come in the first of these types that it takes.
@@ -94,19 +94,19 @@ def sweep(entry: Entry, tally: Tally, run: Session, examples: int) -> None:
     Random(f"{run.settings.seed} {tally.name}").shuffle(calls)
     for call in calls:
         try:
-            case = _case(entry.function, call)
-            checks = attempt(case, run)
+            sample = _sample(entry.function, call)
+            results = attempt(sample, run)
         except Discarded as reason:
             tally.discarded[str(reason)] += 1
         else:
-            for check in note(checks, tally, run):
-                _file(Failure(case, check, Cause(causes.symptom(check.record), {})), tally, run)
+            for result in note(results, tally, run):
+                _file(Failure(sample, result, Cause(causes.symptom(result), {})), tally, run)
         lacks_op = tally.valid >= _REFUSALS and set(tally.verdicts) == {Verdict.UNSUPPORTED}
         if lacks_op or tally.valid == examples or (not tally.valid and tally.discarded.total() == examples):
             return
 
 
-def _case(function: Callable[..., Any], call: Call) -> Case:
+def _sample(function: Callable[..., Any], call: Call) -> Sample:
     leaves, structure = pytree.tree_flatten(call, is_leaf=lambda item: isinstance(item, torch.Size))
     tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
     if any(tensor.layout != torch.strided for tensor in tensors):
@@ -120,15 +120,15 @@ def _case(function: Callable[..., Any], call: Call) -> Case:
 
     subjects = [Subject.of(forward, [tensor.detach() for tensor in tensors])]
     insist_on_eager(subjects)
-    return Case(subjects, Request(), {})
+    return Sample(subjects, Request(), {})
 
 
 def _size(failure: Failure) -> int:
-    return sum(tensor.numel() for tensor in failure.case.subjects[0].tensors)
+    return sum(tensor.numel() for tensor in failure.sample.subjects[0].tensors)
 
 
 def _file(failure: Failure, tally: Tally, run: Session) -> None:
-    excused = is_excused(failure.check, run)
+    excused = is_excused(failure.result, run)
     for finding in tally.findings:
         if finding.excused == excused and finding.explains(failure.cause):
             finding.count += 1

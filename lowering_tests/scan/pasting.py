@@ -1,21 +1,17 @@
 """Writes a finding as a node test. Tensors are spelled out, so the test fails under every `--seed`."""
 
 import re
-import textwrap
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from lowering_tests.capture.subject import weights_of
-from lowering_tests.checks.request import Request
-from lowering_tests.graph.program import Program
-from lowering_tests.results.script_text import SUPPORT, literal, statement, tuple_text
-from lowering_tests.runner.selection import is_built_in
+from lowering_tests.emit.module import program_class
+from lowering_tests.emit.node_test import test_file, test_method
+from lowering_tests.emit.source import helpers_for, indented, literal
+from lowering_tests.run.selection import is_built_in
 from lowering_tests.scan.discovery import Declared
 from lowering_tests.scan.trial import Failure
-
-_INDENT = "    "
 
 
 def _source(value: Any) -> str:
@@ -30,66 +26,38 @@ def _module_name(declared: Declared) -> str:
     return f"torch.nn.{module.__name__}" if getattr(torch.nn, module.__name__, None) is module else module.__name__
 
 
-def _declared_module(failure: Failure, declared: Declared) -> list[str]:
-    case, variant = failure.case, failure.check.variant
+def _module(failure: Failure, declared: Declared | None) -> list[str]:
+    sample, case = failure.sample, failure.result.case
+    if declared is None:
+        weights = {node: literal(value) for node, value in case.program.weights.items()}
+        return [program_class("Sample", case.program, weights), "", "module = Sample()"]
     if not isinstance(declared.scan.module, type):
         return [f"module = {_module_name(declared)}"]
-    arguments = ", ".join(f"{name}={_source(value)}" for name, value in case.arguments.items())
+    arguments = ", ".join(f"{name}={_source(value)}" for name, value in sample.arguments.items())
     made = f"module = {_module_name(declared)}({arguments})"
-    if next(weights_of(case.subjects[0].module), None) is None:
+    if next(weights_of(sample.subjects[0].module), None) is None:
         return [made]
-    return [f"torch.manual_seed({case.seed})", made + ("" if variant.as_written else f".to(torch.{variant.dtype})")]
-
-
-def _captured_module(program: Program, inputs: int) -> list[str]:
-    """The graph as a function, where no node file has a module for it."""
-    parameters = [node.name for node in program.placeholders]
-    weights = program.constants | dict(zip(parameters[inputs:], program.state, strict=True))
-    steps = [f"{name} = {literal(value)}" for name, value in weights.items()]
-    steps += [*map(statement, program.calls), f"return {tuple_text(program.outputs)}"]
-    imports = ["import operator"] * any("= operator." in step for step in steps)
-    return [*imports, f"def module({', '.join(parameters[:inputs])}):", *(_INDENT + step for step in steps), ""]
-
-
-def _ops(names: Sequence[str]) -> str:
-    return "{" + ", ".join(map(repr, names)) + "}" if names else "()"
-
-
-def _options(request: Request) -> list[str]:
-    return [
-        *[f"fusible_ops={_ops(request.fusible_ops)}"] * bool(request.fusible_ops),
-        *[f"fusion_blocklist={_ops(request.blocklist)}"] * bool(request.blocklist),
-        *[f"expected_groups={request.expected_groups}"] * (request.expected_groups is not None),
-        *[f"eager_ops={_ops(request.eager_ops or ())}"] * (request.eager_ops is not None),
-    ]
+    return [f"torch.manual_seed({sample.seed})", made + ("" if case.as_written else f".to(torch.{case.dtype})")]
 
 
 def method(failure: Failure, declared: Declared | None) -> str:
     """A test method for the class that declares the scan; for an OpInfo sample, for any test class."""
-    check, options = failure.check, _options(failure.case.request)
-    assert check.program is not None
-    example, *others = (tuple(subject.args) for subject in check.variant.subjects)
-    body = _declared_module(failure, declared) if declared else _captured_module(check.program, len(example))
-    inputs = {f"x{position}": value for position, value in enumerate(example)}
-    body += [f"{name} = {_source(value)}" for name, value in inputs.items()]
+    result, setup = failure.result, _module(failure, declared)
+    example, *others = (subject.args for subject in result.case.subjects)
+    inputs = {f"x{position}": _source(value) for position, value in enumerate(example)}
     if others:
-        body += ["other_sizes = [", *(f"{_INDENT}{_source(each)}," for each in others), "]"]
-        options.append("extra_inputs=other_sizes")
-    body.append(f"utils.compare_tracing_methods({', '.join(['module', *inputs, *options])})")
-    text = "\n".join(body)
-    support = "".join(f"{source}\n" for call, source in SUPPORT.items() if call in text)
-    name = "_".join(re.findall(r"\w+", f"{check.record.verdict} {failure.cause.label}", re.ASCII))
-    return f"def test_{name}(self):\n{textwrap.indent(support + text, _INDENT)}\n"
+        setup += ["other_sizes = [", indented([f"{_source(each)}," for each in others]), "]"]
+    # Inside the method, so that it can be pasted alone.
+    setup = [*helpers_for("".join([*setup, *inputs.values()])), *setup]
+    name = "_".join(re.findall(r"\w+", f"{result.verdict} {failure.cause.label}", re.ASCII))
+    return test_method(name, setup, inputs, result.case.request, ["extra_inputs=other_sizes"] * bool(others))
 
 
-def whole_file(test_method: str, declared: Declared | None) -> str:
+def whole_file(method: str, declared: Declared | None) -> str:
     """A file that runs as it is."""
-    header = ["import torch", "", "from lowering_tests import utils"]
-    if declared and (name := _module_name(declared)).isidentifier():
-        if is_built_in(declared.file):
-            header.append(f"from {declared.scan.module.__module__} import {name}")
-        else:
-            header += ["from lowering_tests.scan.discovery import load_file", ""]
-            header.append(f"{name} = load_file({str(declared.file)!r}).{name}")
-    header += ["", "", "class TestFinding(utils.LoweringTestCase):", textwrap.indent(test_method, _INDENT)]
-    return "\n".join(header)
+    if not declared or not (name := _module_name(declared)).isidentifier():
+        return test_file("Finding", [method])
+    if is_built_in(declared.file):
+        return test_file("Finding", [method], imports=[f"from {declared.scan.module.__module__} import {name}"])
+    loading = f"{name} = load_file({str(declared.file)!r}).{name}"
+    return test_file("Finding", [method], [loading], ["from lowering_tests.scan.discovery import load_file"])

@@ -13,12 +13,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from lowering_tests.results.record import Record
-from lowering_tests.results.writer import RunWriter
+from lowering_tests.records.writer import RunWriter
+from lowering_tests.run.session import Session
 from lowering_tests.scan import pasting
 from lowering_tests.scan.discovery import Declared
 from lowering_tests.scan.trial import Finding, Tally, is_excused
-from lowering_tests.session import Session
 from lowering_tests.verdicts import Verdict
 
 _LONGEST_TEST_SHOWN = 30
@@ -28,11 +27,11 @@ def publish(tally: Tally, declared: Declared | None, run: Session, writer: RunWr
     """One record per cause, under an id that names its traits, so that a known-failure entry can select just it."""
     for position, finding in enumerate(tally.findings):
         failure = finding.failure
-        label = f"[{failure.check.record.verdict}:{failure.cause.label}]" if declared and not finding.excused else ""
+        label = f"[{failure.result.verdict}:{failure.cause.label}]" if declared and not finding.excused else ""
         run.begin_test(tally.name + label)
         # After the numbers that the passes have.
-        run.publish(failure.check, position if label else tally.valid + position)
-        finding.excused = is_excused(failure.check, run)
+        finding.record = run.publish(failure.result, position if label else tally.valid + position)
+        finding.excused = is_excused(failure.result, run)
         if finding.excused:
             continue
         finding.node_test = pasting.method(failure, declared)
@@ -40,11 +39,6 @@ def publish(tally: Tally, declared: Declared | None, run: Session, writer: RunWr
             stem = "_".join(re.findall(r"[A-Za-z0-9]+", tally.name.rpartition("/")[2].replace("_test.py", "")))
             text = pasting.whole_file(finding.node_test, declared)
             finding.node_test_file = writer.add_file(f"findings/{stem[:100]}_{position + 1}_test.py", text)
-
-
-def publish_problem(tally: Tally, run: Session) -> None:
-    if tally.problem and run.sink:
-        run.sink(Record(tally.name, run.executor.info.name, "none", "none", [], {}, Verdict.ERROR, tally.problem), None)
 
 
 def new_findings(tally: Tally) -> list[Finding]:
@@ -55,7 +49,8 @@ def describe(tally: Tally, folder: Path | None) -> str:
     """The scan's own problem and its new findings; empty if it has neither."""
     blocks = [f"{tally.name}: the scan fails: {tally.problem}\n"] if tally.problem else []
     for finding in new_findings(tally):
-        record = finding.failure.check.record
+        record = finding.record
+        assert record is not None
         lines = [record.message, f"found by: {record.test} ({finding.count} of {tally.verdicts.total()} checks)"]
         if folder and record.repro:
             lines.append(f"reproduce: python {shlex.quote(str(folder / record.repro))}")
@@ -80,15 +75,16 @@ def to_json(tally: Tally) -> dict[str, Any]:
         "problem": tally.problem or None,
         "findings": [
             {
-                "test": finding.failure.check.record.test,
-                "verdict": finding.failure.check.record.verdict,
+                "test": finding.record.test,
+                "verdict": finding.record.verdict,
                 "checks": finding.count,
                 "expected": finding.excused,
-                "shapes": [list(tensor.shape) for tensor in finding.failure.case.subjects[0].tensors],
-                "repro": finding.failure.check.record.repro,
+                "shapes": [list(tensor.shape) for tensor in finding.failure.sample.subjects[0].tensors],
+                "repro": finding.record.repro,
                 "node_test": finding.node_test_file,
             }
             for finding in tally.findings
+            if finding.record
         ],
     }
 

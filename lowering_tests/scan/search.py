@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from random import Random
 
-from lowering_tests.checks.check import Check
-from lowering_tests.scan import causes, engine
+from lowering_tests.engine.case import Result
+from lowering_tests.run.session import Session
+from lowering_tests.scan import causes, sampler
 from lowering_tests.scan.causes import Cause
 from lowering_tests.scan.declaration import Scan, Values
 from lowering_tests.scan.spaces import Chooser, Discarded
 from lowering_tests.scan.trial import Failure, Finding, Tally, attempt, is_excused, note
-from lowering_tests.session import Session
 from lowering_tests.verdicts import Verdict
 
 _DRAWS_PER_EXAMPLE = 20
@@ -32,7 +32,7 @@ class Search:
         self._shrinks = 0
         self._simplest: Values = {}
         with contextlib.suppress(Discarded):
-            self._simplest = engine.sample(scan.draw_unchecked, None)[0]
+            self._simplest = sampler.sample(scan.draw_unchecked, None)[0]
 
     def explore(self, examples: int) -> None:
         """Runs `examples` valid programs, or all that there are."""
@@ -43,36 +43,36 @@ class Search:
                 if repr(values) in seen:
                     continue
                 seen.add(repr(values))
-                case = self._scan.build(values, self._seed)
-                checks = attempt(case, self._run)
+                sample = self._scan.build(values, self._seed)
+                results = attempt(sample, self._run)
             except Discarded as reason:
                 tally.discarded[str(reason)] += 1
                 continue
-            for check in note(checks, tally, self._run):
-                self._file(Failure(case, check, self._cause(values, check)), choices)
+            for result in note(results, tally, self._run):
+                self._file(Failure(sample, result, self._cause(values, result)), choices)
             if tally.valid == examples:
                 return
         tally.insist_on_valid_programs()
 
-    def _draws(self, examples: int) -> Iterator[Callable[[], tuple[Values, engine.Choices]]]:
+    def _draws(self, examples: int) -> Iterator[Callable[[], tuple[Values, sampler.Choices]]]:
         if (everything := self._scan.all_choices) is None:
             for _ in range(max(examples * _DRAWS_PER_EXAMPLE, _FEWEST_DRAWS)):
-                yield lambda: engine.sample(self._scan.draw, self._random)
+                yield lambda: sampler.sample(self._scan.draw, self._random)
             return
         for choices in self._random.sample(everything, len(everything)) if examples < len(everything) else everything:
             yield lambda choices=choices: (self._scan.draw(Chooser(choices)), choices)  # type: ignore[misc]
 
-    def _cause(self, values: Values, check: Check) -> Cause:
+    def _cause(self, values: Values, result: Result) -> Cause:
         traits = causes.traits(values, self._simplest, self._scan.parameters)
-        settings, record = self._run.settings, check.record
-        if settings.captures and record.capture != settings.captures[0]:
-            traits["capture"] = record.capture
-        if not check.variant.as_written and record.dtype != settings.dtypes[0]:
-            traits["precision"] = record.dtype
-        return Cause(causes.symptom(record), traits, causes.longest_dim(check.variant.subjects))
+        settings, case = self._run.settings, result.case
+        if settings.captures and case.capture != settings.captures[0]:
+            traits["capture"] = case.capture
+        if not case.as_written and case.dtype != settings.dtypes[0]:
+            traits["precision"] = case.dtype
+        return Cause(causes.symptom(result), traits, causes.longest_dim(case.subjects))
 
-    def _file(self, failure: Failure, choices: engine.Choices) -> None:
-        findings, excused = self._tally.findings, is_excused(failure.check, self._run)
+    def _file(self, failure: Failure, choices: sampler.Choices) -> None:
+        findings, excused = self._tally.findings, is_excused(failure.result, self._run)
         alike = [finding for finding in findings if finding.excused == excused]
         if finding := next((each for each in alike if each.explains(failure.cause)), None):
             finding.count += 1
@@ -93,7 +93,7 @@ class Search:
         finding.count += 1
         finding.variants.append(variant)
 
-    def _shrink(self, original: Failure, choices: engine.Choices) -> Failure:
+    def _shrink(self, original: Failure, choices: sampler.Choices) -> Failure:
         self._shrinks += 1
         budget = _CHECKS_PER_SHRINK
         tried: dict[str, Failure | None] = {}
@@ -105,17 +105,16 @@ class Search:
                 # The first call replays the original, which need not run (or crash) again.
                 tried[repr(values)] = original
             # A new trait could lead over to another cause, and this one would go unreported.
-            gains_traits = self._cause(values, original.check).traits.keys() - original.cause.traits.keys()
+            gains_traits = self._cause(values, original.result).traits.keys() - original.cause.traits.keys()
             if repr(values) not in tried and not gains_traits:
                 if budget <= 0:
-                    raise engine.StopShrinking
-                case = self._scan.build(values, self._seed)
-                check = attempt(case, self._run, like=original.check)[0]
-                budget -= _COSTS.get(check.record.verdict, 1)
-                cause = self._cause(values, check)
-                check.record.test = self._tally.name
-                same = cause.symptom == original.cause.symptom and not is_excused(check, self._run)
-                tried[repr(values)] = Failure(case, check, cause) if same else None
+                    raise sampler.StopShrinking
+                sample = self._scan.build(values, self._seed)
+                result = attempt(sample, self._run, like=original.result.case)[0]
+                budget -= _COSTS.get(result.verdict, 1)
+                cause = self._cause(values, result)
+                same = cause.symptom == original.cause.symptom and not is_excused(result, self._run)
+                tried[repr(values)] = Failure(sample, result, cause) if same else None
             return tried.get(repr(values))
 
-        return engine.shrink(failure_of, choices) or original
+        return sampler.shrink(failure_of, choices) or original

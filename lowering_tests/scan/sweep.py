@@ -2,55 +2,48 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import torch
 
 from lowering_tests.errors import UsageError, summarize
-from lowering_tests.results.writer import RunWriter
-from lowering_tests.runner.progress import progress_bar
+from lowering_tests.run.lifecycle import Ledger
+from lowering_tests.run.progress import progress_bar
+from lowering_tests.run.session import Session
 from lowering_tests.scan import opinfo, report
 from lowering_tests.scan.discovery import Declared
 from lowering_tests.scan.search import Search
 from lowering_tests.scan.trial import Tally
-from lowering_tests.session import Session
+from lowering_tests.verdicts import Verdict
 
 Target = Declared | opinfo.Entry
 
 
-def run_all(
-    targets: Sequence[Target], run: Session, examples: int, folder: Path | None, header: Mapping[str, Any]
-) -> list[Tally]:
+def run_all(targets: Sequence[Target], run: Session, examples: int, ledger: Ledger) -> list[Tally]:
     """Prints each scan's findings as it ends. An interrupted run keeps what it has found."""
-    writer = RunWriter(folder, header) if folder else None
-    run.sink, run.wants_reproducers = writer.add if writer else None, writer is not None
+    run.sink = ledger.add
     tallies: list[Tally] = []
-    complete = False
-    try:
-        with progress_bar() as bar, warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
-            task = bar.add_task("", total=len(targets))
-            for target in targets:
-                declared = target if isinstance(target, Declared) else None
-                tallies.append(tally := Tally(target.name if declared else f"opinfo::{target.name}"))
-                bar.update(task, description=tally.name.replace("[", r"\["))
-                try:
-                    with _charged_to(tally):
-                        _explore(target, tally, run, examples)
-                finally:
-                    with _charged_to(tally):
-                        report.publish(tally, declared, run, writer)
-                    report.publish_problem(tally, run)
-                    if text := report.describe(tally, folder):
-                        bar.stop()
-                        print(text, flush=True)
-                        bar.start()
-                bar.advance(task)
-        complete = True
-    finally:
-        if writer:
-            writer.finish(complete, scans=[report.to_json(tally) for tally in tallies])
+    with progress_bar() as bar, warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
+        task = bar.add_task("", total=len(targets))
+        for target in targets:
+            declared = target if isinstance(target, Declared) else None
+            tallies.append(tally := Tally(target.name if declared else f"opinfo::{target.name}"))
+            bar.update(task, description=tally.name.replace("[", r"\["))
+            try:
+                with _charged_to(tally):
+                    _explore(target, tally, run, examples)
+            finally:
+                with _charged_to(tally):
+                    report.publish(tally, declared, run, ledger.writer)
+                if tally.problem:
+                    run.begin_test(tally.name)
+                    run.note(Verdict.ERROR, tally.problem)
+                ledger.closing.setdefault("scans", []).append(report.to_json(tally))
+                if text := report.describe(tally, ledger.folder):
+                    bar.stop()
+                    print(text, flush=True)
+                    bar.start()
+            bar.advance(task)
     return tallies
 
 

@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from lowering_tests.checks.check import Check
-from lowering_tests.checks.plan import Plan, carry_out
+from lowering_tests.engine.case import Case, Result
+from lowering_tests.engine.plan import Plan
+from lowering_tests.engine.wording import record_of
+from lowering_tests.records.record import Record
+from lowering_tests.run.session import Session
 from lowering_tests.scan.causes import Cause
-from lowering_tests.scan.declaration import Case, has_next_to_none
+from lowering_tests.scan.declaration import Sample, has_next_to_none
 from lowering_tests.scan.spaces import Discarded
-from lowering_tests.session import Session
 from lowering_tests.verdicts import Verdict
 
 
 @dataclass
 class Failure:
-    case: Case
-    check: Check
+    sample: Sample
+    result: Result
     cause: Cause
 
 
@@ -31,6 +33,8 @@ class Finding:
     variants: list[Cause] = field(default_factory=list)
     #: A known-failure entry or `--allow` expects it.
     excused: bool = False
+    #: Set when it is published.
+    record: Record | None = None
     node_test: str = ""
     #: Where the node test is stored, relative to the run folder.
     node_test_file: str | None = None
@@ -57,32 +61,30 @@ class Tally:
             self.problem = f"only {self.valid} of {self.valid + self.discarded.total()} programs are valid{reason}"
 
 
-def attempt(case: Case, run: Session, like: Check | None = None) -> list[Check]:
-    """The program's checks with their verdicts, in the capture and precision of `like` if it is given."""
+def attempt(sample: Sample, run: Session, like: Case | None = None) -> list[Result]:
+    """The program's results, in the capture and precision of `like` if it is given."""
     settings = replace(run.settings, ops=())
     if like:
-        dtypes = () if like.variant.as_written else (like.variant.dtype,)
-        settings = replace(settings, captures=(like.record.capture,), dtypes=dtypes)
-    checks = Plan(case.subjects, case.request, captures=("trace",)).prepare(settings)
-    carry_out(checks, run.executor, settings.shortcuts)
+        settings = replace(settings, captures=(like.capture,), dtypes=() if like.as_written else (like.dtype,))
+    results = list(run.engine.check_each(Plan(sample.subjects, sample.request, captures=("trace",)).cases(settings)))
     # A capture may drop the op for some arguments, or refuse them. Too many of those fail the scan.
-    judged = [check for check in checks if check.program and check.record.verdict != Verdict.SKIPPED]
+    judged = [result for result in results if not result.case.obstacle and result.verdict != Verdict.SKIPPED]
     if not judged:
-        raise Discarded(checks[0].record.message.partition("\n")[0])
+        raise Discarded(results[0].reason.partition("\n")[0])
     return judged
 
 
-def note(checks: Sequence[Check], tally: Tally, run: Session) -> list[Check]:
+def note(results: Sequence[Result], tally: Tally, run: Session) -> list[Result]:
     """Counts a valid program and publishes its passes. Returns its failures, which are published by cause."""
     run.begin_test(tally.name)
-    for check in checks:
-        tally.verdicts[check.record.verdict] += 1
-        check.record.test = tally.name
-        if not check.record.verdict.is_failure:
-            run.publish(check, tally.valid)
+    for result in results:
+        tally.verdicts[result.verdict] += 1
+        if not result.verdict.is_failure:
+            run.publish(result, tally.valid)
     tally.valid += 1
-    return [check for check in checks if check.record.verdict.is_failure]
+    return [result for result in results if result.verdict.is_failure]
 
 
-def is_excused(check: Check, run: Session) -> bool:
-    return run.objection(check.record) is None or check.record.verdict in run.settings.allow
+def is_excused(result: Result, run: Session) -> bool:
+    """Under the name of the current test."""
+    return run.objection(record_of(result, run.test)) is None or result.verdict in run.settings.allow

@@ -2,8 +2,8 @@
 
 from lowering_tests import cli
 from lowering_tests.opnames import canonical
-from lowering_tests.results.record import Record
-from lowering_tests.results.writer import RunWriter
+from lowering_tests.records.record import Record
+from lowering_tests.records.writer import RunWriter
 from lowering_tests.verdicts import CAPTURES, Placement, Verdict
 
 

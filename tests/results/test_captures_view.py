@@ -3,7 +3,7 @@
 import pytest
 from made_up import check, command, grid, write_run
 
-from lowering_tests.results.captures import disagreements
+from lowering_tests.reports.captures import disagreements
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ import json
 import pytest
 from made_up import check, command, grid, write_run
 
-from lowering_tests.results.coverage import Coverage
-from lowering_tests.results.opsets import Target, core_overloads, glow_ops
+from lowering_tests.graph.schema import core_overloads
+from lowering_tests.reports.coverage import Coverage
+from lowering_tests.reports.opsets import Target, glow_ops
 from lowering_tests.verdicts import Placement
 
 LOWERED, FALLBACK = Placement.LOWERED, Placement.FALLBACK

@@ -5,7 +5,7 @@ import random
 import pytest
 from made_up import check, command, write_run
 
-from lowering_tests.results.drift import find_drift
+from lowering_tests.reports.drift import find_drift
 from lowering_tests.verdicts import Placement
 
 STEADY = check("steady")

@@ -4,7 +4,7 @@ import pytest
 from made_up import check, grid
 
 from lowering_tests.errors import UsageError
-from lowering_tests.results.known import KnownFailures
+from lowering_tests.known.file import KnownFailures
 
 
 def entry(selectors, verdict="mismatch", reason="why"):

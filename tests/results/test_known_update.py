@@ -8,8 +8,8 @@ import pytest
 from made_up import check, grid
 
 from lowering_tests.errors import UsageError
-from lowering_tests.results.known import KnownFailures
-from lowering_tests.results.known_update import update_known
+from lowering_tests.known.file import KnownFailures
+from lowering_tests.known.update import update_known
 from lowering_tests.verdicts import Verdict
 
 OWNERS_FILE = """\

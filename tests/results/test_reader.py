@@ -6,7 +6,7 @@ import pytest
 from made_up import check, command, write_run
 
 from lowering_tests.errors import UsageError
-from lowering_tests.results.reader import read_runs
+from lowering_tests.records.reader import read_runs
 
 RECORDS = [check("add", name) for name in "abcdef"]
 

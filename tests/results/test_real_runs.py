@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from made_up import command
 
-from lowering_tests.results.reader import read_runs
+from lowering_tests.records.reader import read_runs
 
 STORED = Path(__file__).parent / "format_1"
 

@@ -8,7 +8,7 @@ import pytest
 from made_up import check, command, grid, write_run
 from playwright.sync_api import expect, sync_playwright
 
-from lowering_tests.results import page as page_module
+from lowering_tests.reports import page as page_module
 
 MARKUP = "</script><img src=x onerror=alert(1)> `a|b` {{ 7 * 7 }}"
 _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]

@@ -8,7 +8,8 @@ from unittest import mock
 import torch
 
 from lowering_tests.backends.interpreter import Interpreter, backend, quantized_values, registry, tensors
-from lowering_tests.checks.check import Check
+from lowering_tests.engine.case import Case
+from lowering_tests.engine.judge import judge
 from lowering_tests.lowering.execute import execute
 from lowering_tests.verdicts import Verdict
 
@@ -45,17 +46,13 @@ def _intercepting(intercept: Interceptor) -> Iterator[None]:
         yield
 
 
-def _run(check: Check, intercept: Interceptor) -> Verdict:
-    assert check.job is not None
-    check.reopen()
-    with _intercepting(intercept), torch.no_grad():
-        check.conclude(execute(check.job, Interpreter()))
-    return check.record.verdict
+def _run(check: Case, intercept: Interceptor) -> Verdict:
+    with _intercepting(intercept):
+        return judge(check, execute(check.job, Interpreter())).verdict
 
 
-def calls_under_test(check: Check) -> list[Call] | None:
+def calls_under_test(check: Case) -> list[Call] | None:
     """The kernel calls that the check is about; None unless it passes without a fault."""
-    assert check.job is not None
     calls: list[Call] = []
     if _run(check, lambda call: calls.append(call.having(**call.copies_of_written()))) != Verdict.PASS:
         return None
@@ -68,7 +65,7 @@ def is_target(fault: Fault, call: Call) -> bool:
     return fault.target in (op_of(call), overload_of(call))
 
 
-def catches(check: Check, fault: Fault) -> bool:
+def catches(check: Case, fault: Fault) -> bool:
     """Whether the check reports wrong values, shape or dtype, or an exception that the fault would plausibly cause."""
 
     def strike(call: Call) -> Any:

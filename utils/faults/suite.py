@@ -11,10 +11,10 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from lowering_tests import opnames, session
-from lowering_tests.cases import seed_everything
-from lowering_tests.checks.check import Check
-from lowering_tests.checks.plan import Plan
-from lowering_tests.settings import Settings
+from lowering_tests.engine.case import Case
+from lowering_tests.engine.plan import Plan
+from lowering_tests.engine.settings import Settings
+from lowering_tests.run.seeding import seed_everything
 
 
 class _DirectCalls(TorchFunctionMode):
@@ -36,24 +36,24 @@ class _Result(unittest.TestResult):
             super().addError(test, err)
 
 
-def _prepare(plan: Plan, seed: int) -> list[Check]:
+def _prepare(plan: Plan, seed: int) -> list[Case]:
     """The checks of the required capture, and those of export if that capture recorded the op as another."""
 
-    def capture(method: str) -> list[Check]:
-        return [check for check in plan.prepare(Settings(captures=(method,), seed=seed)) if check.job]
+    def capture(method: str) -> list[Case]:
+        return [check for check in plan.cases(Settings(captures=(method,), seed=seed)) if check.is_runnable]
 
     checks = capture(plan.request.required_capture or "trace")
     if "export" not in plan.captures:
         return checks
     with torch.random.fork_rng(devices=[]), _DirectCalls() as direct:
         plan.subjects[0].run_eager()
-    held: set[Any] = {node.target for check in checks if check.program for node in check.program.ops}
+    held: set[Any] = {node.target for check in checks for node in check.program.ops}
     names = {opnames.canonical(op._schema.name) for op in held if isinstance(op, torch._ops.OpOverload)}
     renamed = not {opnames.canonical(op) for op in plan.request.fusible_ops} <= names
     return checks + capture("export") if renamed or not direct.overloads <= held else checks
 
 
-def checks_of(file: Path, seed: int, broken: list[str]) -> Iterator[tuple[str, Check]]:
+def checks_of(file: Path, seed: int, broken: list[str]) -> Iterator[tuple[str, Case]]:
     """Each test's name with each of its checks of values. Tests that raise are added to `broken`."""
     with session.using("interpreter", seed=seed) as run:
         seed_everything(file.name)
@@ -61,7 +61,7 @@ def checks_of(file: Path, seed: int, broken: list[str]) -> Iterator[tuple[str, C
             module = importlib.import_module(f"lowering_tests.{file.parent.name}.{file.stem}")
         except unittest.SkipTest:
             return
-        checks: list[Check] = []
+        checks: list[Case] = []
         run.rehearsal = lambda plan: None if plan.rejection else checks.extend(_prepare(plan, seed))
         cases: Any = unittest.defaultTestLoader.loadTestsFromModule(module)
         for case in cases:

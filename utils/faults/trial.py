@@ -18,7 +18,7 @@ import torch
 from lowering_tests.backends.interpreter.dtypes import TO_TORCH
 from lowering_tests.backends.interpreter.quantized_values import QuantizedArray
 from lowering_tests.backends.interpreter.tensors import to_tensor
-from lowering_tests.checks.check import Check
+from lowering_tests.engine.case import Case
 
 from . import dropped, generic, injection, suite, written
 from .model import Call, Fault, aftermath, alike, map_leaves, op_of
@@ -55,7 +55,7 @@ class Trial:
                     self._try_check(test, check)
             return {fault: found for fault, found in self._findings.items() if found.caught_by or self._applies(fault)}
 
-    def _try_check(self, test: str, check: Check) -> None:
+    def _try_check(self, test: str, check: Case) -> None:
         calls = injection.calls_under_test(check)
         if calls is None:
             self.broken.append(test)

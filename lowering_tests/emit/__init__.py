@@ -1,0 +1,1 @@
+"""A program as Python source: reproducers and node tests."""

@@ -1,0 +1,125 @@
+"""Tensors and graphs as Python source that needs nothing but torch."""
+
+import base64
+import math
+import operator
+import textwrap
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from lowering_tests.graph.tensors import whole_storage
+
+# Larger tensors are written as compressed bytes, which nobody reads but which stay short.
+_LARGEST_LITERAL = 512
+
+_UNPACK = """def unpack(text, dtype):
+    import base64, zlib
+
+    return torch.frombuffer(bytearray(zlib.decompress(base64.b64decode(text))), dtype=dtype)
+"""
+
+
+def indented(lines: Sequence[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")
+
+
+def helpers_for(source: str) -> list[str]:
+    """What `source` needs beside torch."""
+    needs = {"= operator.": "import operator", "torch.ops.torchvision.": "import torchvision", 'unpack("': _UNPACK}
+    return [helper for sign, helper in needs.items() if sign in source]
+
+
+def preamble(source: str, imports: Sequence[str] = ()) -> str:
+    """The start of a file that goes on with `source`."""
+    helpers = helpers_for(source)
+    lines = [*(helper for helper in helpers if helper != _UNPACK), "import torch", *imports]
+    return "\n".join(lines) + "\n\n\n" + f"{_UNPACK}\n\n" * (_UNPACK in helpers)
+
+
+def literal(value: Any, names: Mapping[Node, str] | None = None) -> str:
+    if isinstance(value, Node):
+        return (names or {}).get(value, value.name)
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(literal(item, names) for item in value)}]"
+    if isinstance(value, torch.Tensor):
+        return tensor_text(value)
+    if isinstance(value, torch.ScriptObject):
+        return _packed_text(value)
+    if isinstance(value, torch.device):
+        return f"torch.device({str(value)!r})"
+    if isinstance(value, complex):
+        return f"complex({literal(value.real)}, {literal(value.imag)})"
+    return f"torch.{value!r}".replace("torch.-", "-torch.") if _is_special(value) else repr(value)
+
+
+def _is_special(value: Any) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)
+
+
+def tensor_text(tensor: torch.Tensor) -> str:
+    if tensor.is_quantized:
+        return _quantized_text(tensor)
+    tensor = tensor.to_dense().resolve_conj().resolve_neg()
+    if not tensor.is_contiguous() or tensor.storage_offset():
+        geometry = f"{list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()}"
+        return f"{tensor_text(whole_storage(tensor))}.as_strided({geometry})"
+    flat = tensor.flatten()
+    if flat.numel() > _LARGEST_LITERAL:
+        data = base64.b64encode(zlib.compress(flat.view(torch.uint8).numpy().tobytes())).decode()
+        text = f'unpack("{data}", {tensor.dtype})'
+    else:
+        numbers = flat.tolist()
+        if tensor.dtype in (torch.float32, torch.float16):
+            # The fewest digits that give the same value back.
+            numbers = [float(str(number)) for number in flat.numpy()]
+        listed = "\n".join(textwrap.wrap(literal(numbers), 110, subsequent_indent=" " * 8, break_on_hyphens=False))
+        text = f"torch.tensor({listed}, dtype={tensor.dtype})"
+    return text if tensor.dim() == 1 else f"{text}.reshape({list(tensor.shape)})"
+
+
+def _quantized_text(tensor: torch.Tensor) -> str:
+    integers = tensor_text(tensor.int_repr())
+    if tensor.qscheme() == torch.per_tensor_affine:
+        return f"torch._make_per_tensor_quantized_tensor({integers}, {tensor.q_scale()!r}, {tensor.q_zero_point()})"
+    parameters = tensor.q_per_channel_scales(), tensor.q_per_channel_zero_points(), tensor.q_per_channel_axis()
+    return f"torch._make_per_channel_quantized_tensor({integers}, {literal(parameters)[1:-1]})"
+
+
+def _packed_text(packed: Any) -> str:
+    kind = packed._type().name()
+    if kind.startswith("Linear"):
+        weight, bias = packed.unpack()
+        op, arguments = "linear_prepack" if weight.is_quantized else "linear_prepack_fp16", [weight, bias]
+    elif kind.startswith("Conv"):
+        transposed = packed.transpose()
+        op = f"conv{'_transpose' * transposed}{kind[4:6]}_prepack"
+        paddings = [packed.padding(), *[packed.output_padding()] * transposed]
+        arguments = [*packed.unpack(), packed.stride(), *paddings, packed.dilation(), packed.groups()]
+    else:
+        op, arguments = "embedding_bag_prepack", [torch.ops.quantized.embedding_bag_unpack(packed)]
+    return f"torch.ops.quantized.{op}({literal(arguments)[1:-1]})"
+
+
+def statement(node: Node, names: Mapping[Node, str] | None = None) -> str:
+    """`add = torch.ops.aten.add.Tensor(x0, x1, alpha=2)`."""
+    target: Any = node.target
+    if target is operator.getitem:
+        return f"{node.name} = {literal(node.args[0], names)}[{node.args[1]}]"
+    if isinstance(target, torch._ops.OpOverload):
+        function = f"torch.ops.{target}"
+    else:
+        function = f"{target.__module__.removeprefix('_')}.{target.__name__}"
+    # `from`, an argument of `random_`, is no Python name.
+    keywords = [
+        f"**{{'from': {literal(value, names)}}}" if key == "from" else f"{key}={literal(value, names)}"
+        for key, value in node.kwargs.items()
+    ]
+    return f"{node.name} = {function}({', '.join([*(literal(each, names) for each in node.args), *keywords])})"
+
+
+def tuple_text(nodes: Sequence[Any], names: Mapping[Node, str] | None = None) -> str:
+    return f"({literal(nodes, names)[1:-1]}{',' * (len(nodes) == 1)})"

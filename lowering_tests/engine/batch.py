@@ -1,0 +1,132 @@
+"""Runs many cases through few compiles, since nearly all of a vendor's time on a tiny case is fixed."""
+
+import re
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch.fx import Node
+
+from lowering_tests.engine import placement
+from lowering_tests.engine.case import Case
+from lowering_tests.graph.merge import side_by_side
+from lowering_tests.graph.schema import source_name
+from lowering_tests.graph.tensors import bytes_in, copy_tensors, is_plain, storage_id
+from lowering_tests.lowering import probe
+from lowering_tests.lowering.job import Job, Outcome
+from lowering_tests.verdicts import Placement, Verdict
+
+Outcomes = dict[Case, Outcome]
+
+# Below this, halving a batch that failed costs more compiles than it saves.
+_SMALLEST_TO_HALVE = 6
+# Inputs and weights that go to the backend at once, unless one kin needs more.
+_BATCH_BYTES = 64 * 2**20
+# Either side of a dot or colon: vendors write `aten.sort.default`, `aten::sort.values` or `sort.default`.
+_PART_OF_AN_OP_NAME = re.compile(r"(?<=[.:])\w+|\w+(?=\.\w)")
+
+
+class Batcher:
+    def __init__(self, run: Callable[[Job, bool], Outcome], size: int, allow: Collection[Verdict]) -> None:
+        self._run, self._size, self._allow = run, size, allow
+        # Whether the backend took this kind of case before. One that it declines would spoil every batch it joins.
+        self._takes: dict[Hashable, bool] = {}
+
+    def outcomes(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
+        """Batch by batch. A case that is in none of them is to be run alone."""
+        kins: dict[Hashable, list[Case]] = {}
+        for case in cases:
+            if not case.twin:
+                kins.setdefault(case.kin or case, []).append(case)
+        for kin in kins.values():
+            if len(kin) > 1 and (runnable := [case for case in kin if case.is_runnable]):
+                # Backends treat a constant weight differently from an input: they pack it, fold it, or take the op
+                # only then. So weights stay constants, and only cases without any can take turns in one graph.
+                yield self._side_by_side(runnable) if kin[0].program.constants else self._in_turns(runnable)
+        pending = [case for case, *others in kins.values() if not others and self._size > 1 and _can_share(case)]
+        scouts = list({_kind(case): case for case in reversed(pending) if _kind(case) not in self._takes}.values())
+        yield from self._in_batches(scouts)
+        yield from self._in_batches([case for case in pending if case not in scouts and self._takes.get(_kind(case))])
+
+    def _in_batches(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
+        size = sum(bytes_in([*case.input_sets[0], *case.program.constants.values()]) for case in cases)
+        count = min(len(cases), max(-(-len(cases) // self._size), -(-size // _BATCH_BYTES)))
+        for start in range(count):
+            batch = [case for case in cases[start::count] if case.is_runnable]
+            outcomes = self._together(batch)
+            outcomes |= {case: self._run(case.job, True) for case in batch if case not in outcomes}
+            for case, outcome in outcomes.items():
+                unlowered = placement.problems(case.program, case.under_test, case.request, outcome)
+                taken = not outcome.failure and (not unlowered or Verdict.FALLBACK in self._allow)
+                self._takes.setdefault(_kind(case), taken)
+            yield outcomes
+
+    def _together(self, cases: Sequence[Case]) -> Outcomes:
+        """The outcomes of those cases that the backend takes in company."""
+        outcomes = self._side_by_side(cases) if len(cases) > 1 else {}
+        first = next(iter(outcomes.values()), None)
+        if first is None or first.failure in (Verdict.CRASH, Verdict.TIMEOUT):
+            return {}
+        if first.failure or first.groups != 1:
+            retried = map(self._together, _worth_another_try(cases, first.message))
+            return {case: outcome for part in retried for case, outcome in part.items()}
+        return {case: outcome for case, outcome in outcomes.items() if not _has_unclaimed_fallback(outcome)}
+
+    def _side_by_side(self, cases: Sequence[Case]) -> Outcomes:
+        program, all_names = side_by_side([case.program for case in cases])
+        inputs = [each for case in cases for each in copy_tensors([*case.input_sets[0], *case.program.state])]
+        others = [each for case in cases for each in (*probe.other_inputs(case.input_sets[0]), *case.program.state)]
+        whole = self._run(Job(program, [inputs], sources=cases[0].sources, probe_inputs=others), False)
+        outputs = [iter(results) for results in whole.results]
+        after = [iter(results[len(program.outputs) :]) for results in whole.results]
+        outcomes = {}
+        for case, names in zip(cases, all_names, strict=True):
+            outcomes[case] = part = whole.share(len(cases), names)
+            part.results = [
+                [*(next(given) for _ in case.program.outputs), *(next(left) for _ in case.program.placeholders)]
+                for given, left in zip(outputs, after, strict=True)
+            ]
+        return outcomes
+
+    def _in_turns(self, cases: Sequence[Case]) -> Outcomes:
+        whole = self._run(replace(cases[0].job, input_sets=[each for case in cases for each in case.input_sets]), False)
+        results = iter([] if whole.failure else whole.results)
+        names = {node.name: node.name for node in cases[0].program.graph.nodes}
+        outcomes = {case: whole.share(len(cases), names) for case in cases}
+        for case, outcome in outcomes.items():
+            outcome.results = [each for _, each in zip(case.input_sets, results, strict=False)]
+        return outcomes
+
+
+def _can_share(case: Case) -> bool:
+    program, inputs = case.program, case.input_sets[0]
+    if case.obstacle or case.rejection or case.sources or case.job.eager_nodes or len(case.input_sets) > 1:
+        return False
+    plain = all(map(is_plain, [*inputs, *program.constants.values()]))
+    separate = len(set(map(storage_id, inputs))) == len(inputs)
+    only_aten = all(isinstance(node.target, torch._ops.OpOverload) for node in program.ops)
+    return plain and separate and only_aten and probe.is_repeatable(program)
+
+
+def _kind(case: Case) -> Hashable:
+    ops = frozenset(str(node.target) for node in case.program.ops)
+    return ops, frozenset(tensor.dtype for tensor in case.input_sets[0])
+
+
+def _has_unclaimed_fallback(outcome: Outcome) -> bool:
+    """A kernel that only the profiler saw may really be a neighbour's."""
+    unclaimed = {place for name, place in outcome.placement.items() if name not in outcome.accounted}
+    return bool(unclaimed & {Placement.FALLBACK, Placement.PARTIAL})
+
+
+def _worth_another_try(cases: Sequence[Case], message: str) -> list[Sequence[Case]]:
+    """The smaller batches to try once this one has failed. A wrong guess costs time, and never a verdict."""
+    named = {word.strip("_") for word in _PART_OF_AN_OP_NAME.findall(message)}
+    suspects = [case for case in cases if named.intersection(map(_bare_name, case.program.ops))] or list(cases)
+    others = [case for case in cases if case not in suspects]
+    half = len(suspects) // 2
+    return [others, suspects[:half], suspects[half:]] if len(suspects) >= _SMALLEST_TO_HALVE else [others]
+
+
+def _bare_name(node: Node) -> str:
+    return source_name(node).partition("::")[2].strip("_")

@@ -1,0 +1,135 @@
+"""What goes into the engine, and what comes out."""
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import torch
+from torch.fx import Node
+
+from lowering_tests import opnames
+from lowering_tests.capture import Subject
+from lowering_tests.engine import placement
+from lowering_tests.engine.request import Request
+from lowering_tests.graph.program import Program
+from lowering_tests.lowering.job import Job, Outcome
+from lowering_tests.oracle.compare import Tolerance
+from lowering_tests.oracle.expectation import Expectation
+from lowering_tests.oracle.symptom import Symptom
+from lowering_tests.verdicts import Verdict
+
+
+class Obstacle(NamedTuple):
+    """Why a case never reaches the backend."""
+
+    reason: str
+    #: The test itself is wrong, so no known failure or `--allow` excuses it. Otherwise the case is skipped.
+    is_mistake: bool = False
+
+
+@dataclass(eq=False)
+class Case:
+    """A program, its inputs, and what must be proved of it."""
+
+    program: Program
+    #: The first set is the example for the compile. All run through that one compile.
+    input_sets: list[list[torch.Tensor]]
+    request: Request = field(default_factory=Request)
+    capture: str = "export"
+    dtype: str = "float32"
+    obstacle: Obstacle | None = None
+    #: What eager raises on these inputs, if the point of the case is that it does.
+    rejection: Exception | None = None
+    #: For each input set, the module's own flat outputs and its inputs after the call. Without them the graph's stand.
+    eager: Sequence[list[Any]] = ()
+    #: The module with each input set, if the program was captured from one.
+    subjects: Sequence[Subject] = ()
+    #: False if the test's float32 inputs and weights were cast to `dtype`.
+    as_written: bool = True
+    tolerance: Tolerance = Tolerance()
+    #: Eager's float32 results, which Glow's `fp32vfp16` tolerance is measured from.
+    wider: Sequence[list[Any]] = ()
+    #: Glow's `fp16vfp16` tolerance: how far the result may be from the Interpreter's.
+    interpreter_tolerance: Tolerance = Tolerance()
+    #: Nodes to keep from the backend, by name, with the reason.
+    in_eager: Mapping[str, str] = field(default_factory=dict)
+    #: Modules or files whose import registers the graph's custom ops.
+    sources: Sequence[str] = ()
+    #: A case of the very same graph and inputs, whose reference results serve for this one too.
+    twin: "Case | None" = None
+    #: Cases of one kin differ only in their data, and share a compile on any backend.
+    kin: Hashable = None
+    seconds: Counter[str] = field(default_factory=Counter)
+
+    @cached_property
+    def under_test(self) -> dict[str, list[Node]]:
+        """Each op that must be lowered, with its nodes."""
+        return {} if self.obstacle else placement.ops_under_test(self.program, self.request)
+
+    @property
+    def ops(self) -> list[str]:
+        return sorted(self.under_test or set(map(opnames.canonical, self.request.fusible_ops)))
+
+    @cached_property
+    def expectations(self) -> list[Expectation]:
+        """One for each input set; none if nothing is to be compared."""
+        if self.obstacle or self.rejection:
+            return []
+        if self.twin:
+            return self.twin.expectations
+        with self.timed("judge"), torch.random.fork_rng(devices=[]):
+            eager: Sequence[Any] = self.eager or [None] * len(self.input_sets)
+            return [Expectation(self.program, *pair) for pair in zip(self.input_sets, eager, strict=True)]
+
+    @property
+    def capture_problem(self) -> str | None:
+        """How the graph alone, with no backend, differs from the module."""
+        return next(filter(None, (each.capture_problem for each in self.expectations)), None)
+
+    @property
+    def is_runnable(self) -> bool:
+        return not self.obstacle and not self.capture_problem
+
+    @property
+    def job(self) -> Job:
+        blocked = [node.name for node in self.program.ops if placement.matches(node, self.request.blocklist)]
+        in_eager = dict.fromkeys(blocked, "it is in fusion_blocklist") | dict(self.in_eager)
+        return Job(self.program, self.input_sets, in_eager, bool(self.rejection), self.sources)
+
+    def forget(self) -> None:
+        """Frees the reference values and budgets, which take several times the memory of the inputs."""
+        vars(self).pop("expectations", None)
+
+    @contextlib.contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            self.seconds[stage] += time.perf_counter() - started  # type: ignore[assignment]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    case: Case
+    verdict: Verdict
+    #: What the backend raised, how it died, or why nothing could be checked.
+    reason: str = ""
+    #: What the backend did. None if it was never asked.
+    outcome: Outcome | None = None
+    symptoms: Sequence[Symptom] = ()
+    #: The ways in which the placement is not the one asked for.
+    unlowered: Sequence[str] = ()
+    budget_used: float | None = None
+    #: Which input set was the first to fail.
+    failed_set: int = 0
+    capture_matches: bool | None = None
+
+    @property
+    def is_mistake(self) -> bool:
+        return bool(self.case.obstacle and self.case.obstacle.is_mistake)

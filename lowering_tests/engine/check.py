@@ -1,0 +1,104 @@
+"""The engine: it owns the backend, and turns Cases into Results."""
+
+import time
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from lowering_tests.engine.settings import Settings
+from lowering_tests.lowering.executors import Executor, InProcessExecutor, IsolatedExecutor
+from lowering_tests.verdicts import Verdict
+
+# These import torch, which waits so that the backend's process can start first.
+if TYPE_CHECKING:
+    from lowering_tests.engine.batch import Batcher, Outcomes
+    from lowering_tests.engine.case import Case, Result
+    from lowering_tests.lowering.job import Job, Outcome
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._executor: Executor | None = None
+
+    def start(self) -> Executor:
+        """Starts the backend if it is not running. In a process of its own, it loads while this one goes on."""
+        if self._executor is None:
+            chosen = self._settings
+            arguments = chosen.backend, chosen.backend_options, chosen.shortcuts
+            isolated = isinstance(chosen.backend, str) and chosen.isolation
+            self._executor = IsolatedExecutor(*arguments, chosen.timeout) if isolated else InProcessExecutor(*arguments)
+        return self._executor
+
+    def close(self) -> None:
+        if self._executor:
+            self._executor.close()
+            self._executor = None
+
+    def check(self, case: "Case") -> "Result":
+        """With a compile of its own."""
+        return next(self.check_each([case]))
+
+    def look_ahead(self, cases: Sequence["Case"]) -> "Outcomes":
+        """Compiles cases together now. `check_each` takes the outcomes later."""
+        return {case: outcome for batch in self._batcher.outcomes(cases) for case, outcome in batch.items()}
+
+    def check_together(self, cases: Sequence["Case"]) -> Iterator["Result"]:
+        """With as few compiles as possible, and in any order."""
+        done: set[Case] = set()
+        for batch in self._batcher.outcomes(cases):
+            done.update(batch)
+            yield from self.check_each(list(batch), batch)
+        yield from self.check_each([case for case in cases if case not in done])
+
+    def check_each(self, cases: Sequence["Case"], ahead: Mapping["Case", "Outcome"] = {}) -> Iterator["Result"]:
+        """In order. A failure in a shared compile may be a neighbour's, so it is tried again alone."""
+        from lowering_tests.engine.judge import judge, without_backend
+
+        twinned = {case.twin for case in cases}
+        of_twins: dict[Case | None, Outcome] = {}
+        confirmed: set[tuple[Hashable, Verdict]] = set()
+        for case in cases:
+            if not case.is_runnable:
+                yield without_backend(case)
+                continue
+            outcome = of_twins.get(case.twin) or _charged(case, ahead.get(case) or self._run(case.job))
+            result = judge(case, outcome)
+            if (
+                outcome.sharers > 1
+                and self._is_doubtful(result.verdict)
+                and (case.kin, result.verdict) not in confirmed
+            ):
+                doubted, raised = result.verdict, outcome.failure in (Verdict.ERROR, Verdict.CRASH)
+                result = judge(case, outcome := _charged(case, self._run(case.job)))
+                # One call that raises or crashes ends the job for all, and says nothing about its kin.
+                if case.kin and result.verdict == doubted and not raised:
+                    confirmed.add((case.kin, doubted))
+            # A crash may be down to what the process did before, so each twin gets its own chance.
+            if case in twinned and outcome.failure not in (Verdict.CRASH, Verdict.TIMEOUT):
+                of_twins[case] = outcome
+            yield result
+
+    def _is_doubtful(self, verdict: Verdict) -> bool:
+        # Where `fallback` is allowed it is no failure, and most of the suite falls back on some backends.
+        return verdict.is_failure and not (verdict == Verdict.FALLBACK and verdict in self._settings.allow)
+
+    @cached_property
+    def _batcher(self) -> "Batcher":
+        from lowering_tests.engine.batch import Batcher
+
+        return Batcher(self._run, self.start().info.batch_size, self._settings.allow)
+
+    def _run(self, job: "Job", alone: bool = True) -> "Outcome":
+        started = time.perf_counter()
+        outcome = self.start().run(job, retry=alone)
+        outcome.seconds = time.perf_counter() - started
+        return outcome
+
+
+def _charged(case: "Case", outcome: "Outcome") -> "Outcome":
+    rest = max(0.0, outcome.seconds - outcome.compile_seconds - outcome.run_seconds)
+    case.seconds.update(
+        {"compile": outcome.compile_seconds, "run": outcome.run_seconds, "partition and evidence": rest}
+    )
+    return outcome

@@ -1,0 +1,29 @@
+"""The choices that hold for a whole run."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from lowering_tests.verdicts import Verdict
+
+DEFAULT_TIMEOUT = 300.0
+
+
+def backend_from_environment() -> str:
+    return os.environ.get("BACKEND_NAME") or "interpreter"
+
+
+@dataclass
+class Settings:
+    #: A name, or a backend object, which then runs in this process.
+    backend: Any = field(default_factory=backend_from_environment)
+    backend_options: dict[str, str] = field(default_factory=dict)
+    #: Empty means the helper's defaults, or every op.
+    captures: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    ops: tuple[str, ...] = ()
+    seed: int = 0
+    timeout: float = DEFAULT_TIMEOUT
+    allow: frozenset[Verdict] = frozenset()
+    shortcuts: bool = True
+    isolation: bool = True

@@ -1,0 +1,80 @@
+"""A Result in words, and as a record."""
+
+from torch._ops import OpOverload
+from torch.fx import Node
+
+from lowering_tests.engine import placement
+from lowering_tests.engine.case import Result
+from lowering_tests.graph.program import Values, resolve
+from lowering_tests.graph.schema import bound_arguments, source_name
+from lowering_tests.graph.tensors import describe
+from lowering_tests.records.record import Record
+
+_CALLS_SHOWN = 3
+
+
+def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) -> Record:
+    case, outcome = result.case, result.outcome
+    against_interpreter = {f"fp16vfp16_{name}": value for name, value in case.interpreter_tolerance.given.items()}
+    ran = outcome if not case.rejection else None
+    return Record(
+        test=test,
+        backend=backend,
+        capture=case.capture,
+        dtype=case.dtype,
+        ops=case.ops,
+        placement=placement.placement_by_op(case.program, case.under_test, ran) if ran and ran.placement else {},
+        verdict=result.verdict,
+        message="\n".join([problem_text(result), *_call_lines(result)]),
+        budget_used=result.budget_used,
+        tolerance="explicit" if case.tolerance.given else "derived",
+        seconds=round(case.seconds.total(), 4),
+        call=call,
+        kind="rejects" if case.rejection else "values",
+        overloads=placement.placement_by_overload(case.under_test, ran) if ran else {},
+        captured_ops=placement.captured_ops(case.program),
+        capture_matches=result.capture_matches,
+        groups=outcome.groups if outcome else None,
+        tolerance_values=case.tolerance.given | against_interpreter,
+    )
+
+
+def problem_text(result: Result) -> str:
+    blame = f"the {result.case.capture} capture is to blame: its graph differs from eager with no backend"
+    lines = [blame] * (result.capture_matches is False)
+    lines += [*map(str, result.symptoms), result.reason, *result.unlowered, _which_inputs(result)]
+    return "\n".join(filter(None, lines))
+
+
+def _which_inputs(result: Result) -> str:
+    if not result.failed_set:
+        return ""
+    example, failed = (describe(result.case.input_sets[index]) for index in (0, result.failed_set))
+    if example == failed:
+        return f"this is input set {result.failed_set}; the compile's example inputs gave the right result"
+    return f"at inputs {failed}, though right at the compile's example {example}: the backend may fix the size"
+
+
+def _call_lines(result: Result) -> list[str]:
+    case = result.case
+    if not (result.verdict.is_failure and result.capture_matches):
+        return []
+    expectation = case.expectations[result.failed_set]
+    names = {node.name for nodes in case.under_test.values() for node in nodes}
+    nodes = [node for node in expectation.program.ops if node.name in names]
+    return [f"call: {describe_call(node, expectation.values)}" for node in nodes[:_CALLS_SHOWN]]
+
+
+def describe_call(node: Node, values: Values) -> str:
+    """`avg_pool2d(float32[1, 1, 4, 4], kernel_size=[2, 2], divisor_override=3)`."""
+    name = source_name(node).removeprefix("aten::")
+    if not isinstance(node.target, OpOverload):
+        return name
+    words: list[str] = []
+    for parameter, (key, argument) in zip(node.target._schema.arguments, bound_arguments(node).items(), strict=True):
+        value = resolve(argument, values)
+        given = not parameter.kwarg_only or key in node.kwargs
+        if given and (not parameter.has_default_value() or describe(value) != describe(parameter.default_value)):
+            leading = "Tensor" in str(parameter.type) and not any("=" in word for word in words) and value is not None
+            words.append(describe(value) if leading else f"{key}={describe(value)}")
+    return f"{name}({', '.join(words)})"

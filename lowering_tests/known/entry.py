@@ -1,0 +1,190 @@
+"""One entry of a known-failures file: what it selects, how specific it is, and how it is written."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from lowering_tests.errors import UsageError, did_you_mean
+from lowering_tests.opnames import canonical, same_op
+from lowering_tests.records.record import Record
+from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
+
+TABLE = "known"
+_KEYS = ("op", "test", "call", "capture", "dtype", "verdict", "strict", "reason")
+_VERDICTS = [verdict.value for verdict in Verdict if verdict is not Verdict.SKIPPED]
+# What a backend that lacks an op answers. It gives no value for invalid inputs either, so it passes "rejects" checks.
+_LACKS_THE_OP = (Verdict.UNSUPPORTED, Verdict.FALLBACK, Verdict.ERROR)
+# A check with no float32 input has the dtype of its first input, which can be any of torch's.
+_OTHER_DTYPES = """
+    bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 complex32 complex64 complex128 quint8 qint8 qint32 quint4x2
+    quint2x4 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2
+"""
+ALL_DTYPES = (*DTYPES, *_OTHER_DTYPES.split())
+_WILDCARD = re.compile(r"(?<!\\)([*?])")
+
+
+def escape_pattern(text: str) -> str:
+    """The pattern that matches exactly this text."""
+    return re.sub(r"[*?]", r"\\\g<0>", text)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Two entries are equal if they say the same, wherever they stand."""
+
+    verdict: Verdict
+    reason: str
+    op: str | None = None
+    test: str | None = None
+    call: int | None = None
+    #: Empty means any.
+    captures: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    strict: bool = True
+    location: str = field(default="", compare=False)
+
+    def describe(self) -> str:
+        """The file, the line and what the entry selects."""
+        selectors = ", ".join(f"{key} = {value}" for key, value in self.selectors().items())
+        return f"{self.location} ({selectors})"
+
+    @property
+    def selection(self) -> tuple[object, ...]:
+        """Equal for two entries that select the same checks."""
+        return self.op, self.test, self.call, self.captures, self.dtypes
+
+    def selectors(self) -> dict[str, Any]:
+        """The keys that choose checks, as they are written in the file."""
+        lists = {"capture": self.captures, "dtype": self.dtypes}
+        single = {"op": self.op, "test": self.test, "call": self.call}
+        return {
+            **{key: value for key, value in single.items() if value is not None},
+            **{key: values[0] if len(values) == 1 else list(values) for key, values in lists.items() if values},
+        }
+
+    @cached_property
+    def _pieces(self) -> list[str]:
+        """Literal text and wildcards in turn. Brackets are literal, because test ids hold them."""
+        return [re.sub(r"\\([*?])", r"\1", piece) for piece in _WILDCARD.split(self.test or "*")]
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        wildcards = {"*": ".*", "?": "."}
+        parts = (wildcards[piece] if index % 2 else re.escape(piece) for index, piece in enumerate(self._pieces))
+        return re.compile("".join(parts), re.DOTALL)
+
+    @property
+    def exact_test(self) -> str | None:
+        return self._pieces[0] if len(self._pieces) == 1 else None
+
+    @property
+    def test_file(self) -> str | None:
+        """The one file in which the pattern can match, if it names one."""
+        file, separator, _ = self._pieces[0].partition("::")
+        return file if separator else None
+
+    @cached_property
+    def specificity(self) -> tuple[int, ...]:
+        """Where several entries select a check, the greatest of these decides."""
+        exact = self.exact_test is not None
+        return (
+            exact,
+            self.test_file is not None,
+            self.op is not None and not exact,
+            sum(map(len, self._pieces[::2])),
+            self.call is not None,
+            -len(self.captures or CAPTURES) - (not self.captures),
+            -len(self.dtypes or ALL_DTYPES) - (not self.dtypes),
+        )
+
+    def names(self, record: Record) -> bool:
+        """Whether `op` and `test` fit, whatever the call, capture and dtype."""
+        if self.op and not any(same_op(self.op, op) for op in record.ops):
+            return False
+        if self.exact_test is not None:
+            return self.exact_test == record.test
+        return self.test is None or self._pattern.fullmatch(record.test) is not None
+
+    def selects(self, record: Record) -> bool:
+        return (
+            self.call in (None, record.call)
+            and (not self.captures or record.capture in self.captures)
+            and (not self.dtypes or record.dtype in self.dtypes)
+            and self.names(record)
+        )
+
+    def accepts(self, record: Record) -> bool:
+        return record.verdict is self.verdict or (record.verdict is Verdict.PASS and not self.strict)
+
+
+def is_matchable(record: Record) -> bool:
+    """A skipped check says nothing about the backend, and a test that broke outside any check cannot be excused."""
+    return record.verdict is not Verdict.SKIPPED and record.capture != "none"
+
+
+def is_beside_the_point(verdict: Verdict, record: Record) -> bool:
+    """Whether a check's pass is just what an entry with this verdict predicts."""
+    return record.kind == "rejects" and record.verdict is Verdict.PASS and verdict in _LACKS_THE_OP
+
+
+def parse_entry(table: Mapping[str, Any], location: str) -> Entry:
+    try:
+        return _parse(table, location)
+    except UsageError as error:
+        named = "".join(f" ({key} = {table[key]})" for key in ("op", "test") if key in table)
+        raise UsageError(f"{location}{named}: {error}") from None
+
+
+def _parse(table: Mapping[str, Any], location: str) -> Entry:
+    values = {_one_of("key", key, _KEYS): value for key, value in table.items()}
+    if len(values) < len(table):
+        raise UsageError("a key is given twice, in different letter case")
+    if "op" not in values and "test" not in values:
+        raise UsageError("it needs an op or a test")
+    for key in ("verdict", "reason"):
+        if key not in values:
+            raise UsageError(f"it needs a {key}")
+    strict, call = values.get("strict", True), values.get("call")
+    if not isinstance(strict, bool):
+        raise UsageError(f"strict must be true or false, without quotes, not {strict!r}")
+    if call is not None and (type(call) is not int or call < 0):
+        raise UsageError(f"call must be a whole number from 0, not {call!r}")
+    return Entry(
+        verdict=Verdict(_one_of("verdict", values["verdict"], _VERDICTS)),
+        reason=_text("reason", values["reason"]),
+        op=canonical(_text("op", values["op"])) if "op" in values else None,
+        test=_with_forward_slashes(_text("test", values["test"])) if "test" in values else None,
+        call=call,
+        captures=_some_of("capture", values.get("capture"), CAPTURES),
+        dtypes=_some_of("dtype", values.get("dtype"), ALL_DTYPES),
+        strict=strict,
+        location=location,
+    )
+
+
+def _with_forward_slashes(pattern: str) -> str:
+    return re.sub(r"^[^:]*\.py(?=::|\*)", lambda path: path.group().replace("\\", "/"), pattern)
+
+
+def _text(key: str, value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise UsageError(f"{key} must be one piece of text in quotes, not {value!r}")
+    return value.strip()
+
+
+def _one_of(key: str, value: object, choices: Sequence[str]) -> str:
+    word = _text(key, value).lower().removeprefix("torch.")
+    if word not in choices:
+        raise UsageError(f"unknown {key} {value!r}; choose from {', '.join(choices)}.{did_you_mean(word, choices)}")
+    return word
+
+
+def _some_of(key: str, value: object, choices: Sequence[str]) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    if value == []:
+        raise UsageError(f"{key} is an empty list; leave it out to mean any")
+    chosen = {_one_of(key, each, choices) for each in (value if isinstance(value, list) else [value])}
+    return tuple(choice for choice in choices if choice in chosen)

@@ -1,0 +1,255 @@
+"""`--update-known`: rewrites a known-failures file so that it explains a run."""
+
+import os
+import re
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+import tomlkit
+
+from lowering_tests.errors import UsageError
+from lowering_tests.known.cover import Sight, cover
+from lowering_tests.known.entry import TABLE, Entry, is_matchable
+from lowering_tests.known.file import KnownFailures, KnownText
+from lowering_tests.records.record import Record
+from lowering_tests.records.wording import count, gist
+from lowering_tests.verdicts import CAPTURES, Verdict
+
+_UNEXPLAINED = "unexplained: "
+_EXCEPTION = "passes, unlike the rest of a wider entry"
+_TRAILING_COMMENTS = re.compile(r"(?:^[ \t]*(?:#.*)?\n)*\Z", re.MULTILINE)
+
+
+@dataclass
+class _Plan:
+    kept: list[Entry]
+    #: Each new entry, with the dropped entry whose reason and place it inherits.
+    added: list[tuple[Entry, Entry | None]]
+
+    def __len__(self) -> int:
+        return len(self.kept) + len(self.added)
+
+
+def update_known(path: Path, records: Iterable[Record], full_run: bool, whole_tests: bool = False) -> str:
+    """Updates the file, creating it if need be, and returns a summary of one line.
+
+    `full_run` says that every test ran. `whole_tests` says that those which ran did so with all their captures and
+    dtypes, as in a full run; without it, new entries name the captures and dtypes that were seen.
+    """
+    run = _Run(list(records), Sight(every_test=full_run, whole_tests=full_run or whole_tests))
+    before = text = KnownText.read(path, missing_ok=True)
+    # One round can make room for a smaller file, and the next update must find nothing left to do.
+    while (revised := _revise(text, run)) is not None:
+        text = revised
+    old, new = ({entry for entry, _ in each.blocks} for each in (before, text))
+    if text is not before or not path.exists():
+        _replace_file(path, text.preamble + "".join(block for _, block in text.blocks))
+    changes = f"{len(new - old)} added, {len(old - new)} removed" if old != new else "unchanged"
+    summary = f"{path}: {count(len(new), 'entry', 'entries')} ({changes})"
+    known = KnownFailures(new)
+    left = sum(not _is_green(known, record) for record in run.all_records)
+    return (
+        f"{summary}; {count(left, 'failure')} that no entry can cover: the backend was never reached"
+        if left
+        else summary
+    )
+
+
+def _is_green(known: KnownFailures, record: Record) -> bool:
+    entry = known.entry_for(record)
+    return entry.accepts(record) if entry and not record.could_not_capture else not record.verdict.is_failure
+
+
+class _Run:
+    def __init__(self, records: list[Record], sight: Sight) -> None:
+        self.all_records, self.sight = records, sight
+        excusable = (record for record in records if is_matchable(record) and not record.could_not_capture)
+        # Sorted, so that the file does not depend on the order in which workers finished.
+        self.records = sorted(excusable, key=lambda record: record.key)
+        self._cells: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        for record in records:
+            self._cells[record.test].add((record.capture, record.dtype))
+
+    def wholly_seen(self, known: KnownFailures) -> set[Entry]:
+        """The entries that select nothing outside this run. Only these may be changed."""
+        if self.sight.every_test:
+            return set(known.entries) - known.beyond(self.all_records)
+        return {entry for entry in known.entries if self._saw_test_of(entry)}
+
+    def _saw_test_of(self, entry: Entry) -> bool:
+        cells = self._cells.get(entry.exact_test or "")
+        if not cells or any(capture == "none" for capture, _ in cells):
+            return False
+        captures, dtypes = (set(axis) for axis in zip(*cells, strict=True))
+        if self.sight.whole_tests:
+            return captures.issuperset(entry.captures) and dtypes.issuperset(entry.dtypes)
+        return bool(entry.dtypes) and cells.issuperset(product(entry.captures or CAPTURES, entry.dtypes))
+
+    def decided(self, known: KnownFailures) -> dict[Entry, list[int]]:
+        """For each entry, the indices of the records that it has a say in."""
+        found = defaultdict(list)
+        for index, record in enumerate(self.records):
+            for position, entry in enumerate(known.deciding(record)):
+                if position == 0 or entry.accepts(record) or not entry.strict:
+                    found[entry].append(index)
+        return found
+
+
+def _revise(text: KnownText, run: _Run) -> KnownText | None:
+    """The file after one round of changes; None if there are none to make."""
+    entries = [entry for entry, _ in text.blocks]
+    changeable = run.wholly_seen(KnownFailures(entries))
+    generated = _generated(text, run) & changeable
+    plan = _plan(entries, changeable, generated, run)
+    if generated.intersection(plan.kept):
+        afresh = _plan([entry for entry in entries if entry not in generated], changeable, generated, run)
+        plan = min(plan, afresh, key=len)
+    if {*plan.kept, *(entry for entry, _ in plan.added)} == set(entries):
+        return None
+    return _apply(text, plan)
+
+
+def _generated(text: KnownText, run: _Run) -> set[Entry]:
+    """The entries that an update wrote and nobody has touched. They may be merged without losing anyone's words."""
+    reasons = {_reason_from([record]) for record in run.records if record.verdict.is_failure} | {_EXCEPTION}
+    found, above = set(), text.preamble
+    for entry, block in text.blocks:
+        commented = above.rstrip(" \t\n").rpartition("\n")[2].lstrip().startswith("#") and not above.endswith("\n\n")
+        if entry.strict and entry.reason in reasons and not commented and _split(block)[0] == _render(entry):
+            found.add(entry)
+        above = block
+    return found
+
+
+def _plan(entries: list[Entry], changeable: set[Entry], generated: set[Entry], run: _Run) -> _Plan:
+    heirs: dict[int, Entry] = {}
+    # Dropping an entry hands its checks to a wider one, which may be wrong about them in turn.
+    while True:
+        known = KnownFailures(entries)
+        decided = run.decided(known)
+        wrong = {entry for entry in entries if entry in changeable and not _holds(entry, decided[entry], known, run)}
+        if not wrong:
+            break
+        for entry in entries:
+            if entry in wrong and entry not in generated and entry.verdict is not Verdict.PASS:
+                failing = [index for index in decided[entry] if run.records[index].verdict.is_failure]
+                alike = [index for index in failing if run.records[index].verdict is entry.verdict]
+                heirs = dict.fromkeys(alike or failing, entry) | heirs
+        entries = [entry for entry in entries if entry not in wrong]
+    twins = _twins(known, changeable, run)
+    added = cover(run.records, KnownFailures(entries + twins), heirs, run.sight)
+    decided = run.decided(KnownFailures([*entries, *twins, *(entry for entry, _ in added)]))
+    explained: list[tuple[Entry, Entry | None]] = [(twin, None) for twin in twins]
+    for entry, parent in added:
+        own = [run.records[index] for index in decided[entry] if run.records[index].verdict is entry.verdict]
+        if own:
+            explained.append((replace(entry, reason=parent.reason if parent else _reason_from(own)), parent))
+    return _Plan(entries, explained)
+
+
+def _twins(known: KnownFailures, changeable: set[Entry], run: _Run) -> list[Entry]:
+    """A test that is known to vary, and now fails in another way, is known to vary in that way too."""
+    twins = {}
+    for record in run.records:
+        entry = known.entry_for(record)
+        if entry and entry in changeable and entry.exact_test and not entry.strict and not entry.accepts(record):
+            twins[entry.selection, record.verdict] = replace(entry, verdict=record.verdict)
+    return list(twins.values())
+
+
+def _holds(entry: Entry, indices: list[int], known: KnownFailures, run: _Run) -> bool:
+    """Whether the entry may stay. Checks that fail in another way can be given narrower entries; passes cannot."""
+    records = [run.records[index] for index in indices]
+    if not entry.strict:
+        return bool(records)
+    verdicts = {record.verdict for record in records}
+    if entry.verdict is Verdict.PASS:
+        return verdicts == {Verdict.PASS} and any(
+            other.verdict is not Verdict.PASS for record in records for other in known.matching(record)
+        )
+    if entry.exact_test is not None:
+        return verdicts == {entry.verdict}
+    return entry.verdict in verdicts and Verdict.PASS not in verdicts
+
+
+def _reason_from(records: list[Record]) -> str:
+    if records[0].verdict is Verdict.PASS:
+        return _EXCEPTION
+    return _UNEXPLAINED + Counter(gist(record, limit=96) for record in records).most_common(1)[0][0]
+
+
+def _render(entry: Entry) -> str:
+    values = {**entry.selectors(), "verdict": entry.verdict.value, "reason": entry.reason}
+    if not entry.strict:
+        values["strict"] = False
+    return f"[[{TABLE}]]\n" + "".join(f"{key} = {tomlkit.item(value).as_string()}\n" for key, value in values.items())
+
+
+def _split(block: str) -> tuple[str, str]:
+    """An entry's own lines, and the comments and blank lines after them, which belong to what follows."""
+    block = block if block.endswith("\n") else block + "\n"
+    trailing = _TRAILING_COMMENTS.search(block)
+    assert trailing is not None
+    return block[: trailing.start()], trailing.group()
+
+
+def _comments_within(lines: str) -> str:
+    """The comments on and between an entry's lines, each on a line of its own."""
+    table = tomlkit.parse(lines).item(TABLE)[0]  # type: ignore[index]
+    items = [table, *(item for _, item in table.value.body if not isinstance(item, tomlkit.items.Whitespace))]
+    return "".join(f"{item.trivia.comment}\n" for item in items if item.trivia.comment)
+
+
+def _apply(text: KnownText, plan: _Plan) -> KnownText:
+    children = defaultdict(list)
+    for entry, parent in sorted(plan.added, key=lambda pair: (pair[0].op is None, pair[0].describe())):
+        children[parent].append(entry)
+    kept = set(plan.kept)
+    # The preamble is the first piece, so that comments always have a piece before them to stay with.
+    entries, pieces = [], [text.preamble]
+
+    def append(entry: Entry) -> None:
+        entries.append(entry)
+        pieces.append(_render(entry) + "\n")
+
+    for entry, block in text.blocks:
+        if entry in kept:
+            entries.append(entry)
+            pieces.append(block)
+            continue
+        own, following = _split(block)
+        if children[entry]:
+            pieces[-1] += _comments_within(own)
+        for child in children[entry]:
+            append(child)
+        pieces[-1] = _with_blank_line(pieces[-1]) + following.lstrip("\n")
+    for entry in children[None]:
+        pieces[-1] = _with_blank_line(pieces[-1])
+        append(entry)
+    pieces[-1] = _with_blank_line(pieces[-1]).removesuffix("\n")
+    return KnownText(pieces[0], list(zip(entries, pieces[1:], strict=True)))
+
+
+def _with_blank_line(piece: str) -> str:
+    return piece.rstrip("\n") + "\n\n" if piece.strip() else ""
+
+
+def _replace_file(path: Path, text: str) -> None:
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        windows = target.exists() and b"\r\n" in target.read_bytes()
+        draft.write_text(text, encoding="utf-8", newline="\r\n" if windows else "\n")
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise UsageError(f"cannot write the known-failures file {path}: {error.strerror}") from None
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,49 @@
+"""How a result differs from the right one, as data."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    VALUES = "values"
+    NON_FINITE = "non_finite"
+    SHAPE = "shape"
+    DTYPE = "dtype"
+    LAYOUT = "layout"
+    QUANTIZATION = "quantization"
+    #: The wrong number of outputs, or one that is no tensor.
+    STRUCTURE = "structure"
+    #: A result that PyTorch leaves open lacks a property that every right one has.
+    PROPERTY = "property"
+    ACCEPTS_INVALID = "accepts_invalid"
+
+
+@dataclass(frozen=True)
+class Symptom:
+    kind: Kind
+    #: What the backend gave and what is right: the worst element's value, or a shape, a type and so on.
+    got: str = ""
+    expected: str = ""
+    #: What is wrong, for the kinds that have no pair of values to show.
+    detail: str = ""
+    #: Where the right value comes from.
+    against: str = "eager"
+    #: Which result, as `Program.results` orders them, and what messages call it.
+    position: int = 0
+    place: str = ""
+    #: How many elements are wrong, of how many, and the index of the worst.
+    wrong: int = 0
+    total: int = 0
+    index: tuple[int, ...] = ()
+    #: The error that the worst element may have. None where it must be exact.
+    allowed: float | None = None
+
+    def __str__(self) -> str:
+        if self.total:
+            which = "first" if self.allowed is None else "worst"
+            text = f"{self.wrong} of {self.total} elements {self.detail}; {which} at {list(self.index)}: "
+            text += f"got {self.got}, {self.against} {self.expected}"
+            text += "" if self.allowed is None else f", allowed ±{self.allowed:.2g}"
+        else:
+            text = self.detail or f"{self.kind} is {self.got}, {self.against} {self.expected}"
+        return self.place + text

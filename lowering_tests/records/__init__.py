@@ -1,0 +1,1 @@
+"""The stored format: records, and the run folders that hold them."""

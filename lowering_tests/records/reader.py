@@ -1,0 +1,244 @@
+"""Reads run folders, and joins the shards of a run."""
+
+import argparse
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lowering_tests.errors import UsageError
+from lowering_tests.records.record import Record
+from lowering_tests.records.wording import count
+from lowering_tests.records.writer import FORMAT, RESULTS_FILE, RUN_FILE
+
+MODEL_FILE = "model.json"
+# Deep enough for artifacts/<backend>/<shard>/results, and no search of a whole disk for a mistyped folder.
+_SEARCH_DEPTH = 3
+_HEADER_TYPES: dict[str, Any] = {
+    "backend": str,
+    "backend_options": dict | None,
+    "versions": dict,
+    "shard": list | None,
+    "selection": dict | None,
+}
+_RECORD_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("test", "capture", "dtype", "message"), str),
+    **dict.fromkeys(("ops", "captured_ops"), list),
+    **dict.fromkeys(("known", "repro"), str | None),
+    "call": int,
+    "budget_used": float | int | None,
+    "tolerance_values": dict,
+}
+
+
+@dataclass
+class Folder:
+    path: Path
+    header: dict[str, Any]
+    records: list[Record] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def read_file(self, relative_path: str, limit: int | None = None) -> str | None:
+        """A file of the run. None if it is missing, has more bytes than `limit`, or lies outside the folder."""
+        try:
+            path = (self.path / relative_path).resolve()
+            if not (path.is_relative_to(self.path.resolve()) and path.is_file()):
+                return None
+            return None if limit and path.stat().st_size > limit else path.read_text("utf-8-sig", errors="replace")
+        except (OSError, ValueError):
+            return None
+
+
+@dataclass
+class Run:
+    """One backend's checks, from one folder or from several."""
+
+    folders: list[Folder]
+    #: The backend, and whatever tells this run from the others that were read with it.
+    label: str
+    #: Sorted, and each check once.
+    records: list[Record]
+    #: Why these records may not be the whole run. A run with any cannot pass a gate.
+    problems: list[str]
+
+    @property
+    def header(self) -> dict[str, Any]:
+        return self.folders[0].header
+
+    @property
+    def backend(self) -> str:
+        return self.header["backend"]
+
+    @property
+    def variant(self) -> str:
+        """What tells runs of one backend apart: their options, and the command unless it is `run`."""
+        words = [f"{key}={value}" for key, value in sorted((self.header.get("backend_options") or {}).items())]
+        command = self.header.get("command", "run")
+        return ", ".join(words if command == "run" else [str(command), *words])
+
+    def distinct(self, key: str) -> list[Any]:
+        """The values that a key of `run.json` has across the folders."""
+        return list({_frozen(folder.header.get(key)): folder.header.get(key) for folder in self.folders}.values())
+
+    def model(self) -> Any:
+        """The content of a model run's `model.json`; None for other runs."""
+        text = self.folders[0].read_file(MODEL_FILE) if self.header.get("command") == "model" else None
+        try:
+            return None if text is None else json.loads(text)
+        except ValueError as error:
+            raise UsageError(f"{self.folders[0].path / MODEL_FILE} is not valid JSON: {error}") from None
+
+
+def add_folders_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="run folders, or folders that hold them")
+
+
+def read_runs(paths: Iterable[Path]) -> list[Run]:
+    """The runs in these folders or below them, in the order given."""
+    groups: dict[str, list[Folder]] = defaultdict(list)
+    for path in paths:
+        found = list(_run_folders(path, _SEARCH_DEPTH)) if path.is_dir() else []
+        if not found:
+            raise UsageError(_why_no_run(path))
+        for folder in map(_read_folder, found):
+            header = folder.header
+            group = groups[_frozen([header["backend"], header.get("backend_options") or {}, header.get("command")])]
+            if header.get("shard") or not any(folder.path.samefile(other.path) for other in group):
+                group.append(folder)
+    runs = [_join(folders) for group in groups.values() for folders in _belonging_together(group)]
+    _tell_apart(runs)
+    return runs
+
+
+def _frozen(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+def _why_no_run(path: Path) -> str:
+    if not path.exists():
+        return f"{path} does not exist"
+    if not path.is_dir():
+        return f"{path} is a file; name the run folder, which holds {RUN_FILE} and {RESULTS_FILE}"
+    return f"{path} is not a run folder: neither it nor its subfolders hold a {RUN_FILE}. `run --out DIR` writes one"
+
+
+def _run_folders(path: Path, depth: int) -> Iterator[Path]:
+    if any(os.path.exists(path / name) for name in (RUN_FILE, RESULTS_FILE)):
+        yield path
+    elif depth:
+        for child in sorted(path.glob("[!.]*/")):
+            yield from _run_folders(child, depth - 1)
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"{path.parent} is not a run folder: cannot read {path.name} ({error.strerror})") from None
+
+
+def _read_header(path: Path) -> dict[str, Any]:
+    try:
+        header = json.loads(_read_bytes(path))
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(header, dict) or type(header.get("format")) is not int:
+        raise UsageError(f"{path.parent} is not a run folder: its {RUN_FILE} gives no format")
+    if header["format"] > FORMAT:
+        raise UsageError(
+            f"{path} has format {header['format']}, and this version reads up to format {FORMAT}; "
+            "upgrade lowering-tests"
+        )
+    for key, expected in _HEADER_TYPES.items():
+        if not isinstance(header.get(key), expected):
+            raise UsageError(f"{path}: {key} is missing or damaged")
+    match header.get("shard"):
+        case None:
+            return header
+        case [int(index), int(total)] if 1 <= index <= total:
+            return header
+    raise UsageError(f"{path}: shard must be [I, N] with I from 1 to N, not {header['shard']}")
+
+
+def _parse_record(line: bytes) -> Record | None:
+    try:
+        record = Record.from_json(json.loads(line))
+    except (ValueError, TypeError, AttributeError):
+        return None
+    values = vars(record)
+    return record if all(isinstance(values[name], expected) for name, expected in _RECORD_TYPES.items()) else None
+
+
+def _read_folder(path: Path) -> Folder:
+    folder = Folder(path, _read_header(path / RUN_FILE))
+    if folder.header.get("complete") is not True:
+        folder.problems.append(f"{path} is incomplete: the run was interrupted, or is still going")
+    lines = _read_bytes(path / RESULTS_FILE).rstrip().splitlines()
+    damaged = []
+    for number, line in enumerate(lines, start=1):
+        if record := _parse_record(line):
+            folder.records.append(record)
+        elif number == len(lines):
+            folder.problems.append(f"{path / RESULTS_FILE}: the last line ({number}) is cut off; the rest was read")
+        elif line.strip():
+            damaged.append(number)
+    if damaged:
+        folder.problems.append(
+            f"{path / RESULTS_FILE}: left out {count(len(damaged), 'damaged line')}, the first at line {damaged[0]}"
+        )
+    return folder
+
+
+def _belonging_together(group: list[Folder]) -> list[list[Folder]]:
+    """Shards are one run, and so are runs of different tests with the same versions. Reruns and models stand alone."""
+    shards = [folder for folder in group if folder.header.get("shard")]
+    whole = [folder for folder in group if not folder.header.get("shard")]
+    keys = [record.key for folder in whole for record in folder.records] if len(whole) > 1 else []
+    complementary = (
+        len(set(keys)) == len(keys)
+        and len({_frozen(folder.header["versions"]) for folder in whole}) == 1
+        and whole[0].header.get("command") != "model"
+    )
+    return [part for part in (shards, *([whole] if complementary else ([folder] for folder in whole))) if part]
+
+
+def _join(folders: list[Folder]) -> Run:
+    checks: dict[tuple[str, int, str, str], Record] = {}
+    for record in (record for folder in folders for record in folder.records):
+        # Of two records of one check, a pass must not hide a failure.
+        if record.key not in checks or record.verdict.is_failure:
+            checks[record.key] = record
+    problems = [problem for folder in folders for problem in folder.problems]
+    run = Run(folders, folders[0].header["backend"], [checks[key] for key in sorted(checks)], problems)
+    if run.header.get("shard"):
+        run.problems += _shard_problems(run)
+    return run
+
+
+def _shard_problems(run: Run) -> Iterator[str]:
+    for key in ("seed", "selection", "versions"):
+        if len(values := run.distinct(key)) > 1:
+            yield f"the shards are not of one run: they differ in {key} ({_frozen(values[0])}, {_frozen(values[1])})"
+    present = Counter(tuple(folder.header["shard"]) for folder in run.folders)
+    totals = sorted({total for _, total in present})
+    if len(totals) > 1:
+        yield f"the shards are not of one run: they are parts of {' and of '.join(map(str, totals))}"
+        return
+    times = {f"{index}/{totals[0]}": present[index, totals[0]] for index in range(1, totals[0] + 1)}
+    missing = [shard for shard in times if times[shard] == 0]
+    repeated = [shard for shard in times if times[shard] > 1]
+    for shards, fault in ((missing, "missing"), (repeated, "repeated")):
+        if shards:
+            yield f"shards {', '.join(shards)} are {fault}" if shards[1:] else f"shard {shards[0]} is {fault}"
+
+
+def _tell_apart(runs: list[Run]) -> None:
+    """Lengthens the labels that clash: by options and command, then by folder."""
+    for detail in (lambda run: run.variant, lambda run: str(run.folders[0].path)):
+        taken = Counter(run.label for run in runs)
+        for run in runs:
+            if taken[run.label] > 1 and detail(run):
+                run.label += f" ({detail(run)})"

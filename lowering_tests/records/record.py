@@ -1,0 +1,84 @@
+"""One line of `results.jsonl`."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from lowering_tests.verdicts import Placement, Verdict
+
+
+@dataclass
+class Record:
+    #: `nodes/add_test.py::TestAdd::test_alpha`, the same wherever the package is installed.
+    test: str
+    backend: str
+    #: trace, script or export; "none" for a test that failed or was skipped outside any check.
+    capture: str
+    dtype: str
+    #: The ops under test, by canonical name.
+    ops: list[str]
+    #: Every op of the captured graph and every op under test, by canonical name. Empty if nothing ran.
+    placement: dict[str, Placement]
+    verdict: Verdict
+    message: str = ""
+    #: The worst element's error over its allowance; 1 is the limit. None if no float was compared.
+    budget_used: float | None = None
+    #: "derived", or "explicit" if the test passed one.
+    tolerance: str = "derived"
+    seconds: float = 0.0
+    #: Which helper call of the test this is, from 0.
+    call: int = 0
+    #: "values", or "rejects" if the check is that invalid inputs give no value.
+    kind: str = "values"
+    #: For each op under test, its overloads in the captured graph (`aten.add.Tensor`) and where they ran.
+    overloads: dict[str, dict[str, Placement]] = field(default_factory=dict)
+    #: The captured graph's ops as the capture named them (`aten::_convolution`), sorted.
+    captured_ops: list[str] = field(default_factory=list)
+    #: Whether the captured graph alone, with no backend, matches eager. None if unknown.
+    capture_matches: bool | None = None
+    groups: int | None = None
+    #: The explicit tolerances, by keyword (`atol`, `rtol`).
+    tolerance_values: dict[str, float] = field(default_factory=dict)
+    #: The reason in the known-failure entry that expects this verdict.
+    known: str | None = None
+    #: The reproducer's path, relative to the run folder.
+    repro: str | None = None
+
+    @property
+    def key(self) -> tuple[str, int, str, str]:
+        """What identifies the same check in two runs."""
+        return self.test, self.call, self.capture, self.dtype
+
+    @property
+    def heading(self) -> str:
+        ops = ", ".join(self.ops[:4]) + ", ..." * (len(self.ops) > 4)
+        return f"{ops or 'the module'} on {self.backend} ({self.capture}, {self.dtype}): {self.verdict}"
+
+    @property
+    def could_not_capture(self) -> bool:
+        """Whether the capture that a test requires gave no usable graph, so that the backend was never asked."""
+        reached_backend = self.capture_matches is not None or self.placement or self.overloads
+        return self.verdict is Verdict.ERROR and self.kind == "values" and not reached_backend
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain types only, so that it also travels between xdist workers."""
+        return {
+            **vars(self),
+            "verdict": self.verdict.value,
+            "placement": {op: place.value for op, place in self.placement.items()},
+            "overloads": {
+                op: {name: place.value for name, place in places.items()} for op, places in self.overloads.items()
+            },
+        }
+
+    @classmethod
+    def from_json(cls, line: dict[str, Any]) -> "Record":
+        record = cls(**{name: line[name] for name in _FIELDS if name in line})
+        record.verdict = Verdict(record.verdict)
+        record.placement = {op: Placement(place) for op, place in record.placement.items()}
+        record.overloads = {
+            op: {name: Placement(place) for name, place in places.items()} for op, places in record.overloads.items()
+        }
+        return record
+
+
+_FIELDS = [each.name for each in fields(Record)]

@@ -1,0 +1,42 @@
+"""Small pieces of text that the readers of records share."""
+
+import re
+from collections.abc import Sequence
+
+from lowering_tests.records.record import Record
+
+
+def count(number: int, singular: str, plural: str | None = None) -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def printable(text: str) -> str:
+    """Text without what a terminal would obey or an encoder refuse. Line ends and tabs stay."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found.group())[1:-1], text)
+
+
+def gist(record: Record, limit: int = 160) -> str:
+    """The first line of a record's message."""
+    telling = printable(record.message.strip().partition("\n")[0].strip()) or record.verdict.value
+    return telling if len(telling) <= limit else f"{telling[: limit - 3]}..."
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+    """Rows as aligned lines. They are never wrapped or cut, so that grep and CI logs keep whole names."""
+    cells = [[" ".join(printable(cell).split("\n")) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+
+
+def first_few(lines: Sequence[str], limit: int | None, indent: str = "") -> list[str]:
+    if limit is None or len(lines) <= limit:
+        return list(lines)
+    return [*lines[:limit], f"{indent}and {len(lines) - limit:,} more (--all lists them)"]
+
+
+def check_name(record: Record) -> str:
+    details = [] if record.capture == "none" else [record.capture, record.dtype]
+    if record.call:
+        details.append(f"call {record.call}")
+    return f"{record.test} ({', '.join(details)})" if details else record.test

@@ -1,0 +1,1 @@
+"""What can be read from records: coverage, differences, and pages. Imports no torch."""

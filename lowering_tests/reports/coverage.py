@@ -1,0 +1,153 @@
+"""What a run proves about each op and overload."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+
+from lowering_tests.opnames import canonical, is_foldable
+from lowering_tests.records.record import Record
+from lowering_tests.reports.opsets import Target
+from lowering_tests.verdicts import CAPTURES, DTYPES, Placement, Verdict
+
+
+class Status(StrEnum):
+    RIGHT = "right"
+    PARTIAL = "partial"
+    FALLBACK = "fallback"
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+    WRONG = "wrong"
+    UNTESTED = "untested"
+
+
+MEANINGS = {
+    Status.RIGHT: "lowered and right in every check",
+    Status.PARTIAL: "lowered in some checks only, or in part; never wrong",
+    Status.FALLBACK: "runs, but never on the backend's own kernels",
+    Status.UNSUPPORTED: "the backend declines it",
+    Status.ERROR: "raises, crashes or hangs in some check",
+    Status.WRONG: "gives a wrong result in some check",
+    Status.UNTESTED: "no check proves anything about it",
+}
+#: For those who cannot see colours, and for Markdown.
+SYMBOLS = dict(zip(Status, "✓◐↓∅!✗·", strict=True))
+
+_BY_VERDICT = {
+    Verdict.MISMATCH: Status.WRONG,
+    Verdict.UNSUPPORTED: Status.UNSUPPORTED,
+    **dict.fromkeys((Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT), Status.ERROR),
+}
+
+
+class Tally:
+    """How many checks had each outcome, by capture and dtype."""
+
+    def __init__(self, cells: Counter[tuple[str, str, Status]] | None = None) -> None:
+        self.cells = cells or Counter()
+
+    def only(self, capture: str | None = None, dtype: str | None = None) -> "Tally":
+        fitting = {cell: n for cell, n in self.cells.items() if capture in (None, cell[0]) and dtype in (None, cell[1])}
+        return Tally(Counter(fitting))
+
+    @property
+    def dtypes(self) -> list[str]:
+        return in_dtype_order(dtype for _, dtype, _ in self.cells)
+
+    @property
+    def outcomes(self) -> Counter[Status]:
+        found: Counter[Status] = Counter()
+        for (_, _, outcome), number in self.cells.items():
+            found[outcome] += number
+        return found
+
+    @property
+    def status(self) -> Status:
+        seen = set(self.outcomes)
+        if Status.RIGHT in seen and len(seen) > 1:
+            seen.add(Status.PARTIAL)
+        first_wins = (Status.WRONG, Status.ERROR, Status.PARTIAL, Status.FALLBACK, Status.UNSUPPORTED, Status.RIGHT)
+        return next((status for status in first_wins if status in seen), Status.UNTESTED)
+
+
+def in_dtype_order(dtypes: Iterable[str]) -> list[str]:
+    present = set(dtypes)
+    return [dtype for dtype in DTYPES if dtype in present] + sorted(present.difference(DTYPES))
+
+
+def is_lowered(op: str, placement: Placement | None) -> bool:
+    return placement is Placement.LOWERED or (placement is Placement.FOLDED and is_foldable(op))
+
+
+def _outcome(record: Record, op: str, placement: Placement | None) -> Status | None:
+    """What one check says about one of its ops; None if nothing."""
+    if record.capture_matches is False:
+        return None  # The capture went wrong, and the backend never saw the graph.
+    if record.verdict is Verdict.MISMATCH and placement is Placement.FALLBACK and len(record.ops) > 1:
+        return Status.FALLBACK
+    if record.verdict in _BY_VERDICT:
+        return _BY_VERDICT[record.verdict]
+    if record.verdict is Verdict.SKIPPED or record.kind != "values":
+        return None
+    if is_lowered(op, placement):
+        return Status.RIGHT if record.verdict is Verdict.PASS else None
+    if placement is Placement.PARTIAL:
+        return Status.PARTIAL
+    return Status.FALLBACK if placement is Placement.FALLBACK or record.verdict is Verdict.FALLBACK else None
+
+
+class Coverage:
+    def __init__(self, records: Iterable[Record]) -> None:
+        records = list(records)
+        #: The ops under test, sorted.
+        self.ops = sorted({op for record in records for op in record.ops})
+        self.captures = [each for each in CAPTURES if any(record.capture == each for record in records)]
+        self.dtypes = in_dtype_order({record.dtype for record in records if record.capture != "none"})
+        #: Tests that failed before any check. They may hide anything, about ops that nobody can name.
+        self.broken_tests = sorted({record.test for record in records if record.verdict.is_failure and not record.ops})
+        self._failing_alone = {
+            (record.ops[0], record.verdict)
+            for record in records
+            if len(record.ops) == 1 and record.capture_matches is not False
+        }
+        self._by_op: dict[str, Tally] = defaultdict(Tally)
+        self._by_overload: dict[str, Tally] = defaultdict(Tally)
+        # Failures that name no overload, as after a crash, count against all the op's overloads.
+        self._of_any_overload: dict[str, Tally] = defaultdict(Tally)
+        self._overloads: dict[str, set[str]] = defaultdict(set)
+        for record in records:
+            for op in self._answerable(record):
+                self._add(record, op)
+
+    def tally(self, target: Target) -> Tally:
+        if target.overload is None:
+            return self._by_op[target.op]
+        return Tally(self._by_overload[target.overload.lower()].cells + self._of_any_overload[target.op].cells)
+
+    def overloads(self, op: str) -> Iterator[Target]:
+        return (Target(op, overload) for overload in sorted(self._overloads[op]))
+
+    def _answerable(self, record: Record) -> list[str]:
+        """A failure of several ops is charged to those that fail that way alone too; to all if none does."""
+        if record.verdict not in _BY_VERDICT:
+            return record.ops
+        suspects = [
+            op
+            for op in record.ops
+            if (op, record.verdict) in self._failing_alone
+            and (record.verdict is not Verdict.MISMATCH or record.placement.get(op) is not Placement.FALLBACK)
+        ]
+        return suspects or record.ops
+
+    def _add(self, record: Record, op: str) -> None:
+        overloads = record.overloads.get(op, {})
+        if outcome := _outcome(record, op, record.placement.get(op)):
+            cell = record.capture, record.dtype, outcome
+            # A traced conv2d is a `_convolution`, and proves that op as well.
+            for name in {op, *map(canonical, overloads)}:
+                self._by_op[name].cells[cell] += 1
+            if not overloads and outcome is not Status.RIGHT:
+                self._of_any_overload[op].cells[cell] += 1
+        for overload, placement in overloads.items():
+            self._overloads[op].add(overload)
+            if outcome := _outcome(record, op, placement):
+                self._by_overload[overload.lower()].cells[record.capture, record.dtype, outcome] += 1

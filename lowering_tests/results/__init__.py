@@ -1,1 +1,0 @@
-"""Records, and everything that reads them. Imports no torch until a reproducer is written."""

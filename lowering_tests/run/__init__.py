@@ -1,0 +1,1 @@
+"""The one lifecycle of a run: its session, its records, and its life under pytest."""

@@ -1,0 +1,172 @@
+"""The part of a run that gathers records, wherever the tests ran: the run folder, known failures, the exit status."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from lowering_tests.errors import UsageError
+from lowering_tests.records.record import Record
+from lowering_tests.run.lifecycle import Ledger
+from lowering_tests.run.options import given
+from lowering_tests.run.selection import PACKAGE, SUITE
+from lowering_tests.run.session import Session
+from lowering_tests.verdicts import Verdict
+
+#: What `lowering-tests run` was called with, where it was.
+COMMAND_LINE = pytest.StashKey[list[str]]()
+
+
+@contextlib.contextmanager
+def usage_errors_as_pytests() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+class Collector:
+    def __init__(self, config: pytest.Config, run: Session) -> None:
+        self._config, self._run = config, run
+        self._ledger: Ledger | None = None
+        self._notes: list[str] = []
+        self._finished_tests = 0
+        self._failed_outside_checks = False
+        self._backend = ""
+
+    @property
+    def records(self) -> list[Record]:
+        return self._ledger.records if self._ledger else []
+
+    def _option(self, name: str) -> Any:
+        return given(self._config.option, name)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        if not self._config.option.collectonly:
+            with usage_errors_as_pytests():
+                self._backend = self._run.backend.name
+            if self._config.pluginmanager.has_plugin("dsession"):
+                # Each xdist worker has its own; this one only had to prove that the backend loads.
+                self._run.close()
+        return (yield)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
+        from lowering_tests.run.scheduling import ChunkScheduling
+
+        return ChunkScheduling(config, log) if config.option.dist == "load" else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self) -> None:
+        self._open_ledger()
+
+    def _open_ledger(self) -> Ledger:
+        """Not before a test starts, so that a mistyped command leaves the folder's earlier run alone."""
+        if self._ledger is None:
+            settings, shard, invocation = self._run.settings, self._option("shard"), self._config.invocation_params
+            selection = {name: sorted(getattr(settings, name)) for name in ("ops", "captures", "dtypes")}
+            with usage_errors_as_pytests():
+                self._ledger = Ledger(
+                    self._run,
+                    "run",
+                    self._config.stash.get(COMMAND_LINE, list(invocation.args)),
+                    invocation.dir / self._option("out") if self._option("out") else None,
+                    shard=[int(part) for part in shard.split("/")] if shard else None,
+                    selection={"paths": self._paths(), **selection, "quick": bool(self._option("quick"))},
+                )
+        return self._ledger
+
+    def _paths(self) -> list[str]:
+        """The paths given, with built-in ones named as test ids name them."""
+        names = []
+        for argument in self._config.args:
+            file, separator, test = argument.partition("::")
+            path = Path(file).resolve()
+            name = path.relative_to(PACKAGE).as_posix() if path.is_relative_to(PACKAGE) else file
+            names.append(name.removeprefix("lowering_tests.") + separator + test)
+        return sorted(names)
+
+    def add(self, record: Record, reproducer: str | None) -> None:
+        self._open_ledger().add(record, reproducer)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for line, reproducer in getattr(report, "lowering_records", ()):
+            self.add(Record.from_json(line), reproducer)
+        test = getattr(report, "lowering_test", None)
+        if test is None and report.failed:
+            # xdist's own report of a worker that died, which can only be in eager or in the test's own code.
+            self.add(
+                Record(report.nodeid, self._backend, "none", "none", [], {}, Verdict.ERROR, str(report.longrepr)), None
+            )
+        elif report.failed and isinstance(report.longrepr, str) and self._option("out"):
+            latest = [record for record in self.records[-50:] if record.test == test and record.repro]
+            paths = [os.path.join(self._option("out"), str(record.repro)) for record in latest]
+            report.longrepr += "".join(f"\n  reproduce: python {shlex.quote(path)}" for path in paths)
+        self._finished_tests += report.when == "teardown" or test is None
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._failed_outside_checks |= report.failed
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self._backend:
+            return
+        status = session.exitstatus
+        if status == pytest.ExitCode.NO_TESTS_COLLECTED and self._option("shard"):
+            # With more shards than tests, an empty one is still part of the run.
+            self._open_ledger()
+            status = session.exitstatus = pytest.ExitCode.OK
+        ended = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        complete = ended and self._finished_tests >= session.testscollected and not self._failed_outside_checks
+        if self._ledger:
+            self._ledger.finish(complete)
+        if complete and self._run.settings.ops and not self.records and not self._option("shard"):
+            self._notes.append(f"no test checks {', '.join(self._run.settings.ops)}")
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+        elif complete and self._run.known:
+            self._settle_known_failures(session)
+
+    def _settle_known_failures(self, session: pytest.Session) -> None:
+        from lowering_tests.known.update import update_known
+
+        assert self._run.known is not None
+        options, settings = self._config.option, self._run.settings
+        whole_tests = not (settings.captures or settings.dtypes or self._option("quick"))
+        narrowed = settings.ops or self._option("shard") or options.keyword or options.markexpr or options.deselect
+        narrowed = narrowed or getattr(options, "lf", False)
+        whole_suite = set(SUITE) <= set(self._paths()) or self._config.args_source != pytest.Config.ArgsSource.ARGS
+        unfiltered = whole_tests and not narrowed
+        full_run = unfiltered and whole_suite
+        if self._option("update-known"):
+            try:
+                self._notes.append(update_known(Path(self._option("known")), self.records, full_run, whole_tests))
+            except UsageError as error:
+                self._notes.append(str(error))
+                session.exitstatus = pytest.ExitCode.USAGE_ERROR
+                return
+            failures = [record for record in self.records if record.verdict.is_failure]
+            if not any(record.capture == "none" or record.could_not_capture for record in failures):
+                session.exitstatus = pytest.ExitCode.OK
+        elif full_run and (stale := self._run.known.unmatched(self.records)):
+            self._notes += [f"{entry.describe()} matches no check; remove it" for entry in stale]
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif unfiltered and not any(path.startswith(SUITE) for path in self._paths()):
+            # They may be meant for tests outside these paths, so they fail nothing.
+            stale = self._run.known.unmatched(self.records)
+            self._notes += [f"{entry.describe()} matches no check in these paths" for entry in stale]
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        from lowering_tests.run.summary import verdict_table
+
+        if self.records:
+            terminalreporter.write("\n" + verdict_table(self.records, colour=terminalreporter.hasmarkup))
+        for note in self._notes:
+            terminalreporter.write_line(note)
+        if self._ledger and self._ledger.folder:
+            terminalreporter.write_line(f"run folder: {self._option('out')}")

@@ -1,0 +1,42 @@
+"""Runs a helper call in the current session, and turns its records into a test's pass or failure."""
+
+import itertools
+import textwrap
+import unittest
+from collections.abc import Sequence
+
+from lowering_tests.engine.plan import Plan
+from lowering_tests.errors import CheckFailed
+from lowering_tests.records.record import Record
+from lowering_tests.run import session
+from lowering_tests.verdicts import Verdict
+
+__tracebackhide__ = True
+
+
+def enforce(plan: Plan) -> None:
+    run = session.current()
+    call, run.calls = run.calls, run.calls + 1
+    if not plan.is_selected(run.settings):
+        return
+    if run.rehearsal:
+        return run.rehearsal(plan)
+    cases = run.prepared.pop((run.test, call), None) or plan.cases(run.settings)
+    objections = []
+    for result in run.engine.check_each(cases, run.ahead):
+        record = run.publish(result, call)
+        objections.append((record, "" if result.is_mistake else run.objection(record)))
+    if failures := [(record, objection) for record, objection in objections if objection is not None]:
+        raise CheckFailed(_describe(failures))
+    # The plugin does the same once the test has ended, which lets the test's later calls run.
+    if run.sink is None and objections and all(record.verdict == Verdict.SKIPPED for record, _ in objections):
+        raise unittest.SkipTest(objections[0][0].message)
+
+
+def _describe(failures: Sequence[tuple[Record, str]]) -> str:
+    """One heading per check. Checks that fail alike share the text under it."""
+    lines = []
+    for body, alike in itertools.groupby(failures, lambda each: f"{each[0].message}\n{each[1]}".strip()):
+        lines += [record.heading for record, _ in alike]
+        lines.append(textwrap.indent(body, "  "))
+    return "\n".join(lines)

@@ -1,0 +1,93 @@
+"""The part of a run that lives where the tests do. It attaches each test's records to pytest's report."""
+
+import gc
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from lowering_tests.errors import CheckFailed, summarize
+from lowering_tests.opnames import canonical
+from lowering_tests.records.record import Record
+from lowering_tests.run.collector import Collector
+from lowering_tests.run.rehearsal import Rehearsal
+from lowering_tests.run.selection import is_built_in, test_id
+from lowering_tests.run.session import Session
+from lowering_tests.verdicts import Verdict
+
+
+class Execution:
+    def __init__(self, run: Session, collector: Collector | None) -> None:
+        """`collector` is None in an xdist worker, whose records travel with its reports."""
+        self._run, self._collector = run, collector
+        self._unsent: list[tuple[dict[str, Any], str | None]] = []
+        self._rehearsal: Rehearsal | None = None
+        run.sink = collector.add if collector else self._queue
+
+    def _queue(self, record: Record, reproducer: str | None) -> None:
+        self._unsent.append((record.to_json(), reproducer))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if self._rehearsal is None:
+            workers = getattr(item.config, "workerinput", {}).get("workercount", 1)
+            self._rehearsal = Rehearsal(self._run, item.session.items, workers)
+            # The collector would walk torch's million objects again and again.
+            gc.freeze()
+        self._rehearsal.before(item)
+        self._run.begin_test(test_id(item))
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        error = call.excinfo.value if call.excinfo else None
+        if report.failed and isinstance(error, CheckFailed):
+            report.longrepr = str(error)
+        if report.when == "call" and report.passed and type(report) is pytest.TestReport:
+            self._qualify_pass(item, report)
+        self._record_outside_checks(item, report, error)
+        if report.when == "teardown":
+            # JUnit XML takes its properties from this report.
+            report.user_properties += [
+                (f"verdict[{record.call}-{record.capture}-{record.dtype}]", record.verdict.value)
+                for record in self._run.records
+            ]
+        report.lowering_records, self._unsent = self._unsent, []  # type: ignore[attr-defined]
+        report.lowering_test = self._run.test  # type: ignore[attr-defined]
+        return report
+
+    def _qualify_pass(self, item: pytest.Item, report: pytest.TestReport) -> None:
+        """A test that checked nothing, or only met failures that were expected, has not passed."""
+        records = self._run.records
+        if excused := [record for record in records if record.verdict.is_failure and record.known is not None]:
+            report.outcome, report.wasxfail = "skipped", f"{excused[0].verdict}: {excused[0].known}"
+        elif allowed := [
+            record for record in records if record.verdict in self._run.settings.allow - {Verdict.SKIPPED}
+        ]:
+            if allowed[0].verdict.is_failure:
+                report.outcome, report.wasxfail = "skipped", f"{allowed[0].verdict}: allowed by --allow"
+        elif self._checked_nothing():
+            reason = records[0].message if records else "it checks none of the ops that --op selects"
+            report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1] or 0, f"Skipped: {reason}")
+
+    def _checked_nothing(self) -> bool:
+        run = self._run
+        # With no record and no `--op`, the helper raised eager's own exception, and the test expected that.
+        reached = run.records or (run.calls and run.settings.ops)
+        return bool(reached) and all(record.verdict == Verdict.SKIPPED for record in run.records)
+
+    def _record_outside_checks(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
+        """A run folder must not look green, or silently lack a test, because no check was reached."""
+        run = self._run
+        has_cause = isinstance(error, CheckFailed) and any(run.objection(each) is not None for each in run.records)
+        if report.failed and not has_cause:
+            verdict, message = Verdict.ERROR, summarize(error) if error else str(report.longrepr)
+        elif report.skipped and error is not None and not run.records and not hasattr(report, "wasxfail"):
+            verdict, message = Verdict.SKIPPED, str(error)
+        else:
+            return
+        ops = sorted(map(canonical, item.module.OPS)) if is_built_in(item.path) else []  # type: ignore[attr-defined]
+        run.note(verdict, message, ops)

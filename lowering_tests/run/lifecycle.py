@@ -1,0 +1,65 @@
+"""How every command's run starts, keeps its records, and ends."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from lowering_tests.backends import registry
+from lowering_tests.errors import UsageError
+from lowering_tests.known.file import KnownFailures
+from lowering_tests.records.record import Record
+from lowering_tests.records.writer import RunWriter
+from lowering_tests.run.options import given, settings_from
+from lowering_tests.run.session import Session, activated
+
+
+@contextlib.contextmanager
+def started(options: Any) -> Iterator[Session]:
+    """The session that a command line asks for."""
+    settings, path, updating = settings_from(options), given(options, "known"), bool(given(options, "update-known"))
+    registry.check_name(settings.backend)
+    if updating and not path:
+        raise UsageError("--update-known needs --known FILE")
+    with activated(Session(settings, KnownFailures.load(Path(path), missing_ok=updating) if path else None)) as run:
+        run.wants_reproducers = bool(given(options, "out"))
+        yield run
+
+
+class Ledger:
+    """All the records of a run, and its folder if it has one. An exception in its context leaves it incomplete."""
+
+    def __init__(
+        self, run: Session, command: str, arguments: Sequence[str], folder: Path | None, **header: Any
+    ) -> None:
+        self._run, self.folder = run, folder
+        self.records: list[Record] = []
+        #: Keys of `run.json` that are only known at the end.
+        self.closing: dict[str, Any] = {}
+        header = {
+            "command": command,
+            "backend": run.backend.name,
+            "backend_options": run.backend.options,
+            "versions": run.backend.versions,
+            "seed": run.settings.seed,
+            "arguments": list(arguments),
+            "shard": None,
+            **header,
+        }
+        self.writer = RunWriter(folder, header) if folder else None
+
+    def add(self, record: Record, reproducer: str | None = None) -> None:
+        self.records.append(record)
+        if self.writer:
+            self.writer.add(record, reproducer)
+
+    def finish(self, complete: bool) -> None:
+        if self.writer:
+            stages = {stage: round(seconds, 3) for stage, seconds in self._run.seconds_by_stage.items()}
+            self.writer.finish(complete, seconds_by_stage=stages, **self.closing)
+
+    def __enter__(self) -> "Ledger":
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        self.finish(complete=error_type is None)

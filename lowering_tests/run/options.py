@@ -1,0 +1,113 @@
+"""The options of a run, shared by `lowering-tests run`, the pytest plugin, `scan` and `model`."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lowering_tests import opnames
+from lowering_tests.engine.settings import DEFAULT_TIMEOUT, Settings, backend_from_environment
+from lowering_tests.errors import did_you_mean
+from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
+
+
+def _one_of(choices: Sequence[str], **spellings: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        word = text.strip().lower().removeprefix("torch.")
+        word = spellings.get(word, word)
+        if word not in choices:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not one of {', '.join(choices)}.{did_you_mean(word, choices)}"
+            )
+        return word
+
+    return parse
+
+
+def _key_value(text: str) -> str:
+    if not all(text.partition("=")[:2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form KEY=VALUE")
+    return text
+
+
+def _seconds(text: str) -> float:
+    try:
+        if float(text) > 0:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+def _shard(text: str) -> str:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form I/N with I from 1 to N")
+    return text
+
+
+def _repeated(parse: Callable[[str], str], metavar: str, summary: str) -> dict[str, Any]:
+    return {"action": "append", "type": parse, "metavar": metavar, "help": f"{summary}; may be repeated"}
+
+
+def _flag(summary: str) -> dict[str, Any]:
+    return {"action": "store_true", "default": None, "help": summary}
+
+
+_dtype = _one_of(
+    DTYPES, fp32="float32", fp16="float16", half="float16", bf16="bfloat16", fp64="float64", double="float64"
+)
+
+#: Values are plain, because xdist sends them to its workers. An option that is not given is None.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "backend": {
+        "metavar": "B",
+        "help": "a built-in name, package.module:object, path/file.py:object, compile:NAME or an entry point "
+        "(default: $BACKEND_NAME, or interpreter)",
+    },
+    "backend-option": _repeated(_key_value, "KEY=VALUE", "an option of the backend"),
+    "op": _repeated(str, "OP", "only the checks of this op"),
+    "capture": _repeated(_one_of(CAPTURES), "C", "trace, script or export, in place of each test's own captures"),
+    "dtype": _repeated(_dtype, "D", "cast float32 inputs and weights to float32, float16, bfloat16 or float64"),
+    "quick": _flag("only a few ordinary cases per op"),
+    "seed": {"type": int, "metavar": "N", "help": "another set of random inputs (default: 0)"},
+    "shard": {"type": _shard, "metavar": "I/N", "help": "only part I of N, counted from 1"},
+    "timeout": {"type": _seconds, "metavar": "S", "help": "seconds that the backend gets for one check (default: 300)"},
+    "allow": _repeated(_one_of([verdict.value for verdict in Verdict]), "VERDICT", "do not fail on this verdict"),
+    "known": {"metavar": "FILE", "help": "a TOML file of known failures"},
+    "update-known": _flag("rewrite the --known file to explain this run"),
+    "out": {"metavar": "DIR", "help": "write the records and reproducers to this run folder"},
+    "no-shortcuts": _flag("take the vendor's public route for every check, one compile each"),
+    "no-isolation": _flag("run the backend in the tests' own process, for a debugger; a crash ends the run"),
+}
+
+
+def destination(name: str) -> str:
+    return f"lowering_{name.replace('-', '_')}"
+
+
+def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
+    for name in names:
+        parser.add_argument(f"--{name}", dest=destination(name), **OPTIONS[name])
+
+
+def given(namespace: Any, name: str) -> Any:
+    return getattr(namespace, destination(name), None)
+
+
+def settings_from(namespace: Any) -> Settings:
+    def several(name: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(given(namespace, name) or ()))
+
+    pairs = (text.split("=", 1) for text in several("backend-option"))
+    return Settings(
+        backend=given(namespace, "backend") or backend_from_environment(),
+        backend_options={key.strip(): value for key, value in pairs},
+        captures=several("capture"),
+        dtypes=several("dtype"),
+        ops=tuple(map(opnames.canonical, several("op"))),
+        seed=given(namespace, "seed") or 0,
+        timeout=given(namespace, "timeout") or DEFAULT_TIMEOUT,
+        allow=frozenset(map(Verdict, several("allow"))),
+        shortcuts=not given(namespace, "no-shortcuts"),
+        isolation=not given(namespace, "no-isolation"),
+    )

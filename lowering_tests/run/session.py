@@ -1,0 +1,113 @@
+"""The run that a helper call belongs to: its settings, its backend, and where its records go."""
+
+import atexit
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from lowering_tests.backends.registry import BackendInfo
+from lowering_tests.engine.check import Engine
+from lowering_tests.engine.settings import Settings
+from lowering_tests.known.file import KnownFailures
+from lowering_tests.records.record import Record
+from lowering_tests.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from lowering_tests.engine.batch import Outcomes
+    from lowering_tests.engine.case import Case, Result
+    from lowering_tests.engine.plan import Plan
+
+#: Takes a record and its reproducer, if it has one.
+Sink = Callable[[Record, str | None], None]
+
+
+class Session:
+    def __init__(self, settings: Settings, known: KnownFailures | None = None) -> None:
+        self.settings, self.known = settings, known
+        self.engine = Engine(settings)
+        self.sink: Sink | None = None
+        self.wants_reproducers = False
+        #: The current test's id, its records so far, and how many helper calls it has made.
+        self.test = ""
+        self.records: list[Record] = []
+        self.calls = 0
+        #: Set while tests are rehearsed for a batched compile: takes each helper call instead of it being run.
+        self.rehearsal: Callable[[Plan], None] | None = None
+        #: The cases that a rehearsal has captured, by test and call, and the outcomes that it got for some.
+        self.prepared: dict[tuple[str, int], list[Case]] = {}
+        self.ahead: Outcomes = {}
+        self.seconds_by_stage: Counter[str] = Counter()
+
+    @cached_property
+    def backend(self) -> BackendInfo:
+        return self.engine.start().info
+
+    def begin_test(self, test: str) -> None:
+        self.test, self.records, self.calls = test, [], 0
+
+    def publish(self, result: "Result", call: int = 0) -> Record:
+        """Makes the result a record of the current test, and hands that on."""
+        from lowering_tests.engine.wording import record_of
+
+        record = record_of(result, self.test, self.backend.name, call)
+        entry = self.known.entry_for(record) if self.known and not result.is_mistake else None
+        if entry and entry.verdict == record.verdict:
+            record.known = entry.reason
+        self.seconds_by_stage.update(result.case.seconds)
+        self.add(record, self.reproducer(result, record) if self.wants_reproducers else None)
+        return record
+
+    def reproducer(self, result: "Result", record: Record) -> str | None:
+        from lowering_tests.emit.reproducer import write_reproducer
+
+        return write_reproducer(result, record, self.backend) if result.verdict.is_failure else None
+
+    def add(self, record: Record, reproducer: str | None = None) -> None:
+        self.records.append(record)
+        if self.sink:
+            self.sink(record, reproducer)
+
+    def note(self, verdict: Verdict, message: str, ops: list[str] | None = None) -> None:
+        """Records that the current test failed, or was skipped, outside any check."""
+        self.add(Record(self.test, self.backend.name, "none", "none", ops or [], {}, verdict, message, call=self.calls))
+
+    def objection(self, record: Record) -> str | None:
+        """Why this record fails its test, as a line to add to its message (maybe empty); None if it does not."""
+        entry = self.known.entry_for(record) if self.known else None
+        if entry is None:
+            return "" if record.verdict.is_failure and record.verdict not in self.settings.allow else None
+        if entry.accepts(record):
+            return None
+        remedy = "it passes now, so remove the entry" if record.verdict == Verdict.PASS else "it fails in another way"
+        return f"{entry.describe()} expects {entry.verdict}: {remedy}"
+
+    def close(self) -> None:
+        self.engine.close()
+
+
+_sessions: list[Session] = []
+
+
+def current() -> Session:
+    """The innermost session; outside any, one with the default settings."""
+    if not _sessions:
+        _sessions.append(Session(Settings()))
+        atexit.register(_sessions[0].close)
+    return _sessions[-1]
+
+
+@contextlib.contextmanager
+def activated(session: Session) -> Iterator[Session]:
+    _sessions.append(session)
+    try:
+        yield session
+    finally:
+        _sessions.remove(session)
+        session.close()
+
+
+def using(backend: Any, **settings: Any) -> contextlib.AbstractContextManager[Session]:
+    """Runs the helper calls inside it on `backend`. The session's `records` holds what they found."""
+    return activated(Session(Settings(backend, **settings)))
