@@ -30,3 +30,10 @@ def summarize(error: BaseException, limit: int = 600) -> str:
     """An exception as `Type: message`, cut to a length that fits a record."""
     text = f"{type(error).__name__}: {str(error).strip()}"
     return text if len(text) <= limit else f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"
+
+
+def is_slip(error: BaseException) -> bool:
+    """Whether the exception is one by which Python itself says that a program is wrong."""
+    # Libraries derive their refusals from these two, so only the plain ones count.
+    plain = type(error) in (TypeError, KeyError)
+    return plain or isinstance(error, NameError | AttributeError | ImportError | SyntaxError | RecursionError)

@@ -1,5 +1,6 @@
 """The helpers that test authors call. A test written for Glow runs with only its import line changed."""
 
+import contextlib
 import inspect
 import re
 import unittest
@@ -16,6 +17,7 @@ from lowering_tests.cases import LoweringTestCase, deterministic_expand, each
 from lowering_tests.engine.plan import Plan
 from lowering_tests.engine.request import Request, Shapes, op_list, with_further_inputs
 from lowering_tests.errors import CaptureError, CheckFailed, summarize
+from lowering_tests.graph.tensors import as_tensor
 from lowering_tests.oracle import budget
 from lowering_tests.oracle.compare import Tolerance, compare
 from lowering_tests.run import session
@@ -139,7 +141,9 @@ def compare_tracing_methods_error(
 ) -> None:
     """Eager rejects these inputs (with `error`, and a message that `match` finds), and so must every lowered form."""
     subject = Subject.of(module, inputs)
-    inspect.signature(subject.function or subject.module.forward).bind(*inputs)
+    # A built-in function such as `torch.mm` has no signature.
+    with contextlib.suppress(ValueError):
+        inspect.signature(subject.function or subject.module.forward).bind(*inputs)
     try:
         subject.run_eager()
     except Exception as raised:
@@ -190,7 +194,7 @@ def assert_equivalent(*arguments: Any, atol: float | None = None, rtol: float | 
     if len(ours) != len(theirs) or not ours:
         raise CheckFailed(f"got {len(ours)} tensors or numbers to compare, {against} {len(theirs)}")
     for position, (one, other) in enumerate(zip(ours, theirs, strict=True)):
-        wanted = budget.as_tensor(other).detach()
+        wanted = as_tensor(other).detach()
 
         def allowance(wanted: torch.Tensor = wanted) -> budget.Budget:
             return tolerance.budget(wanted, lambda: budget.of_one_op(wanted))

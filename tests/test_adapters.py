@@ -1,12 +1,14 @@
 """Every vendor adapter, for real, on a few graphs. Private APIs are covered by the tests that depend on them."""
 
 import functools
+import operator
 import pkgutil
 import re
 
 import pytest
 import torch
 import torch.nn.functional as F
+from support import traced
 
 from lowering_tests.backends import registry, shortcuts
 from lowering_tests.capture import Subject, capture
@@ -89,6 +91,32 @@ def test_carries_every_kind_of_tensor(name):
 @every_vendor
 def test_writes_back_to_inputs(name):
     assert all_lowered(lower(load(name), writes, [values(2, 3), values(3)]))
+
+
+@pytest.mark.parametrize("name", VENDORS)
+def test_what_the_adapter_does_for_the_vendor_is_recorded(name):
+    plain = traced(load(name), torch.add, values(2, 3), values(2, 3))
+    helped = traced(load(name), writes, values(2, 3), values(3, 2).t())
+    assert (plain.verdict, plain.adapted) == ("pass", [])
+    assert (helped.verdict, helped.adapted) == ("pass", [] if name == "inductor" else ["dense_input", "write_back"])
+
+
+def test_xnnpack_gets_a_channels_last_input_as_it_is():
+    x = torch.arange(8.0).view(1, 2, 2, 2)
+    record = traced(load("xnnpack"), torch.relu, x, extra_inputs=[x.to(memory_format=torch.channels_last)])
+    assert (record.verdict, record.adapted) == ("mismatch", [])
+
+
+def test_inductor_returns_its_input_for_a_product_with_ones():
+    record = traced(load("inductor"), lambda x: x * torch.ones_like(x), values(5))
+    assert (record.verdict, record.symptom["kind"]) == ("mismatch", "aliasing")
+
+
+def test_pythons_own_type_error_is_no_refusal(monkeypatch):
+    backend = load("onnxruntime")
+    for slip in lambda pure: None + 1, lambda pure: None < 1, lambda pure: operator.setitem((), 0, 0):
+        monkeypatch.setattr(backend, "build", slip)
+        assert execute(job_for(torch.relu, [values(3)]), backend).failure == Verdict.ERROR
 
 
 @every_vendor

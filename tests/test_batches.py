@@ -1,9 +1,11 @@
 """What a shared compile does when the backend declines it."""
 
+import numpy as np
 import pytest
 import torch
+from support import Altered, command, python, stored_records, write_file
 
-from lowering_tests import Unsupported
+from lowering_tests import Unsupported, Verdict, cli
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.capture import Subject, capture
 from lowering_tests.engine.case import Case
@@ -54,3 +56,40 @@ def test_the_case_that_the_message_names_goes_alone_and_the_rest_stay_together(m
 @pytest.mark.parametrize("message", ["no", "no rule for aten.sin.default"])
 def test_a_silent_or_misleading_message_costs_only_compiles(message):
     assert compiles_needed(message) > 3
+
+
+class WrongInCompany(Interpreter):
+    batch_size = 4
+
+    def compile(self, graph, example_inputs):
+        wrong = len(example_inputs) > 1
+        return (Altered(np.negative) if wrong else super()).compile(graph, example_inputs)
+
+
+class KeepsTheExample(Interpreter):
+    batch_size = 4
+
+    def compile(self, graph, example_inputs):
+        run = super().compile(graph, example_inputs)
+        return lambda *inputs: run(*example_inputs)
+
+
+def test_a_case_whose_inputs_cannot_vary_does_not_shield_its_neighbours():
+    modules = [(Unary("nonzero"), torch.ones(3, dtype=torch.bool)), (Unary("sin"), torch.randn(3))]
+    cases = [Case(capture(Subject(module, (x,)), "export"), [[x]]) for module, x in modules]
+    results = Engine(Settings(KeepsTheExample, allow=frozenset({Verdict.FALLBACK}))).check_together(cases)
+    found = {result.case.ops[0]: (result.verdict, result.outcome.sharers) for result in results}
+    assert found == {"aten::nonzero": ("pass", 2), "aten::sin": ("fallback", 2)}
+
+
+def test_a_case_that_is_only_wrong_in_company_gets_a_record_that_fails_nothing(tmp_path):
+    words = "run", "--op", "sin", "--op", "cos", "--quick", "--backend", f"{__file__}:WrongInCompany", "--out", "out"
+    done = command(*words, "--known", "known.toml", "--update-known", cwd=tmp_path)
+    assert done.returncode == 0 and "[shared compile]" in done.stdout
+    assert not (tmp_path / "known.toml").read_text()
+    records = stored_records(tmp_path / "out")
+    assert {(each["kind"], each["verdict"]) for each in records} == {("values", "pass"), ("shared_compile", "mismatch")}
+    shared = next(each for each in records if each["kind"] == "shared_compile")
+    assert "AssertionError" in python(tmp_path / "out" / shared["repro"], cwd=tmp_path).stderr
+    write_file(tmp_path / "ops.txt", "sin")
+    assert cli.main(["coverage", str(tmp_path / "out"), "--require", str(tmp_path / "ops.txt")]) == 0

@@ -21,7 +21,7 @@ def accepts(function, inputs, *answers):
     expectation = Expectation(capture(subject, "trace"), subject.tensors, subject.run_eager())
     assert expectation.capture_problem is None
     judgement = expectation.judge([*answers, *subject.tensors])
-    assert not judgement.unverifiable
+    assert not judgement.doubts
     return not judgement.symptoms
 
 
@@ -175,14 +175,15 @@ def test_random_ops_are_held_to_their_distribution():
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("dequantized", [False, True])
-def test_quantized_results_may_be_one_step_off(dequantized):
+def test_a_quantized_result_may_be_a_step_off_only_from_halfway(dequantized):
     def quantize(x):
         quantized = torch.quantize_per_tensor(x, 0.1, 10, torch.quint8)
         return quantized.dequantize() if dequantized else quantized
 
-    x = torch.tensor([0.5, 1.0, 2.0])
-    assert accepts(quantize, [x], quantize(x + 0.1))
-    assert not accepts(quantize, [x], quantize(x + 0.2))
+    x = torch.tensor([0.55, 1.0, 2.0])
+    assert all(accepts(quantize, [x], quantize(x + torch.tensor([shift, 0, 0]))) for shift in (-0.01, 0.01))
+    assert not accepts(quantize, [x], quantize(x + torch.tensor([0, 0.1, 0])))
+    assert not accepts(quantize, [x], quantize(x + torch.tensor([0.2, 0, 0])))
 
 
 def test_assert_equivalent():

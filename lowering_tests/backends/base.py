@@ -1,6 +1,6 @@
 """What a backend is."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, NamedTuple
 
@@ -82,6 +82,13 @@ class Backend:
 
     def placement(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Mapping[str, Placement]:
         """The backend's own account, by node name, of nodes that it did not lower. It can only make a verdict worse."""
+        return {}
+
+    def adapted(self, compiled: Compiled) -> Mapping[int, Collection[str]]:
+        """What the adapter did in the vendor's place in the calls so far, by the position of the input.
+
+        The built-in adapters say `write_back` and `dense_input`. Records show it, and it changes no verdict.
+        """
         return {}
 
     def compilations(self, compiled: Compiled) -> int:

@@ -35,10 +35,12 @@ class Xnnpack(VendorBackend):
         super().configure(options)
         limit_threads(torch.get_num_threads())
 
+    def laid_out(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor if tensor.is_contiguous(memory_format=torch.channels_last) else tensor.contiguous()
+
     def build(self, pure: PureGraph) -> Build:
-        layouts = [_layout(example) for example in pure.examples]
         sources = start_history(pure.module.graph)
-        program = export(pure, _laid_out(pure.examples, layouts))
+        program = export(pure, [self.laid_out(example) for example in pure.examples])
         lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
         with _runtime_log_in_errors():
             loaded = Runtime.get().load_program(lowered.buffer)
@@ -46,7 +48,7 @@ class Xnnpack(VendorBackend):
 
         def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
             with marshalling(), _runtime_log_in_errors():  # the runtime copies its outputs with ATen
-                results = loaded.load_method("forward").execute(_laid_out(inputs, layouts))
+                results = loaded.load_method("forward").execute(list(inputs))
                 return [torch.as_tensor(result) for result in results[len(results) - output_count :]]
 
         output_count = len(program.graph_signature.user_outputs)
@@ -95,16 +97,6 @@ def _runtime_log_in_errors() -> Iterator[None]:
             yield
     except RuntimeError as error:
         raise RuntimeError(f"{error}\n{log.getvalue()}") from None
-
-
-def _layout(tensor: torch.Tensor) -> torch.memory_format:
-    """ExecuTorch takes these two layouts and no other."""
-    channels_last = tensor.is_contiguous(memory_format=torch.channels_last) and not tensor.is_contiguous()
-    return torch.channels_last if channels_last else torch.contiguous_format
-
-
-def _laid_out(tensors: Sequence[torch.Tensor], layouts: Sequence[torch.memory_format]) -> list[torch.Tensor]:
-    return [tensor.clone(memory_format=layout) for tensor, layout in zip(tensors, layouts, strict=True)]
 
 
 def _is_portable_kernel(node: torch.fx.Node) -> bool:

@@ -1,7 +1,8 @@
 """Trace, script and export, each to the same kind of FX graph."""
 
+import contextlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 
@@ -29,28 +30,35 @@ def capture(
     rejected: bool = False,
     check_trace: bool = False,
 ) -> Program:
-    """Captures `subject`, which is left unchanged, or raises `CaptureError`.
+    """Captures `subject`, which is left unchanged, or raises `CaptureError`. Any other exception is a bug of ours.
 
     `dynamic` holds, for each tensor input, the dimensions whose size must stay open. With `rejected`, eager raises
     on these inputs, and the graph ends at the op that does.
     """
-    try:
-        with warnings.catch_warnings(), torch.no_grad():
-            # TorchScript warns that it is deprecated on every call, and the tracer about every `.item()`.
-            warnings.simplefilter("ignore")
-            if method == "export":
-                from lowering_tests.capture.export import export
+    with warnings.catch_warnings(), torch.no_grad():
+        # TorchScript warns that it is deprecated on every call, and the tracer about every `.item()`.
+        warnings.simplefilter("ignore")
+        if method == "export":
+            from lowering_tests.capture.export import exported_program, from_exported
 
-                return export(subject, dynamic)
-            if method == "trace" and rejected:
-                from lowering_tests.capture.rejected import trace_until_rejected
+            with _refusals():
+                exported = exported_program(subject, dynamic)
+            return from_exported(exported)
+        if method == "trace" and rejected:
+            from lowering_tests.capture.rejected import trace_until_rejected
 
-                return trace_until_rejected(subject)
-            from lowering_tests.capture import torchscript
+            return trace_until_rejected(subject)
+        from lowering_tests.capture import torchscript
 
+        with _refusals():
             scripted = torchscript.script(subject) if method == "script" else torchscript.trace(subject, check_trace)
-            return torchscript.to_program(scripted, subject, keep_sizes=any(dynamic), rejected=rejected)
-    except CaptureError:
-        raise
+        return torchscript.to_program(scripted, subject, keep_sizes=any(dynamic), rejected=rejected)
+
+
+@contextlib.contextmanager
+def _refusals() -> Iterator[None]:
+    """Around PyTorch's own capture, where any exception means that it cannot take the module."""
+    try:
+        yield
     except Exception as error:
         raise CaptureError(summarize(error, 400)) from error

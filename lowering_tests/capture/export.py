@@ -36,7 +36,7 @@ def _quiet() -> Iterator[None]:
         structured.handlers = handlers
 
 
-def export(subject: Subject, dynamic: Sequence[set[int]] = ()) -> Program:
+def exported_program(subject: Subject, dynamic: Sequence[set[int]] = ()) -> torch.export.ExportedProgram:
     scratch = subject.copy()
     shapes: Any = None
     if any(dynamic):
@@ -44,8 +44,7 @@ def export(subject: Subject, dynamic: Sequence[set[int]] = ()) -> Program:
         for tensor, dims in zip(scratch.tensors, dynamic, strict=True):
             shapes[tensor] = dict.fromkeys(dims, torch.export.Dim.DYNAMIC)
     with _quiet():
-        exported = torch.export.export(scratch.module, scratch.args, dynamic_shapes=shapes, strict=False)
-    return from_exported(exported)
+        return torch.export.export(scratch.module, scratch.args, dynamic_shapes=shapes, strict=False)
 
 
 def from_exported(exported: torch.export.ExportedProgram) -> Program:

@@ -46,15 +46,19 @@ def _judge(old: Run | None, new: Run | None, limit: int | None) -> tuple[list[st
             lines += [f"{title} ({len(items):,})", *(f"  {item}" for item in first_few(items, limit)), ""]
     if diff.is_regression:
         conclusion = "REGRESSION"
-    elif problems or not diff.compared:
-        conclusion = "cannot pass: " + ("a run is not whole" if problems else "the runs have no check in common")
+    elif problems or not diff.proves_something:
+        conclusion = "cannot pass: " + (
+            "a run is not whole" if problems else "the runs have no check in common that ran"
+        )
     else:
         conclusion = "no regression" if lines else "no differences"
     notes = [f"{name}: {before} -> {after}" for name, before, after in diff.settings]
-    if not diff.repeatable:
+    if not diff.same_budgets:
+        notes.append("The runs are from releases that derive budgets differently, so drift is not measured.")
+    elif not diff.repeatable:
         notes.append("With other inputs or processors, drift counts only where several tests of an op agree.")
     lines += [*notes, *problems, f"{new.label}: {conclusion} ({count(diff.compared, 'check')} compared)"]
-    return lines, bool(diff.compared) and not (diff.is_regression or problems)
+    return lines, diff.proves_something and not (diff.is_regression or problems)
 
 
 def _sections(diff: Diff) -> dict[str, list[str]]:

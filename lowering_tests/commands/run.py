@@ -64,7 +64,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if invocation.interrupted:
         raise KeyboardInterrupt
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
-        raise UsageError("the selection holds no test")
+        raise UsageError("the selection holds no test that ran, or none for one of its ops")
     return 1 if status == pytest.ExitCode.INTERRUPTED and arguments.exit_first else _EXIT_CODES[status]
 
 

@@ -10,11 +10,11 @@ from lowering_tests.backends.registry import BUILT_IN, BackendInfo
 from lowering_tests.emit.module import attributes, module_class
 from lowering_tests.emit.source import literal, preamble, statement, tensor_text, tuple_text
 from lowering_tests.engine.case import Result
-from lowering_tests.graph.tensors import is_scalar, scalar_dtype, storage_id
+from lowering_tests.graph.tensors import as_tensor, is_scalar, scalar_dtype, storage_id
 from lowering_tests.lowering.partition import Segment, partition
-from lowering_tests.oracle import budget
 from lowering_tests.oracle.reference import widen
-from lowering_tests.oracle.rounding import is_inexact, rounding_unit
+from lowering_tests.oracle.rounding import is_inexact, rounding_unit, units
+from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record
 
 _TEMPLATES = jinja2.Environment(
@@ -51,17 +51,20 @@ def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> st
     # The failure may need a compile that was made for other inputs, or that left some sizes open.
     shapes = [[tensor.shape for tensor in inputs] for inputs in job.input_sets]
     example = 0 if index else next((each for each, other in enumerate(shapes) if other != shapes[0]), 0)
+    of_memory = any(symptom.kind in (Kind.ALIASING, Kind.OVERWRITTEN) for symptom in result.symptoms)
+    if of_memory or any(symptom.kind == Kind.REPEATS for symptom in result.symptoms):
+        index = 1
     input_sets = [[*job.input_sets[each], *program.state] for each in dict.fromkeys((example, index))]
     text = _TEMPLATES.get_template("reproducer.py.j2").render(
-        vendor=backend.reproducer if len(input_sets) == 1 else None,
+        vendor=backend.reproducer if len(input_sets) == 1 and not of_memory else None,
         spec=backend.spec,
         options=backend.options,
         own_backend=backend.spec is not None and backend.spec not in BUILT_IN,
         modules=modules,
         parameters=[node.name for node in program.placeholders],
         steps=steps,
-        inputs=_inputs_text(input_sets[-1]),
-        example=_inputs_text(input_sets[0]) if len(input_sets) > 1 else None,
+        inputs=_inputs_text(program.placeholders, input_sets[-1]),
+        example=_inputs_text(program.placeholders, input_sets[0]) if len(input_sets) > 1 else None,
         rejected=job.rejected,
         tolerances=[] if job.rejected else _tolerances(result),
     )
@@ -103,14 +106,16 @@ def _call_text(segment: Segment, module: str, values: dict[Node, Any]) -> list[s
     return steps + [f"{node.name} = {node.name}.item()" for node in used_later if is_scalar(values.get(node))]
 
 
-def _inputs_text(inputs: list[torch.Tensor]) -> list[str]:
+def _inputs_text(nodes: list[Node], inputs: list[torch.Tensor]) -> list[str]:
     lines = []
     owners: dict[tuple[int, torch.dtype], int] = {}
     for position, tensor in enumerate(inputs):
         owner = owners.setdefault((storage_id(tensor), tensor.dtype), position)
         whole = owner != position and inputs[owner].numel() * tensor.element_size() >= tensor.untyped_storage().nbytes()
-        view = f"x{owner}.as_strided({list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()})"
-        lines.append(f"x{position} = {view if whole else tensor_text(tensor)}")
+        view = (
+            f"{nodes[owner].name}.as_strided({list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()})"
+        )
+        lines.append(f"{nodes[position].name} = {view if whole else tensor_text(tensor)}")
     return lines
 
 
@@ -119,7 +124,7 @@ def _tolerances(result: Result) -> list[str]:
     assert result.outcome is not None
     expectation, results = result.case.expectations[result.failed_set], result.outcome.results[result.failed_set :]
     texts = []
-    for position, expected in enumerate(map(budget.as_tensor, expectation.expected)):
+    for position, expected in enumerate(map(as_tensor, expectation.expected)):
         untouched = position >= len(expectation.program.outputs) and not expectation.program.mutates
         if expectation.is_random(position):
             texts.append('"random"')
@@ -130,10 +135,10 @@ def _tolerances(result: Result) -> list[str]:
         else:
             limits, wide = expectation.budget_at(position, result.case.tolerance), widen(expected)
             allowed = limits.allowed + (0 if limits.exact is None else (limits.exact - wide).abs().nan_to_num(0, 0))
-            rtol = float(f"{budget.units(expected.dtype) * rounding_unit(expected.dtype):.1e}") * bool(allowed.any())
+            rtol = float(f"{units(expected.dtype) * rounding_unit(expected.dtype):.1e}") * bool(allowed.any())
             rest = (allowed - rtol * wide.abs().nan_to_num(0, 0)).clamp(min=0)
             atol = float(f"{rest.max() * 1.1:.1e}")
-            got = budget.as_tensor(results[0][position]) if results else None
+            got = as_tensor(results[0][position]) if results else None
             if got is not None and got.shape == expected.shape and is_inexact(got):
                 error = (widen(got) - wide).abs()
                 if (error > allowed).any() and not (error > atol + rtol * wide.abs()).any():

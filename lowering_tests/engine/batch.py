@@ -9,10 +9,10 @@ from torch.fx import Node
 
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Case
+from lowering_tests.graph.facts import facts
 from lowering_tests.graph.merge import side_by_side
-from lowering_tests.graph.schema import source_name
+from lowering_tests.graph.schema import op_name, source_name
 from lowering_tests.graph.tensors import bytes_in, copy_tensors, is_plain, storage_id
-from lowering_tests.lowering import probe
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.verdicts import Placement, Verdict
 
@@ -74,14 +74,17 @@ class Batcher:
 
     def _side_by_side(self, cases: Sequence[Case]) -> Outcomes:
         program, all_names = side_by_side([case.program for case in cases])
-        inputs = [each for case in cases for each in copy_tensors([*case.input_sets[0], *case.program.state])]
-        others = [each for case in cases for each in (*probe.other_inputs(case.input_sets[0]), *case.program.state)]
-        whole = self._run(Job(program, [inputs], sources=cases[0].sources, probe_inputs=others), False)
+        count = max(len(case.calls) for case in cases)
+        calls = [[[*inputs, *case.program.state] for inputs in (case.calls * count)[:count]] for case in cases]
+        input_sets = [[each for inputs in row for each in copy_tensors(inputs)] for row in zip(*calls, strict=True)]
+        job = Job(program, input_sets, sources=cases[0].sources)
+        whole = self._run(job, False)
         outputs = [iter(results) for results in whole.results]
         after = [iter(results[len(program.outputs) :]) for results in whole.results]
         outcomes = {}
         for case, names in zip(cases, all_names, strict=True):
             outcomes[case] = part = whole.share(len(cases), names)
+            part.whole = job, whole
             part.results = [
                 [*(next(given) for _ in case.program.outputs), *(next(left) for _ in case.program.placeholders)]
                 for given, left in zip(outputs, after, strict=True)
@@ -89,23 +92,37 @@ class Batcher:
         return outcomes
 
     def _in_turns(self, cases: Sequence[Case]) -> Outcomes:
-        whole = self._run(replace(cases[0].job, input_sets=[each for case in cases for each in case.input_sets]), False)
+        whole = self._run(replace(cases[0].job, input_sets=[each for case in cases for each in case.calls]), False)
         results = iter([] if whole.failure else whole.results)
         names = {node.name: node.name for node in cases[0].program.graph.nodes}
         outcomes = {case: whole.share(len(cases), names) for case in cases}
         for case, outcome in outcomes.items():
-            outcome.results = [each for _, each in zip(case.input_sets, results, strict=False)]
+            outcome.results = [each for _, each in zip(case.calls, results, strict=False)]
         return outcomes
 
 
 def _can_share(case: Case) -> bool:
     program, inputs = case.program, case.input_sets[0]
-    if case.obstacle or case.rejection or case.sources or case.job.eager_nodes or len(case.input_sets) > 1:
+    if (
+        case.obstacle
+        or case.rejection
+        or case.sources
+        or case.request.blocklist
+        or case.in_eager
+        or len(case.input_sets) > 1
+    ):
         return False
     plain = all(map(is_plain, [*inputs, *program.constants.values()]))
     separate = len(set(map(storage_id, inputs))) == len(inputs)
     only_aten = all(isinstance(node.target, torch._ops.OpOverload) for node in program.ops)
-    return plain and separate and only_aten and probe.is_repeatable(program)
+    return plain and separate and only_aten and _is_repeatable(case)
+
+
+def _is_repeatable(case: Case) -> bool:
+    """A compiler may merge two like calls, and hand both the same random numbers or the same fresh memory."""
+    fresh = any(facts(node).uninitialised or op_name(node) == "aten::resize" for node in case.program.ops)
+    may_draw = any(torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) for node in case.program.ops)
+    return not fresh and not (may_draw and case.expectations[0].draws_random_numbers)
 
 
 def _kind(case: Case) -> Hashable:

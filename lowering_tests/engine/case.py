@@ -15,6 +15,7 @@ from lowering_tests import opnames
 from lowering_tests.capture import Subject
 from lowering_tests.engine import placement
 from lowering_tests.engine.request import Request
+from lowering_tests.engine.second_inputs import second_inputs
 from lowering_tests.graph.program import Program
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.oracle.compare import Tolerance
@@ -41,6 +42,8 @@ class Case:
     request: Request = field(default_factory=Request)
     capture: str = "export"
     dtype: str = "float32"
+    #: What the first release called `dtype`, if that was another name.
+    former_dtype: str | None = None
     obstacle: Obstacle | None = None
     #: What eager raises on these inputs, if the point of the case is that it does.
     rejection: Exception | None = None
@@ -51,8 +54,9 @@ class Case:
     #: False if the test's float32 inputs and weights were cast to `dtype`.
     as_written: bool = True
     tolerance: Tolerance = Tolerance()
-    #: Eager's float32 results, which Glow's `fp32vfp16` tolerance is measured from.
-    wider: Sequence[list[Any]] = ()
+    #: If they were cast, `eager` from before that. Glow's `fp32vfp16` tolerance takes these results for right too.
+    uncast: Sequence[list[Any]] = ()
+    uncast_is_right: bool = False
     #: Glow's `fp16vfp16` tolerance: how far the result may be from the Interpreter's.
     interpreter_tolerance: Tolerance = Tolerance()
     #: Nodes to keep from the backend, by name, with the reason.
@@ -63,6 +67,8 @@ class Case:
     twin: "Case | None" = None
     #: Cases of one kin differ only in their data, and share a compile on any backend.
     kin: Hashable = None
+    #: False if `input_sets` holds every call that is to be made.
+    adds_calls: bool = True
     seconds: Counter[str] = field(default_factory=Counter)
 
     @cached_property
@@ -76,14 +82,25 @@ class Case:
 
     @cached_property
     def expectations(self) -> list[Expectation]:
-        """One for each input set; none if nothing is to be compared."""
+        """One for each call: the given inputs, and then ours. None if nothing is to be compared."""
         if self.obstacle or self.rejection:
             return []
         if self.twin:
             return self.twin.expectations
         with self.timed("judge"), torch.random.fork_rng(devices=[]):
             eager: Sequence[Any] = self.eager or [None] * len(self.input_sets)
-            return [Expectation(self.program, *pair) for pair in zip(self.input_sets, eager, strict=True)]
+            given = [Expectation(self.program, *pair) for pair in zip(self.input_sets, eager, strict=True)]
+            if not self.adds_calls or any(each.capture_problem for each in given):
+                return given
+            others = second_inputs(self.program, self.input_sets[0])
+            ours = [Expectation(self.program, others)] if others else []
+            # There is always a second call, and random numbers have to change when the inputs do not.
+            return [*given, *ours, *given[:1] * (2 if given[0].draws_random_numbers else not ours)]
+
+    @property
+    def calls(self) -> list[list[torch.Tensor]]:
+        """The inputs of each call that the backend gets."""
+        return [list(each.inputs) for each in self.expectations] or self.input_sets
 
     @property
     def capture_problem(self) -> str | None:
@@ -98,7 +115,7 @@ class Case:
     def job(self) -> Job:
         blocked = [node.name for node in self.program.ops if placement.matches(node, self.request.blocklist)]
         in_eager = dict.fromkeys(blocked, "it is in fusion_blocklist") | dict(self.in_eager)
-        return Job(self.program, self.input_sets, in_eager, bool(self.rejection), self.sources)
+        return Job(self.program, self.calls, in_eager, bool(self.rejection), self.sources)
 
     def forget(self) -> None:
         """Frees the reference values and budgets, which take several times the memory of the inputs."""
@@ -126,9 +143,11 @@ class Result:
     #: The ways in which the placement is not the one asked for.
     unlowered: Sequence[str] = ()
     budget_used: float | None = None
-    #: Which input set was the first to fail.
+    #: Which of the case's calls was the first to fail.
     failed_set: int = 0
     capture_matches: bool | None = None
+    #: What a shared compile got wrong of this case, if it is right alone.
+    in_company: "Result | None" = None
 
     @property
     def is_mistake(self) -> bool:

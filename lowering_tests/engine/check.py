@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -69,11 +70,16 @@ class Engine:
                 and self._is_doubtful(result.verdict)
                 and (case.kin, result.verdict) not in confirmed
             ):
-                doubted, raised = result.verdict, outcome.failure in (Verdict.ERROR, Verdict.CRASH)
+                shared, raised = result, outcome.failure in (Verdict.ERROR, Verdict.CRASH)
                 result = judge(case, outcome := _charged(case, self._run(case.job)))
+                if shared.verdict == Verdict.MISMATCH and result.verdict in (Verdict.PASS, Verdict.FALLBACK):
+                    # A failure of the whole job says nothing about this case.
+                    result = replace(
+                        result, in_company=shared if shared.outcome and not shared.outcome.failure else None
+                    )
                 # One call that raises or crashes ends the job for all, and says nothing about its kin.
-                if case.kin and result.verdict == doubted and not raised:
-                    confirmed.add((case.kin, doubted))
+                if case.kin and result.verdict == shared.verdict and not raised:
+                    confirmed.add((case.kin, shared.verdict))
             # A crash may be down to what the process did before, so each twin gets its own chance.
             if case in twinned and outcome.failure not in (Verdict.CRASH, Verdict.TIMEOUT):
                 of_twins[case] = outcome

@@ -1,19 +1,26 @@
 """Gives a case its verdict, from what the backend did with it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
+
+import torch
 
 from lowering_tests.capture.subject import flatten_outputs
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Case, Result
-from lowering_tests.graph.tensors import describe
+from lowering_tests.graph.aliasing import upstream
+from lowering_tests.graph.schema import op_name
+from lowering_tests.graph.tensors import describe, identical
 from lowering_tests.lowering.job import Outcome
+from lowering_tests.oracle.budget import Budget, of_one_op
 from lowering_tests.oracle.compare import Tolerance, compare
 from lowering_tests.oracle.expectation import Expectation, Judgement
+from lowering_tests.oracle.reference import widen
+from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.symptom import Kind, Symptom
-from lowering_tests.verdicts import Verdict
+from lowering_tests.verdicts import Placement, Verdict
 
 
 def without_backend(case: Case) -> Result:
@@ -27,50 +34,117 @@ def judge(case: Case, outcome: Outcome) -> Result:
     if case.rejection:
         return _judge_rejection(case, outcome)
     # Outside the stopwatch, since they have one of their own.
-    last_set = len(case.expectations) - 1
+    calls = len(case.expectations)
     with case.timed("judge"):
-        judgement, failed_set = _judge_values(case, outcome.results)
-    result = functools.partial(Result, case, outcome=outcome, budget_used=judgement.budget_used, capture_matches=True)
-    unlowered = placement.problems(case.program, case.under_test, case.request, outcome)
-    if judgement.symptoms:
-        return result(Verdict.MISMATCH, symptoms=judgement.symptoms, unlowered=unlowered, failed_set=failed_set)
-    if outcome.failure == Verdict.MISMATCH:
-        symptoms = [Symptom(Kind.STRUCTURE, detail=outcome.message)]
-        return result(outcome.failure, symptoms=symptoms, failed_set=min(len(outcome.results), last_set))
-    if outcome.failure:
-        return result(outcome.failure, outcome.message, failed_set=min(len(outcome.results), last_set))
-    if unlowered:
-        return result(Verdict.FALLBACK, unlowered=unlowered)
-    if judgement.unverifiable:
-        return result(Verdict.SKIPPED, f"{judgement.unverifiable[0]} depends on random numbers, and cannot be judged")
-    return result(Verdict.PASS)
+        judgement, failed_set = _judge_calls(case, outcome)
+        if failed_set >= len(case.input_sets) and (folded := _as_folded(case, outcome, judgement, failed_set)):
+            outcome, judgement = folded, _judge_calls(case, outcome, len(case.input_sets))[0]
+        symptoms = judgement.symptoms or list(_memory_symptoms(case, outcome))
+        unlowered = placement.problems(case.program, case.under_test, case.request, outcome)
+        result = functools.partial(
+            Result, case, outcome=outcome, budget_used=judgement.budget_used, capture_matches=True
+        )
+        if symptoms:
+            return result(Verdict.MISMATCH, symptoms=symptoms, unlowered=unlowered, failed_set=failed_set)
+        failed_set = min(len(outcome.results), calls - 1)
+        if outcome.failure == Verdict.MISMATCH:
+            return result(
+                outcome.failure, symptoms=[Symptom(Kind.STRUCTURE, detail=outcome.message)], failed_set=failed_set
+            )
+        if outcome.failure:
+            return result(outcome.failure, outcome.message, failed_set=failed_set)
+        if unlowered:
+            return result(Verdict.FALLBACK, unlowered=unlowered)
+        doubt = next(iter(judgement.doubts), "") or case.expectations[0].weakness(case.tolerance)
+        return result(Verdict.SKIPPED, doubt) if doubt else result(Verdict.PASS)
 
 
 def _judge_rejection(case: Case, outcome: Outcome) -> Result:
     if outcome.results:
         detail = f"eager rejects these inputs, but got {describe(outcome.results[0])[1:-1]}"
         return Result(case, Verdict.MISMATCH, outcome=outcome, symptoms=[Symptom(Kind.ACCEPTS_INVALID, detail=detail)])
+    if outcome.slip not in ("", type(case.rejection).__name__):
+        return Result(
+            case,
+            Verdict.ERROR,
+            f"{outcome.message}\nthat is no refusal of the inputs, but a mistake in a program",
+            outcome,
+        )
     if outcome.started and outcome.failure in (Verdict.ERROR, Verdict.UNSUPPORTED):
         return Result(case, Verdict.PASS, outcome=outcome)
     return Result(case, outcome.failure or Verdict.ERROR, outcome.message, outcome)
 
 
-def _judge_values(case: Case, result_sets: Sequence[Sequence[Any]]) -> tuple[Judgement, int]:
+def _judge_calls(case: Case, outcome: Outcome, limit: int | None = None) -> tuple[Judgement, int]:
     """The judgement of all calls up to the first wrong one, and which one that is."""
     total = Judgement()
-    for index, (expectation, results) in enumerate(zip(case.expectations, result_sets, strict=False)):
-        judgement = expectation.judge(results, case.tolerance, case.wider[index] if case.wider else ())
-        if index == 0 and case.request.reference is not None and case.as_written:
-            reference = flatten_outputs(case.request.reference)
-            _compare_with(reference, "reference", results, expectation, case.tolerance, judgement)
-        if case.interpreter_tolerance.given and (interpreted := _interpreted(case, index)):
-            _compare_with(interpreted, "the Interpreter", results, expectation, case.interpreter_tolerance, judgement)
+    if _reads_a_number_in_eager(case, outcome):
+        limit = len(case.input_sets)
+    for index, (expectation, results) in enumerate(zip(case.expectations[:limit], outcome.results, strict=False)):
+        judgement = _judge_call(case, index, results)
+        if case.adds_calls and expectation.draws_random_numbers and index == len(case.expectations) - 1:
+            judgement.symptoms += expectation.repeated_draws([outcome.results[0], *outcome.results[-2:]])
         if judgement.budget_used is not None:
             total.budget_used = max(total.budget_used or 0.0, judgement.budget_used)
-        total.unverifiable += judgement.unverifiable
+        total.doubts += judgement.doubts
         if judgement.symptoms:
             return replace(total, symptoms=judgement.symptoms), index
     return total, 0
+
+
+def _judge_call(case: Case, index: int, results: Sequence[Any]) -> Judgement:
+    expectation, also_right = case.expectations[index], _uncast(case, index) if case.uncast_is_right else ()
+    judgement = expectation.judge(results, case.tolerance, also_right)
+    if index == 0 and case.request.reference is not None:
+        reference = flatten_outputs(case.request.reference)
+        _compare_with(reference, "reference", results, expectation, case.tolerance, judgement, _uncast(case, 0))
+    if case.interpreter_tolerance.given and (interpreted := _interpreted(case, index)):
+        _compare_with(interpreted, "the Interpreter", results, expectation, case.interpreter_tolerance, judgement)
+    return judgement
+
+
+def _uncast(case: Case, index: int) -> Sequence[Any]:
+    return case.uncast[index] if index < len(case.uncast) else ()
+
+
+def _reads_a_number_in_eager(case: Case, outcome: Outcome) -> bool:
+    """Whether the adapter has owned up to a tracer that made a constant of `.item()`. Our inputs would tell no more."""
+    return any(op_name(node) == "aten::item" and node.name in outcome.accounted for node in case.program.ops)
+
+
+def _as_folded(case: Case, outcome: Outcome, judgement: Judgement, index: int) -> Outcome | None:
+    """If the wrong outputs are the very ones of the first call, their ops never ran: the outcome that says so."""
+    first, later, outputs = outcome.results[0], outcome.results[index], case.program.outputs
+    stuck = [position for position in range(len(outputs)) if identical(first[position], later[position])]
+    if not outcome.placement or any(
+        each.position not in stuck or each.kind == Kind.REPEATS for each in judgement.symptoms
+    ):
+        return None
+    moving = upstream(node for position, node in enumerate(outputs) if position not in stuck)
+    nodes = upstream(outputs[symptom.position] for symptom in judgement.symptoms) - moving
+    names = [node.name for node in nodes if outcome.placement.get(node.name) == Placement.LOWERED]
+    folded = replace(
+        outcome,
+        placement=outcome.placement | dict.fromkeys(names, Placement.FOLDED),
+        reasons=outcome.reasons | dict.fromkeys(names, "the compiled graph returns the same values for other inputs"),
+    )
+    # Folding is no failure for a view or an op that is not under test, and then the values have to be.
+    before, after = (
+        placement.problems(case.program, case.under_test, case.request, each) for each in (outcome, folded)
+    )
+    return folded if after != before else None
+
+
+def _memory_symptoms(case: Case, outcome: Outcome) -> Iterator[Symptom]:
+    nodes = [node.name for node in (*case.program.outputs, *case.program.placeholders)]
+    for kind, names, detail in (
+        (Kind.ALIASING, outcome.aliased, "the result shares memory with an input, and eager's does not"),
+        (Kind.OVERWRITTEN, outcome.overwritten, "a later call changed what the first had left"),
+    ):
+        for name in sorted(names):
+            position = nodes.index(name) if name in nodes else 0
+            place = case.expectations[0].label(position) if name in nodes else f"{name}: "
+            yield Symptom(kind, detail=detail, position=position, place=place)
 
 
 def _compare_with(
@@ -80,19 +154,52 @@ def _compare_with(
     expectation: Expectation,
     tolerance: Tolerance,
     judgement: Judgement,
+    uncast: Sequence[Any] = (),
 ) -> None:
+    """`uncast` are eager's results on the float32 inputs that `others` were made for, if the case has cast them."""
     count = len(expectation.program.outputs)
     if len(others) != count:
         detail = f"there are {count} outputs, and {name} has {len(others)}"
         return judgement.symptoms.append(Symptom(Kind.STRUCTURE, detail=detail))
     for position, other in enumerate(others):
         allowance = functools.partial(expectation.budget_at, position, tolerance, with_exact=False)
+        if uncast:
+            other, allowance = _after_the_cast(other, uncast[position], expectation.expected[position], allowance)
         judgement.add(position, expectation.label(position), compare(results[position], other, allowance, against=name))
+
+
+def _after_the_cast(
+    reference: Any, before: Any, after: Any, allowance: Callable[[], Budget]
+) -> tuple[Any, Callable[[], Budget]]:
+    """A reference in the result's new type, with a budget that allows for what the cast has done to eager's result."""
+    if not all(
+        torch.is_tensor(each) and not each.is_quantized and each.shape == after.shape
+        for each in (after, before, reference)
+    ):
+        return reference, allowance
+    if not is_inexact(after):
+        return (reference.where(before == after, after) if reference.dtype == after.dtype else reference), allowance
+    moved = (widen(after) - widen(before)).abs()
+    # The reference has its own rounding, which matters where it is narrower than the result.
+    extra = moved.nan_to_num(0.0, 0.0) + of_one_op(before).allowed
+    overflows = before.isfinite() & ~after.isfinite()
+    return reference.to(after.dtype).where(~overflows, after), lambda: replace(
+        allowance(), allowed=allowance().allowed + extra
+    )
 
 
 def _interpreted(case: Case, index: int) -> list[Any] | None:
     from lowering_tests.backends.interpreter import Interpreter
     from lowering_tests.lowering.execute import execute
 
-    outcome = execute(replace(case.job, input_sets=[case.input_sets[index]]), Interpreter())
+    outcome = execute(replace(case.job, input_sets=[case.calls[index]]), Interpreter())
     return outcome.results[0][: len(case.program.outputs)] if outcome.results else None
+
+
+def whole_compile(part: Result) -> Result | None:
+    """For a result from a compile that cases shared side by side: the result of the graph that held them all."""
+    if not part.outcome or not part.outcome.whole:
+        return None
+    job, outcome = part.outcome.whole
+    case = Case(job.program, job.input_sets, capture=part.case.capture, dtype=part.case.dtype, adds_calls=False)
+    return judge(case, outcome)

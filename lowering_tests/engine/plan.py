@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 
@@ -63,18 +64,20 @@ class Plan:
         first = self.subjects[0]
         written = self._draft(self.subjects, "float32")
         written.eager = [] if self.rejection else [subject.run_eager() for subject in self.subjects]
-        if not first.has_float32():
-            yield replace(written, dtype=main_dtype(first.tensors))
-            return
-        dtypes = settings.dtypes or self.dtypes
+        dtypes = (settings.dtypes or self.dtypes) if first.has_float32() else ("float32",)
+        released = "float32" if first.has_float32() else main_dtype(first.tensors)
+        # Each check of a call needs a name of its own.
+        written.dtype = released if "float64" in dtypes else _computing_dtype(first, written.eager) or released
+        written.former_dtype = released if written.dtype != released else None
         for dtype in dtypes:
             if dtype == "float32":
                 yield written
                 continue
             draft = self._draft([subject.cast(getattr(torch, dtype)) for subject in self.subjects], dtype)
+            draft.uncast = written.eager
             if dtype == "float16":
                 draft.interpreter_tolerance = self.interpreter_tolerance
-                draft.wider = written.eager if dtype in self.tolerances else ()
+                draft.uncast_is_right = dtype in self.tolerances
             self._run_eager(draft)
             yield draft
             if draft.obstacle and not settings.dtypes and "float32" not in dtypes:
@@ -132,7 +135,21 @@ def _captured(draft: Case, method: str) -> Case:
         case.obstacle = Obstacle(f"{method} cannot take the module: {error}", required)
     except placement.MissingOp as error:
         case.obstacle = Obstacle(str(error), required)
+    except Exception as error:
+        reason = f"lowering_tests cannot read what {method} has captured, which is a bug of its own: {summarize(error)}"
+        case.program, case.obstacle = _NO_PROGRAM, Obstacle(reason, is_mistake=True)
     return case
+
+
+def _computing_dtype(subject: Subject, eager: Sequence[Sequence[Any]]) -> str | None:
+    """The float type that a test runs in as it is written, where its first input does not tell."""
+    results = eager[0][: len(eager[0]) - len(subject.tensors)] if eager else []
+    floats = [each for each in results if torch.is_tensor(each) and each.is_floating_point()]
+    # A 0-d operand does not widen the others.
+    operands = [each for each in subject.tensors if each.dim()] or subject.tensors
+    if any(each.dtype == torch.float64 for each in floats or operands):
+        return "float64"
+    return main_dtype(floats) if floats and not subject.tensors and not subject.has_float32() else None
 
 
 def _lacks_an_op(case: Case) -> bool:

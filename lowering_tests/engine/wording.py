@@ -1,5 +1,7 @@
 """A Result in words, and as a record."""
 
+from typing import Any
+
 from torch._ops import OpOverload
 from torch.fx import Node
 
@@ -8,7 +10,8 @@ from lowering_tests.engine.case import Result
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, source_name
 from lowering_tests.graph.tensors import describe
-from lowering_tests.records.record import Record
+from lowering_tests.records.record import SHARED_COMPILE, Record
+from lowering_tests.records.wording import count
 
 _CALLS_SHOWN = 3
 
@@ -35,8 +38,29 @@ def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) 
         captured_ops=placement.captured_ops(case.program),
         capture_matches=result.capture_matches,
         groups=outcome.groups if outcome else None,
+        former_dtype=case.former_dtype,
+        adapted=sorted(set().union(*outcome.adapted.values())) if outcome else [],
+        symptom=_symptom(result),
         tolerance_values=case.tolerance.given | against_interpreter,
     )
+
+
+def _symptom(result: Result) -> dict[str, Any] | None:
+    if not result.symptoms:
+        return None
+    sizes = [symptom.size for symptom in result.symptoms]
+    return {"kind": result.symptoms[0].kind.value, "size": None if None in sizes else max(filter(None, sizes))}
+
+
+def shared_compile_record(part: Result, own: Record) -> Record:
+    """For a case that is right alone, with the record `own`, and wrong beside others."""
+    record = record_of(part, own.test + "[shared compile]", own.backend, own.call)
+    assert part.outcome is not None
+    record.kind, record.known = SHARED_COMPILE, "which cases share a compile varies from run to run"
+    record.message += (
+        f"\nit is right alone, and wrong in one compile with {count(part.outcome.sharers - 1, 'other case')}"
+    )
+    return record
 
 
 def problem_text(result: Result) -> str:
@@ -49,7 +73,12 @@ def problem_text(result: Result) -> str:
 def _which_inputs(result: Result) -> str:
     if not result.failed_set:
         return ""
-    example, failed = (describe(result.case.input_sets[index]) for index in (0, result.failed_set))
+    case = result.case
+    if result.failed_set >= len(case.input_sets):
+        same = case.expectations[result.failed_set] is case.expectations[0]
+        inputs = "the test's inputs again" if same else "inputs that lowering_tests made from the test's"
+        return f"this is call {result.failed_set + 1}, on {inputs}; the first call gave the right result"
+    example, failed = (describe(case.input_sets[index]) for index in (0, result.failed_set))
     if example == failed:
         return f"this is input set {result.failed_set}; the compile's example inputs gave the right result"
     return f"at inputs {failed}, though right at the compile's example {example}: the backend may fix the size"
@@ -70,6 +99,7 @@ def describe_call(node: Node, values: Values) -> str:
     name = source_name(node).removeprefix("aten::")
     if not isinstance(node.target, OpOverload):
         return name
+    name += f".{node.target._overloadname}".removesuffix(".default")
     words: list[str] = []
     for parameter, (key, argument) in zip(node.target._schema.arguments, bound_arguments(node).items(), strict=True):
         value = resolve(argument, values)

@@ -1,5 +1,6 @@
 """Which nodes may share memory, and which are written to. Errs on the side of sharing."""
 
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import torch
@@ -78,12 +79,39 @@ def written_inputs(graph: torch.fx.GraphModule | Graph) -> list[int]:
 
 def depends_on_inputs(graph: Graph) -> set[Node]:
     """The nodes that a compiler cannot compute ahead of time."""
-    roots = memory_roots(graph)
-    varying = {node for node in graph.nodes if node.op == "placeholder" or op_name(node).startswith("aten::rand")}
-    varying_memory = set(varying)
+    starts = {node for node in graph.nodes if node.op == "placeholder" or op_name(node).startswith("aten::rand")}
+    return starts | fed_by(graph, starts)
+
+
+def fed_by(graph: Graph, starts: Collection[Node]) -> set[Node]:
+    """The nodes that may read a value which depends on one of `starts`."""
+    if not starts:
+        return set()
+    roots, fed, written = memory_roots(graph), set[Node](), set[Node]()
     for node in graph.nodes:
-        if any(source in varying or roots[source] & varying_memory for source in node.all_input_nodes):
-            varying.add(node)
-            for target in written_arguments(node) if node.op == "call_function" else []:
-                varying_memory |= roots[target]
-    return varying
+        if any(source in starts or source in fed or roots[source] & written for source in node.all_input_nodes):
+            fed.add(node)
+        if node.op == "call_function" and (node in fed or node in starts):
+            written = written.union(*(roots[target] for target in written_arguments(node)))
+    return fed
+
+
+def downstream(graph: Graph, starts: Collection[Node]) -> set[Node]:
+    """The nodes whose values, when the graph ends, may depend on one of `starts`."""
+    reached = {*starts, *fed_by(graph, starts)}
+    targets = [target for node in reached if node.op == "call_function" for target in written_arguments(node)]
+    if not targets:
+        return reached
+    roots = memory_roots(graph)
+    written = set().union(*(roots[target] for target in targets))
+    return reached | {node for node in roots if roots[node] & written}
+
+
+def upstream(nodes: Iterable[Node]) -> set[Node]:
+    """These nodes, and all that they are made from."""
+    found, pending = set(), list(nodes)
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending += node.all_input_nodes
+    return found

@@ -110,3 +110,25 @@ def main_dtype(tensors: Iterable[Tensor]) -> str:
     tensors = list(tensors)
     floats = [tensor for tensor in tensors if tensor.is_floating_point()]
     return dtype_name((floats or tensors)[0].dtype) if tensors else "float32"
+
+
+def with_integers(quantized: Tensor, integers: Tensor) -> Tensor:
+    """A tensor with the quantization and the strides of `quantized`, and these stored integers."""
+    if quantized.qscheme() != torch.per_tensor_affine:
+        parameters = quantized.q_per_channel_scales(), quantized.q_per_channel_zero_points()
+        return torch._make_per_channel_quantized_tensor(integers, *parameters, quantized.q_per_channel_axis())
+    stored, geometry = (
+        whole_storage(quantized).int_repr(),
+        (quantized.shape, quantized.stride(), quantized.storage_offset()),
+    )
+    stored[torch.arange(len(stored)).as_strided(*geometry)] = integers
+    return torch._make_per_tensor_quantized_tensor(stored, quantized.q_scale(), quantized.q_zero_point()).as_strided(
+        *geometry
+    )
+
+
+def as_tensor(value: Any) -> Tensor:
+    """A result as a dense tensor. A Python scalar becomes a 0-d one."""
+    if isinstance(value, Tensor):
+        return value if value.layout == torch.strided else value.to_dense()
+    return torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)

@@ -13,8 +13,9 @@ from lowering_tests.opnames import canonical, same_op
 from lowering_tests.records.record import Record
 from lowering_tests.verdicts import CAPTURES, Verdict
 
-#: What a check needs of the entry that decides it: its verdict, and the dropped entry whose reason it inherits.
-Need = tuple[Verdict, Entry | None]
+#: What a check needs of the entry that decides it: its verdict, the dropped entry whose reason it inherits, and
+#: whether its error has a size, which an entry can only bound if all its checks have one.
+Need = tuple[Verdict, Entry | None, bool]
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def cover(
     for index, record in enumerate(records):
         entry = next(iter(kept.deciding(record)), None)
         settled = entry.accepts(record) if entry else record.verdict is Verdict.PASS
-        checks.append(_Check(record, (record.verdict, heirs.get(index)), settled, entry.specificity if entry else ()))
+        need = record.verdict, heirs.get(index), record.size is not None
+        checks.append(_Check(record, need, settled, entry.specificity if entry else ()))
     scopes = _scopes(checks, sight)
     # Gains only shrink, so a scope's last known gain is an upper bound and most scopes are looked at once or twice.
     queue = [(-sum(not check.settled for check in members), order) for order, (_, members) in enumerate(scopes)]
@@ -148,8 +150,10 @@ def _restrictions(
     def attempt(captures: tuple[str, ...], dtypes: tuple[str, ...]) -> tuple[Entry, int]:
         entry = replace(scope, captures=captures, dtypes=dtypes)
         all_seen = bool(dtypes) and all(cell in cells for cell in product(captures or CAPTURES, dtypes))
-        inside = (cell for cell in cells if cell[0] in (captures or CAPTURES) and (not dtypes or cell[1] in dtypes))
-        selected = (check for cell in inside for check in cells[cell])
+        inside = (
+            check for (capture, _), checks in cells.items() if capture in (captures or CAPTURES) for check in checks
+        )
+        selected = (check for check in inside if not dtypes or not check.record.dtype_names.isdisjoint(dtypes))
         return entry, _gain(entry, need, selected) if sight.whole_tests or all_seen else 0
 
     for captures in [(), *_subsets([capture for capture in CAPTURES if capture in wanted_captures])]:

@@ -1,5 +1,6 @@
 """One entry of a known-failures file: what it selects, how specific it is, and how it is written."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from lowering_tests.records.record import Record
 from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
 
 TABLE = "known"
-_KEYS = ("op", "test", "call", "capture", "dtype", "verdict", "strict", "reason")
+_KEYS = ("op", "test", "call", "capture", "dtype", "verdict", "size", "strict", "reason")
 _VERDICTS = [verdict.value for verdict in Verdict if verdict is not Verdict.SKIPPED]
 # What a backend that lacks an op answers. It gives no value for invalid inputs either, so it passes "rejects" checks.
 _LACKS_THE_OP = (Verdict.UNSUPPORTED, Verdict.FALLBACK, Verdict.ERROR)
@@ -43,6 +44,8 @@ class Entry:
     captures: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ()
     strict: bool = True
+    #: The largest error that it accepts, as `Record.size` measures it. None accepts any.
+    size: float | None = None
     location: str = field(default="", compare=False)
 
     def describe(self) -> str:
@@ -111,12 +114,18 @@ class Entry:
         return (
             self.call in (None, record.call)
             and (not self.captures or record.capture in self.captures)
-            and (not self.dtypes or record.dtype in self.dtypes)
+            and (not self.dtypes or not record.dtype_names.isdisjoint(self.dtypes))
             and self.names(record)
         )
 
     def accepts(self, record: Record) -> bool:
-        return record.verdict is self.verdict or (record.verdict is Verdict.PASS and not self.strict)
+        if record.verdict is self.verdict:
+            return not self.is_outgrown_by(record)
+        return record.verdict is Verdict.PASS and not self.strict
+
+    def is_outgrown_by(self, record: Record) -> bool:
+        """A wrong shape or a NaN has no size, and is worse than any."""
+        return record.verdict is self.verdict and self.size is not None and (record.size or math.inf) > self.size
 
 
 def is_matchable(record: Record) -> bool:
@@ -151,8 +160,14 @@ def _parse(table: Mapping[str, Any], location: str) -> Entry:
         raise UsageError(f"strict must be true or false, without quotes, not {strict!r}")
     if call is not None and (type(call) is not int or call < 0):
         raise UsageError(f"call must be a whole number from 0, not {call!r}")
+    verdict, size = Verdict(_one_of("verdict", values["verdict"], _VERDICTS)), values.get("size")
+    if size is not None and (type(size) not in (int, float) or not size > 0):
+        raise UsageError(f"size must be a number above 0, without quotes, not {size!r}")
+    if size is not None and verdict is not Verdict.MISMATCH:
+        raise UsageError(f"only a mismatch has a size, and this entry expects {verdict}")
     return Entry(
-        verdict=Verdict(_one_of("verdict", values["verdict"], _VERDICTS)),
+        verdict=verdict,
+        size=size,
         reason=_text("reason", values["reason"]),
         op=canonical(_text("op", values["op"])) if "op" in values else None,
         test=_with_forward_slashes(_text("test", values["test"])) if "test" in values else None,

@@ -117,7 +117,7 @@ class KnownFailures:
     def beyond(self, records: list[Record]) -> set[Entry]:
         """The entries that reach past even a full run: to tests that did not run, or captures and dtypes not used."""
         captures = {record.capture for record in records if is_matchable(record)}
-        dtypes = {record.dtype for record in records if is_matchable(record)}
+        dtypes = {name for record in records if is_matchable(record) for name in record.dtype_names}
         found = {entry for entry in self.entries if set(entry.captures) - captures or set(entry.dtypes) - dtypes}
         for record in records:
             if record.capture == "none":
@@ -140,7 +140,10 @@ class KnownFailures:
             return matching
         greatest = max(entry.specificity for entry in matching)
         tied = [entry for entry in matching if entry.specificity == greatest]
-        return sorted(tied, key=lambda entry: (entry.verdict is not record.verdict, not entry.strict))
+        return sorted(
+            tied,
+            key=lambda entry: (entry.verdict is not record.verdict, entry.is_outgrown_by(record), not entry.strict),
+        )
 
     def _candidates(self, record: Record) -> list[Entry]:
         found = list(self._anywhere)

@@ -1,5 +1,6 @@
 """`--update-known`: rewrites a known-failures file so that it explains a run."""
 
+import math
 import os
 import re
 import shutil
@@ -72,7 +73,7 @@ class _Run:
         self.records = sorted(excusable, key=lambda record: record.key)
         self._cells: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for record in records:
-            self._cells[record.test].add((record.capture, record.dtype))
+            self._cells[record.test].update(product([record.capture], record.dtype_names))
 
     def wholly_seen(self, known: KnownFailures) -> set[Entry]:
         """The entries that select nothing outside this run. Only these may be changed."""
@@ -147,7 +148,8 @@ def _plan(entries: list[Entry], changeable: set[Entry], generated: set[Entry], r
     for entry, parent in added:
         own = [run.records[index] for index in decided[entry] if run.records[index].verdict is entry.verdict]
         if own:
-            explained.append((replace(entry, reason=parent.reason if parent else _reason_from(own)), parent))
+            reason, strict = (parent.reason, parent.strict) if parent else (_reason_from(own), True)
+            explained.append((replace(entry, reason=reason, strict=strict, size=_size_for(own)), parent))
     return _Plan(entries, explained)
 
 
@@ -156,14 +158,22 @@ def _twins(known: KnownFailures, changeable: set[Entry], run: _Run) -> list[Entr
     twins = {}
     for record in run.records:
         entry = known.entry_for(record)
-        if entry and entry in changeable and entry.exact_test and not entry.strict and not entry.accepts(record):
-            twins[entry.selection, record.verdict] = replace(entry, verdict=record.verdict)
+        if (
+            entry
+            and entry in changeable
+            and entry.exact_test
+            and not entry.strict
+            and record.verdict not in (entry.verdict, Verdict.PASS)
+        ):
+            twins[entry.selection, record.verdict] = replace(entry, verdict=record.verdict, size=None)
     return list(twins.values())
 
 
 def _holds(entry: Entry, indices: list[int], known: KnownFailures, run: _Run) -> bool:
     """Whether the entry may stay. Checks that fail in another way can be given narrower entries; passes cannot."""
     records = [run.records[index] for index in indices]
+    if any(map(entry.is_outgrown_by, records)):
+        return False
     if not entry.strict:
         return bool(records)
     verdicts = {record.verdict for record in records}
@@ -176,6 +186,12 @@ def _holds(entry: Entry, indices: list[int], known: KnownFailures, run: _Run) ->
     return entry.verdict in verdicts and Verdict.PASS not in verdicts
 
 
+def _size_for(records: list[Record]) -> float | None:
+    """A power of ten that leaves room for other seeds and processors: 10 to 100 times the largest error."""
+    sizes = [record.size for record in records if record.size]
+    return float(f"1e{math.ceil(math.log10(max(sizes))) + 1}") if len(sizes) == len(records) else None
+
+
 def _reason_from(records: list[Record]) -> str:
     if records[0].verdict is Verdict.PASS:
         return _EXCEPTION
@@ -184,6 +200,8 @@ def _reason_from(records: list[Record]) -> str:
 
 def _render(entry: Entry) -> str:
     values = {**entry.selectors(), "verdict": entry.verdict.value, "reason": entry.reason}
+    if entry.size:
+        values["size"] = entry.size
     if not entry.strict:
         values["strict"] = False
     return f"[[{TABLE}]]\n" + "".join(f"{key} = {tomlkit.item(value).as_string()}\n" for key, value in values.items())

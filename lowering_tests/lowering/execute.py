@@ -1,7 +1,6 @@
 """Runs one job on a backend, in this process."""
 
 import contextlib
-import functools
 import traceback
 import warnings
 from collections.abc import Sequence
@@ -11,11 +10,11 @@ import torch
 from torch.fx import Node
 
 from lowering_tests.backends.base import Backend
-from lowering_tests.errors import Unsupported, summarize
+from lowering_tests.errors import Unsupported, is_slip, summarize
 from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.program import Values, call_target, run_nodes
 from lowering_tests.graph.tensors import copy_tensors, identical, storage_id, without_data
-from lowering_tests.lowering import evidence, probe
+from lowering_tests.lowering import evidence
 from lowering_tests.lowering.group import Group, WrongStructure
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.lowering.partition import Segment, partition
@@ -42,9 +41,12 @@ def execute(job: Job, backend: Backend) -> Outcome:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
             outcome.failure, outcome.message = Verdict.ERROR, f"{summarize(error)}\n(raised at {where})"
+            outcome.slip = type(error).__name__ if is_slip(error) else ""
     for group in lowering.groups.values() if lowering else ():
         outcome.compile_seconds += group.compile_seconds
         outcome.run_seconds += group.run_seconds
+        outcome.aliased |= group.memory.aliased
+        outcome.overwritten |= group.memory.overwritten
     return outcome
 
 
@@ -52,8 +54,8 @@ class _Lowering:
     def __init__(self, job: Job, backend: Backend, outcome: Outcome) -> None:
         self._job, self._backend, self._outcome = job, backend, outcome
         program = self._program = job.program
-        #: For the first input set.
-        self._eager_outputs: list[Any] = []
+        #: For each input set, which memory each node has in eager.
+        self._storages: list[dict[Node, int]] = []
         shapes = [self._shapes(inputs) for inputs in job.input_sets]
         for node, value in shapes[0].items():
             node.meta["val"] = value
@@ -87,7 +89,7 @@ class _Lowering:
 
         with contextlib.suppress(*([Exception] if self._job.rejected else [])):
             run_nodes(self._program.calls, values, note)
-            self._eager_outputs = self._eager_outputs or [values[node] for node in self._program.outputs]
+        self._storages.append({node: storage_id(value) for node, value in values.items() if torch.is_tensor(value)})
         return shapes
 
     def _shared_inputs(self) -> list[list[Node]]:
@@ -96,7 +98,7 @@ class _Lowering:
             by_storage.setdefault(storage_id(tensor), []).append(node)
         return [nodes for nodes in by_storage.values() if len(nodes) > 1]
 
-    def run(self, inputs: Sequence[torch.Tensor], may_recompile: bool = False) -> list[Any]:
+    def run(self, inputs: Sequence[torch.Tensor]) -> list[Any]:
         values = self._program.initial_values(inputs)
         for segment in self._segments:
             if not segment.lowered:
@@ -104,7 +106,7 @@ class _Lowering:
                 continue
             group = self.groups[segment]
             before = [values[source] for source in group.sources]
-            products, after = group.call(before, watched=not may_recompile)
+            products, after = group.call(before, self._storages[self._runs])
             produced = dict(zip(group.products, products, strict=True))
             produced.update({group.sources[position]: after[position] for position in group.touched(before, after)})
             if self._alone or self._job.rejected:
@@ -118,18 +120,14 @@ class _Lowering:
 
     def gather_evidence(self) -> None:
         program, outcome = self._program, self._outcome
-        ignoring_inputs = set()
-        if probe.is_repeatable(program):
-            others = self._job.probe_inputs or probe.other_inputs(self._job.input_sets[0])
-            run = functools.partial(self.run, may_recompile=True)
-            ignoring_inputs = probe.nodes_ignoring_inputs(program, others, self._eager_outputs, outcome.results[0], run)
         varying = depends_on_inputs(program.graph)
         found = {name: (Placement.FALLBACK, reason) for name, reason in self._eager.items()}
         ran_in_eager = self._watched_in_eager() if any(group.kernels for group in self.groups.values()) else {}
         for segment, group in self.groups.items():
             account = group.account()
+            outcome.adapted |= group.adapted
             nodes = {node: calls for node, calls in ran_in_eager.items() if node in segment.nodes}
-            observed = evidence.attribute(group.kernels, self._runs, nodes) if group.kernels else {}
+            observed = evidence.attribute(group.kernels, group.watched_calls, nodes) if group.kernels else {}
             for node in segment.nodes:
                 claimed = account.get(node.name, Placement.LOWERED)
                 if claimed in (Placement.FALLBACK, Placement.PARTIAL):
@@ -143,8 +141,6 @@ class _Lowering:
                     found[node.name] = claimed, "the backend computed it at compile time, or removed it"
                 elif node not in varying and self._backend.folds_constants:
                     found[node.name] = Placement.FOLDED, "all its inputs are constants"
-                elif node in ignoring_inputs:
-                    found[node.name] = Placement.FOLDED, "the compiled graph returns the same values for other inputs"
         for node in program.ops:
             outcome.placement[node.name], reason = found.get(node.name, (Placement.LOWERED, ""))
             if reason:

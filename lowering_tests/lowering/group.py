@@ -13,6 +13,7 @@ from lowering_tests.graph.decompose import decompose
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.tensors import copy_tensors, identical, is_scalar, scalar_dtype, without_data
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
+from lowering_tests.lowering.memory_watch import MemoryWatch
 from lowering_tests.lowering.partition import Segment
 from lowering_tests.verdicts import Placement, combine_placements
 
@@ -34,11 +35,15 @@ class Group:
         self.sources, self.products = segment.sources(), segment.products()
         self._device = torch.device(backend.device)
         self._graph = self._extract(program, shapes)
+        self._calls = len(shapes)
         self._names = [node.name for node in segment.nodes]
         self.written = written_inputs(self._graph)
         self._compiled: Compiled | None = None
         self._compilations: int | None = None
+        #: What PyTorch ran in the calls that count as evidence, and how many those are.
         self.kernels: list[KernelCall] = []
+        self.watched_calls = 0
+        self.memory = MemoryWatch()
         self.recompiled = False
         self.compile_seconds = self.run_seconds = 0.0
 
@@ -110,25 +115,26 @@ class Group:
             raise TypeError(f"compile returned {type(compiled).__name__}, not a callable")
         return compiled
 
-    def call(self, values: Sequence[Any], watched: bool = True) -> tuple[list[Any], list[Any]]:
-        """The products, and the sources as the call leaves them. The backend only ever sees copies.
-
-        A recompile counts against the backend only in a `watched` call.
-        """
+    def call(self, values: Sequence[Any], eager_storages: Mapping[Node, int]) -> tuple[list[Any], list[Any]]:
+        """The products, and the sources as the call leaves them. The backend only ever sees copies."""
         if self._compiled is None:
             self._compiled = self._compile(values)
         outputs, inputs, kernels = self._call_once(values)
-        if self._compilations is None and any(kernel.computes for kernel in kernels):
-            # A backend may compile lazily, and run ATen to do so. The second call is the one that is judged.
-            outputs, inputs, kernels = self._call_once(values)
         compilations = self._backend.compilations(self._compiled)
+        # A backend may compile lazily, and run ATen to do so. Later calls then show where the ops run.
+        compiles = self._compilations is None and any(kernel.computes for kernel in kernels) and self._calls > 1
         if self._compilations not in (None, compilations):
-            self.recompiled = self.recompiled or watched
-        else:
+            self.recompiled = True
+        elif not compiles:
             self.kernels += kernels
+            self.watched_calls += 1
         self._compilations = compilations
+        given, taken = zip(self.sources, inputs, strict=True), zip(self.products, outputs, strict=True)
+        self.memory.after_call(dict(given), dict(taken), eager_storages)
         outputs = [self._to_host(node, output) for node, output in zip(self.products, outputs, strict=True)]
-        after = [value if is_scalar(value) else tensor.cpu() for value, tensor in zip(values, inputs, strict=True)]
+        after = [
+            value if is_scalar(value) else tensor.cpu().clone() for value, tensor in zip(values, inputs, strict=True)
+        ]
         return outputs, after
 
     def _call_once(self, values: Sequence[Any]) -> tuple[Sequence[Any], list[torch.Tensor], list[KernelCall]]:
@@ -166,6 +172,12 @@ class Group:
                 place = Placement(claimed.get(node.name, Placement.LOWERED))
                 parts.setdefault(node.meta.get("origin", node.name), []).append(place)
         return {name: combine_placements(places) for name, places in parts.items() if name in self._names}
+
+    @property
+    def adapted(self) -> dict[str, set[str]]:
+        """What the adapter did in the vendor's place, by the name of the source."""
+        by_position = self._backend.adapted(self._compiled) if self._compiled else {}
+        return {self.sources[position].name: set(deeds) for position, deeds in by_position.items() if deeds}
 
     def touched(self, before: Sequence[Any], after: Sequence[Any]) -> list[int]:
         """The sources that the graph writes to, and those that the backend wrote to unasked."""

@@ -21,8 +21,6 @@ class Job:
     rejected: bool = False
     #: Modules or files to import if the backend's process lacks one of the ops.
     sources: Sequence[str] = ()
-    #: Inputs on which to see that the outputs follow them. By default they are made from the first set.
-    probe_inputs: list[torch.Tensor] | None = None
 
 
 @dataclass
@@ -39,10 +37,20 @@ class Outcome:
     #: What cut the job short, if anything did.
     failure: Verdict | None = None
     message: str = ""
+    #: The type of the exception, if it is one of Python's own signs of a programming mistake.
+    slip: str = ""
+    #: Outputs of a lowered group that share memory with an input of it, though eager's do not. By node name.
+    aliased: set[str] = field(default_factory=set)
+    #: Values of one call that a later call changed, by node name.
+    overwritten: set[str] = field(default_factory=set)
+    #: What the adapter did in the vendor's place, by the name of the input.
+    adapted: dict[str, set[str]] = field(default_factory=dict)
     #: False if the job failed before any of it ran, which says nothing about the inputs.
     started: bool = False
     #: How many cases shared the compile. With more than one, a failure may be a neighbour's.
     sharers: int = 1
+    #: If they stood side by side: the job that held them all, and its outcome.
+    whole: "tuple[Job, Outcome] | None" = None
     #: Seconds in the backend's `compile` and in its callable.
     compile_seconds: float = 0.0
     run_seconds: float = 0.0
@@ -57,6 +65,9 @@ class Outcome:
             placement={old: self.placement[new] for old, new in names.items() if new in self.placement},
             reasons={old: self.reasons[new] for old, new in names.items() if new in self.reasons},
             accounted={old for old, new in names.items() if new in self.accounted},
+            aliased={old for old, new in names.items() if new in self.aliased},
+            overwritten={old for old, new in names.items() if new in self.overwritten},
+            adapted={old: self.adapted[new] for old, new in names.items() if new in self.adapted},
             sharers=sharers,
             compile_seconds=self.compile_seconds / sharers,
             run_seconds=self.run_seconds / sharers,

@@ -42,14 +42,15 @@ def run_module(
 ) -> list[Any]:
     """The module's outputs on the backend, which compiles for `example` first if there is one."""
     program = _program(module, len(inputs))
-    outcome = execute(
-        Job(program, [inputs] if example is None else [list(example), inputs]), registry.load(backend, options)
-    )
+    # Always twice, since a backend that compiles lazily shows where ops run only in its second call.
+    outcome = execute(Job(program, [list(example or inputs), inputs]), registry.load(backend, options))
+    assert not outcome.aliased, "an output shares memory with an input, and eager's does not"
+    assert not outcome.overwritten, "the second call changed the results of the first"
     if outcome.failure:
         raise (AssertionError if outcome.failure == Verdict.MISMATCH else RuntimeError)(outcome.message)
     for name, reason in outcome.reasons.items():
         print(f"{name} is {outcome.placement[name]}: {reason}")
-    results, count = outcome.results[-1], len(program.outputs)
+    results, count = outcome.results[-1 if example else 0], len(program.outputs)
     for position, (tensor, after) in enumerate(zip(inputs, results[count:], strict=False)):
         if position in written_inputs(program.graph) or not identical(tensor, after):
             tensor.copy_(after)

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from lowering_tests.engine.wording import shared_compile_record
 from lowering_tests.errors import UsageError
 from lowering_tests.graph.tensors import bytes_in
 from lowering_tests.model.diagnosis import Investigation
@@ -101,6 +102,8 @@ def _write_records(findings: Findings, ledger: Ledger, run: session.Session) -> 
     shown = [trial.result for trial in firsts.values() if bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES]
     for result, record in findings.records.items():
         ledger.add(record, run.reproducer(result, record) if result in shown else None)
+        if result.in_company:
+            ledger.add(shared_compile_record(result.in_company, record))
 
 
 def _write_report(report: ModelReport, writer: RunWriter) -> None:

@@ -83,7 +83,7 @@ class ModelReport:
 
     @property
     def ok(self) -> bool:
-        return not self.findings
+        return not self.findings and not (self.verdict == Verdict.SKIPPED and self.unchecked == self.calls)
 
     @property
     def fallbacks(self) -> list[Call]:

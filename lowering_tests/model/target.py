@@ -15,7 +15,7 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from lowering_tests.backends.registry import import_object, user_line
-from lowering_tests.capture.export import export, from_exported
+from lowering_tests.capture.export import exported_program, from_exported
 from lowering_tests.capture.subject import Subject, weights_of
 from lowering_tests.errors import CaptureError, UsageError, summarize
 from lowering_tests.graph.program import Program
@@ -142,7 +142,7 @@ def _from_module(module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[st
             raise UsageError(f"{name} {failure}: {cause}{user_line(error) or _defined_at(module.forward)}") from None
 
     eager = attempt(subject.run_eager, "cannot be copied and run in eager")
-    program = attempt(lambda: export(subject), "cannot be exported")
+    program = from_exported(attempt(lambda: exported_program(subject), "cannot be exported"))
     note_origins(program, wrapper="model")
     sources = _op_sources(program, [type(part) for part in module.modules()])
     return Model(name, program, subject.tensors, eager, _training_warnings(module), sources)

@@ -95,7 +95,13 @@ def _verdicts(report: ModelReport) -> Iterator[str]:
     totals = ", ".join(f"{len(verdicts[verdict]):,} {verdict}" for verdict in Verdict if verdict in verdicts)
     shares = (call.budget_used for call in report.calls if call.budget_used is not None)
     yield f"Each op alone: {totals}{_share(max(shares, default=None))}"
-    yield f"Findings: {', '.join(report.findings)}" if report.findings else "No findings."
+    yield (
+        f"Findings: {', '.join(report.findings)}"
+        if report.findings
+        else "No findings."
+        if report
+        else "Nothing could be checked."
+    )
 
 
 def _share(used: float | None) -> str:

@@ -36,7 +36,9 @@ class TestQuantizedMul(utils.LoweringTestCase):
 
     @utils.each(_quantized.PAIRS)
     def test_input(self, a, b):
-        _quantized.compare(SimpleQuantizedMulModule(zero_point=20), a, b, ops=OPS)
+        # In proportion to the product's, so that the result spans many steps.
+        scale = 0.083 * b.q_scale() / 0.017
+        _quantized.compare(SimpleQuantizedMulModule(scale, zero_point=20), a, b, ops=OPS)
 
     @utils.each(_quantized.OUTPUTS)
     def test_output(self, scale, zero_point):

@@ -15,10 +15,11 @@ class SimpleRandnModule(pointwise.WithDtype):
 
 
 class TestRandn(utils.LoweringTestCase):
+    # Enough numbers to show a scale that is 5% off.
     @utils.each(
-        ordinary=([64, TAIL], None),
-        float64=([64, TAIL], torch.float64),
-        float16=([64, TAIL], torch.float16),
+        ordinary=([512, TAIL], None),
+        float64=([512, TAIL], torch.float64),
+        float16=([512, TAIL], torch.float16),
         empty=([2, 0, 3], None),
         zero_dim=([], None),
     )

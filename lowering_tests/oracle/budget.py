@@ -1,8 +1,8 @@
-"""The error that each element of each result may have. `docs/verdicts.md` gives the rule and its measurement."""
+"""The error that each element of each result may have. `docs/error-budget.md` gives the rule."""
 
-import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -10,57 +10,145 @@ from torch import Tensor
 from torch.fx import Node
 from torch.fx.node import map_aggregate
 
+from lowering_tests.graph.aliasing import downstream
+from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
-from lowering_tests.graph.schema import op_name
-from lowering_tests.graph.tensors import copy_tensors
-from lowering_tests.oracle import rounding
+from lowering_tests.graph.tensors import as_tensor, copy_tensors
+from lowering_tests.oracle import quantized
 from lowering_tests.oracle.reference import Reference, widen
-from lowering_tests.oracle.rounding import is_inexact, rounding_unit
+from lowering_tests.oracle.rounding import is_half, is_inexact, rounding_unit, units
 
-# Half types get fewer units: their kernels compute in float32 and round once, and each unit is large.
-_UNITS = {torch.float16: 4, torch.bfloat16: 2}
-_DEFAULT_UNITS = 16
 # How far the tensor's typical unit may exceed an element's own, so that large elements do not excuse small ones.
 _NEIGHBOUR_LIMIT = 8
+# A change of more than this many budgets under rounding is no slope, but a jump or a kink.
+_NOT_A_SLOPE = 3
 
 
-@dataclass
+@dataclass(frozen=True)
 class Budget:
+    #: For a quantized result, in steps.
     allowed: Tensor
     #: The float64 result, which is as right as eager's.
     exact: Tensor | None = None
+    #: The elements that rounding can put on either side of a jump, and how far from eager they may then be.
+    undecided: Tensor | None = None
+    reach: Tensor | float = torch.inf
+    #: Even the result's shape is undecided.
+    any_shape: bool = False
+    #: For a result that is dequantized: the size of one step.
+    step: Tensor | float | None = None
 
 
-def units(dtype: torch.dtype) -> int:
-    return _UNITS.get(dtype, _DEFAULT_UNITS)
+class Budgets:
+    """One for each of `Program.results`."""
 
+    def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values) -> None:
+        self._program, self._inputs, self._eager = program, inputs, eager
+        self._results = [as_tensor(result) for result in program.results(eager)]
+        self._reference = Reference(program, inputs, eager)
 
-def derive(program: Program, inputs: Sequence[Tensor], eager: Values) -> list[Budget | None]:
-    """One budget per result; None for a result that is not float."""
-    results = [as_tensor(result) for result in program.results(eager)]
-    reference = Reference(program, inputs, eager)
-    if not reference.rounding_nodes:
-        strict = any(op_name(node) in rounding.STEPS for node in program.ops)
-        budgets = [of_selection(result, strict) if is_inexact(result) else None for result in results]
-    else:
-        exact, spreads = reference.measure()
-        if any(result.dtype == torch.float64 for result in results):
-            _add_float32_error(program, inputs, results, spreads)
-        smooth = not any(rounding.may_jump(node, eager) for node in program.ops)
-        chained = len(program.ops) > 1
-        budgets = [
-            _of_computation(result, as_tensor(wide), spread, smooth, chained) if is_inexact(result) else None
-            for result, wide, spread in zip(results, exact, spreads, strict=True)
+    @property
+    def usual(self) -> list[Budget]:
+        return self.thorough if self._reference.forks else self._from_slopes
+
+    @property
+    def computed(self) -> set[Node]:
+        """The nodes whose values rounding may have moved."""
+        return self._reference.computed
+
+    @cached_property
+    def thorough(self) -> list[Budget]:
+        """Also allows for kinks and poles. They seldom matter, so this is only needed where `usual` is exceeded."""
+        if not (self._reference.forks or self._reference.is_chained):
+            return self._from_slopes
+        changes = [_Change(result, budget) for result, budget in zip(self._results, self._from_slopes, strict=True)]
+        for run in self._reference.rough_runs():
+            for change, result in zip(changes, run, strict=True):
+                change.add(as_tensor(result))
+        forked = downstream(self._program.graph, self._reference.forks)
+        nodes = [*self._program.outputs, *self._program.placeholders]
+        return [
+            change.past_a_fork(self._steps_once(node)) if node in forked else change.past_kinks()
+            for node, change in zip(nodes, changes, strict=True)
         ]
-        for position, node in enumerate(program.outputs):
-            if isinstance(eager[node], float):
-                # `.item()` of a float32 is a float64 that was rounded as a float32.
-                narrow = results[position].to(_narrowest_float(eager))
-                budgets[position] = _of_computation(narrow, as_tensor(exact[position]), None, smooth, chained)
-    for budget, slack in zip(budgets, _quantization_slack(program, inputs, eager), strict=False):
-        if budget is not None:
-            budget.allowed = budget.allowed + slack
-    return budgets
+
+    def _steps_once(self, node: Node) -> bool:
+        """Whether the node is the only jump on its way, and elementwise, so that the runs have shown both its sides."""
+        elementwise = facts(node).casts or torch.Tag.pointwise in getattr(node.target, "tags", ())
+        earlier = downstream(self._program.graph, self._reference.forks - {node})
+        return elementwise and node in self._reference.forks and node not in earlier
+
+    @cached_property
+    def _from_slopes(self) -> list[Budget]:
+        program, reference, results = self._program, self._reference, self._results
+        if not reference.rounds:
+            strict = any(facts(node).jumps and facts(node).exact for node in program.ops)
+            budgets = [of_selection(result, strict) for result in results]
+        else:
+            exact, spreads = reference.measure()
+            if any(result.dtype == torch.float64 for result in results):
+                _add_float32_error(program, self._inputs, results, spreads)
+            budgets = [
+                _of_computation(result, as_tensor(wide), spread, reference.is_smooth)
+                for result, wide, spread in zip(results, exact, spreads, strict=True)
+            ]
+            for position, node in enumerate(program.outputs):
+                if isinstance(self._eager[node], float):
+                    # `.item()` of a float32 is a float64 that was rounded as a float32.
+                    narrow = results[position].to(_narrowest_float(self._eager))
+                    budgets[position] = _of_computation(narrow, as_tensor(exact[position]), None, reference.is_smooth)
+        for position, slack in enumerate(quantized.slack(program, self._inputs, self._eager, reference.computed)):
+            step = quantized.step_of(program.outputs[position], self._eager) if program.outputs[position:] else None
+            budgets[position] = replace(budgets[position], allowed=budgets[position].allowed + slack, step=step)
+        return budgets
+
+
+class _Change:
+    """The most that each element of one result has moved in the rough runs."""
+
+    def __init__(self, result: Tensor, budget: Budget) -> None:
+        self._result, self._budget = result, budget
+        self._base = _numbers(result if budget.exact is None else budget.exact)
+        self._largest = torch.zeros(result.shape, dtype=torch.float64)
+        #: The elements that have been both a number and NaN or an infinity.
+        self._flipped = torch.zeros(result.shape, dtype=torch.bool)
+        self._reshaped = False
+
+    def add(self, other: Tensor) -> None:
+        if other.shape != self._base.shape:
+            self._reshaped = True
+        else:
+            distance = _distance(_numbers(other), self._base)
+            self._flipped |= distance.isinf()
+            torch.maximum(self._largest, distance.nan_to_num(posinf=0.0), out=self._largest)
+
+    def past_kinks(self) -> Budget:
+        """A zero out of relu, say, hides the error of a value that went in just below zero."""
+        budget = self._budget
+        if not is_inexact(self._result):
+            return budget
+        kinked = self._largest > _NOT_A_SLOPE * budget.allowed
+        allowed = budget.allowed + 2 * self._largest.where(kinked, 0.0)
+        # At the edge of a domain, as for the root of a difference near zero, NaN is as right as a number.
+        return replace(budget, allowed=allowed, undecided=self._flipped, reach=allowed)
+
+    def past_a_fork(self, bounded: bool) -> Budget:
+        budget = self._budget
+        largest = torch.maximum(self._largest, _distance(_numbers(self._result), self._base))
+        undecided = (largest > _NOT_A_SLOPE * budget.allowed) | self._flipped
+        allowed = torch.maximum(budget.allowed, self._largest.where(~undecided, 0.0))
+        reach = largest * (1.5 if is_inexact(self._result) else 1) + allowed if bounded else torch.inf
+        return replace(budget, allowed=allowed, undecided=undecided, reach=reach, any_shape=self._reshaped)
+
+
+def _numbers(tensor: Tensor) -> Tensor:
+    return tensor.int_repr().long() if tensor.is_quantized else widen(tensor) if is_inexact(tensor) else tensor.long()
+
+
+def _distance(one: Tensor, other: Tensor) -> Tensor:
+    """Infinite between a number and NaN or an infinity."""
+    same = (one == other) | (one.isnan() & other.isnan())
+    return (one - other).abs().double().nan_to_num(torch.inf, torch.inf).where(~same, 0.0)
 
 
 def _add_float32_error(program: Program, inputs: Sequence[Tensor], results: list[Tensor], spreads: list[Any]) -> None:
@@ -84,19 +172,12 @@ def _add_float32_error(program: Program, inputs: Sequence[Tensor], results: list
             spread += error.where((error <= limit) & error.isfinite(), 0.0)
 
 
-def as_tensor(value: Any) -> Tensor:
-    """A result as a dense tensor. A Python scalar becomes a 0-d one."""
-    if isinstance(value, Tensor):
-        return value if value.layout == torch.strided else value.to_dense()
-    return torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
-
-
 def _narrowest_float(eager: Values) -> torch.dtype:
     dtypes = (value.dtype for value in eager.values() if is_inexact(value) and not value.is_complex())
     return max(dtypes, key=rounding_unit, default=torch.float64)
 
 
-def _underflow(dtype: torch.dtype) -> float:
+def underflow(dtype: torch.dtype) -> float:
     """Backends flush denormals to zero. In float16 those are ordinary sizes, so only their spacing is allowed."""
     limits = torch.finfo(dtype)
     return limits.tiny * limits.eps if dtype == torch.float16 else limits.tiny
@@ -104,78 +185,42 @@ def _underflow(dtype: torch.dtype) -> float:
 
 def of_selection(result: Tensor, strict: bool = False) -> Budget:
     """For a graph that only moves, selects or rounds to integers."""
+    if not is_inexact(result):
+        return Budget(torch.zeros((), dtype=torch.float64))
     magnitude = widen(result).abs().nan_to_num(0.0, 0.0)
     share = 0.0 if strict else units(result.dtype) * rounding_unit(result.dtype)
-    return Budget(magnitude * share + _underflow(result.dtype))
+    return Budget(magnitude * share + underflow(result.dtype))
 
 
-def _of_computation(result: Tensor, exact: Tensor, spread: Tensor | None, smooth: bool, chained: bool) -> Budget:
-    eager = widen(result)
-    if exact.shape != eager.shape or not is_inexact(exact):
+def _of_computation(result: Tensor, exact: Tensor, spread: Tensor | None, smooth: bool) -> Budget:
+    if exact.shape != result.shape or not is_inexact(exact) or not is_inexact(result):
         return of_selection(result)
-    exact = exact.where(exact.isfinite() & eager.isfinite(), eager)
-    epsilon, count = rounding_unit(result.dtype), units(result.dtype)
-    unit = (epsilon * exact.abs() + (0.0 if spread is None else spread)).nan_to_num(0.0, 0.0)
+    eager, epsilon, count = widen(result), rounding_unit(result.dtype), units(result.dtype)
+    # Where eager overflows on the way, the result that it misses is right too, as far as the type can hold it.
+    held = widen(exact.to(result.dtype))
+    exact = exact.where(held.isfinite() | eager.isfinite(), held)
+    exact = exact.where(exact.isfinite() | (exact.isinf() & eager.isnan()), eager)
+    own = (epsilon * exact.abs()).nan_to_num(0.0, 0.0)
+    unit = own + (0.0 if spread is None else spread.nan_to_num(0.0, 0.0))
     gap = (eager - exact).abs().nan_to_num(0.0, 0.0)
     # Eager's own error hints at rounding inside the op. Where it is far larger it is a jump, and no rounding at all.
-    is_rounding = gap <= count * (unit + _typical(unit, epsilon, chained))
-    unit = unit + gap * is_rounding
-    allowed = count * (unit + _typical(unit, epsilon, chained)) + _underflow(result.dtype)
+    is_rounding = gap <= count * (unit + _typical(unit, epsilon))
+    # In a half type that error is mostly the last rounding, which is counted already.
+    unit = unit + ((gap - own).clamp(min=0) if is_half(result.dtype) else gap) * is_rounding
+    allowed = count * (unit + _typical(unit, epsilon)) + underflow(result.dtype)
     if smooth:
         allowed += gap * ~is_rounding
     return Budget(allowed, exact)
 
 
-def _typical(unit: Tensor, epsilon: float, chained: bool) -> Tensor:
+def _typical(unit: Tensor, epsilon: float) -> Tensor:
     """The median unit, as a floor for elements whose own is small by chance, or whose formula has an absolute error."""
     positive = unit[unit > 0]
-    if not positive.numel():
-        return unit
-    median = positive.median()
-    floor = (unit * _NEIGHBOUR_LIMIT).clamp(min=epsilon).clamp(max=median)
-    # A zero out of relu hides the error of the value that went in.
-    return floor.where(unit > 0, median) if chained else floor
-
-
-def _quantization_slack(program: Program, inputs: Sequence[Tensor], eager: Values) -> list[Tensor]:
-    """How far float results move when a quantized value on the way to them is off by one step."""
-    steps = {node: step for node in program.ops if (step := _step_size(node, eager)) is not None}
-    if not steps:
-        return []
-    results = [as_tensor(result) for result in program.results(eager)]
-    slack = [torch.zeros(result.shape, dtype=torch.float64) for result in results]
-    for signs in itertools.islice(itertools.product((1, -1), repeat=len(steps)), 8):
-        shifts = {node: sign * step for sign, (node, step) in zip(signs, steps.items(), strict=True)}
-
-        def shifted(node: Node, args: list[Any], kwargs: dict[str, Any], shifts: Any = shifts) -> Any:
-            value = call_target(node, args, kwargs)
-            return (value + shifts[node]).to(value.dtype) if node in shifts else value
-
-        for worst, old, new in zip(slack, results, program.results(program.evaluate(inputs, shifted)), strict=True):
-            if is_inexact(old) and old.shape == as_tensor(new).shape:
-                torch.maximum(worst, (widen(as_tensor(new)) - widen(old)).abs().nan_to_num(0.0, 0.0), out=worst)
-    return slack
-
-
-def _step_size(node: Node, eager: Values) -> Any:
-    name = op_name(node)
-    source: Any = node.args[0] if node.args else None
-    if name == "aten::dequantize" and isinstance(source, Node) and source.op == "call_function":
-        quantized = eager[source]
-        if not quantized.is_quantized:
-            return None
-        if quantized.qscheme() == torch.per_tensor_affine:
-            return quantized.q_scale()
-        shape = [-1 if dim == quantized.q_per_channel_axis() else 1 for dim in range(quantized.dim())]
-        return quantized.q_per_channel_scales().view(shape)
-    if name in ("quantized::linear_dynamic", "quantized::linear_relu_dynamic") and eager[source].numel():
-        # The op quantizes its input inside, to 7 bits at worst. One input that rounds the other way moves a result so.
-        span = eager[source].max().clamp(min=0) - eager[source].min().clamp(max=0)
-        weight = eager[node.args[1]].unpack()[0].dequantize()  # type: ignore[index]
-        return span / 127 * weight.abs().amax(dim=1)
-    return None
+    return (unit * _NEIGHBOUR_LIMIT).clamp(min=epsilon).clamp(max=positive.median()) if positive.numel() else unit
 
 
 def of_one_op(result: Tensor) -> Budget:
     """For a result whose graph is unknown."""
-    return Budget(_of_computation(result, widen(result), None, smooth=True, chained=False).allowed)
+    if result.is_quantized:
+        return Budget(torch.ones(()))
+    return Budget(_of_computation(result, widen(result), None, smooth=True).allowed)

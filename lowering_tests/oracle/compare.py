@@ -1,5 +1,6 @@
 """Compares one result with eager's, and says what differs."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,14 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lowering_tests.graph.tensors import dtype_name, identical, is_scalar
-from lowering_tests.oracle.budget import Budget, as_tensor
+from lowering_tests.graph.tensors import as_tensor, dtype_name, identical, is_scalar
+from lowering_tests.oracle.budget import Budget
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.symptom import Kind, Symptom
 
 # `budget_used` goes into JSON, which has no infinity.
 _LARGEST_SHARE = 1e30
+# Quantized elements that are off to one side: the share that is no bias, and a margin in roots of their number.
+_BIASED_SHARE, _BIAS_BY_CHANCE = 0.3, 1.0
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,11 @@ class Tolerance:
         return {name: float(value) for name, value in vars(self).items() if value is not None}
 
     def budget(self, expected: Tensor, derived: Callable[[], Budget]) -> Budget:
-        if not self.given:
+        if not self.given or not is_inexact(expected):
             return derived()
         allowed = (self.atol or 0.0) + (self.rtol or 0.0) * widen(expected).abs().nan_to_num(0.0, 0.0)
-        return Budget(allowed if len(self.given) == 2 else allowed + derived().allowed)
+        rest = derived()
+        return replace(rest, allowed=allowed if len(self.given) == 2 else allowed + rest.allowed, exact=None, step=None)
 
 
 @dataclass
@@ -48,7 +52,7 @@ class Comparison:
 def compare(
     got: Any, expected: Any, budget: Callable[[], Budget], also_right: Sequence[Tensor] = (), against: str = "eager"
 ) -> Comparison:
-    """`budget` is only called if floats differ. A float may be near any of `also_right` instead of near `expected`."""
+    """`budget` is only called if the values differ. A float may be near any of `also_right` in place of `expected`."""
     if is_scalar(got) or is_scalar(expected):
         got, expected = _as_like_tensors(got, expected)
     for kind, aspect in _ASPECTS.items():
@@ -56,33 +60,73 @@ def compare(
             return Comparison(Symptom(kind, str(aspect(got)), str(aspect(expected)), against=against))
     if identical(got, expected):
         return Comparison(budget_used=0.0 if is_inexact(got) else None)
+    limits = budget()
+    if is_inexact(got):
+        return _compare_floats(got.to_dense(), expected.to_dense(), limits, also_right, against)
     if got.is_quantized:
-        got, expected = got.int_repr().long(), expected.int_repr().long()
-        steps = (got - expected).abs()
-        symptom = Symptom(Kind.VALUES, detail="are more than one step off", against=against, allowed=1)
-        return Comparison(_located(symptom, steps > 1, steps, got, expected) if steps.max() > 1 else None)
+        return Comparison(_compare_steps(got.int_repr(), expected.int_repr(), limits, against))
     got, expected = got.to_dense(), expected.to_dense()
-    if not is_inexact(got):
-        symptom = Symptom(Kind.VALUES, detail="differ", against=against)
-        return Comparison(_located(symptom, got != expected, got != expected, got, expected))
+    # Past 2**53 a float64 would lose a difference of 1.
+    error = (got.double() - expected.double()).abs().clamp(min=1).where(got != expected, 0.0)
+    wrong = (error > 0) & ~_excused(error, limits)
+    if not wrong.any():
+        return Comparison()
+    symptom = Symptom(Kind.VALUES, detail="differ", against=against, size=error[wrong].max().item())
+    return Comparison(_located(symptom, wrong, wrong, got, expected))
 
-    both_finite = got.isfinite() & expected.isfinite()
-    misplaced = ~(both_finite | (got == expected) | (got.isnan() & expected.isnan()))
+
+def _excused(error: Tensor, limits: Budget) -> Tensor:
+    if limits.undecided is None:
+        return torch.zeros(error.shape, dtype=torch.bool)
+    return limits.undecided & ~(error > limits.reach)
+
+
+def _compare_floats(
+    got: Tensor, expected: Tensor, limits: Budget, also_right: Sequence[Tensor], against: str
+) -> Comparison:
+    wide, eager = widen(got), widen(expected)
+    error = (wide - eager).abs()
+    for other in (*also_right, limits.exact):
+        if other is not None:
+            error = error.fmin((wide - widen(other)).abs())
+    same = (wide == eager) | (wide.isnan() & eager.isnan())
+    if limits.exact is not None:
+        same |= wide == limits.exact
+    judged = ~same & ~_excused(error.where(error.isfinite(), torch.nan), limits)
+    share = (error / limits.allowed).where(judged & (error != 0), 0.0)
+    # Eager's NaN or infinity may only be replaced by the right number.
+    misplaced = judged & (~wide.isfinite() | (~eager.isfinite() & ~(share <= 1)))
     if misplaced.any():
         symptom = Symptom(Kind.NON_FINITE, detail="differ in NaN or infinity", against=against)
         return Comparison(_located(symptom, misplaced, misplaced, got, expected))
-    limits = budget()
-    error = (widen(got) - widen(expected)).abs()
-    for other in (*also_right, limits.exact):
-        if other is not None:
-            error = error.fmin((widen(got) - widen(other)).abs())
-    share = (error / limits.allowed).where(both_finite & (error > 0), 0.0)
     used = min(share.max().item(), _LARGEST_SHARE)
     if used <= 1:
-        return Comparison(budget_used=used)
+        steps = None if limits.step is None else ((wide - eager) / limits.step).round().nan_to_num(0.0)
+        return Comparison(None if steps is None else _bias(steps, against), used)
     allowed = limits.allowed.expand(share.shape).flatten()[share.argmax()].item()
-    symptom = Symptom(Kind.VALUES, detail="are over budget", against=against, allowed=allowed)
+    symptom = Symptom(Kind.VALUES, detail="are over budget", against=against, allowed=allowed, size=used)
     return Comparison(_located(symptom, share > 1, share, got, expected), used)
+
+
+def _compare_steps(got: Tensor, expected: Tensor, limits: Budget, against: str) -> Symptom | None:
+    steps = got.double() - expected.double()
+    excess = (steps.abs() - limits.allowed).where(~_excused(steps.abs(), limits), 0.0)
+    if excess.max() <= 0:
+        return _bias(steps, against)
+    allowed = limits.allowed.expand(steps.shape).flatten()[excess.argmax()].item()
+    symptom = Symptom(Kind.VALUES, detail="are too many steps off", against=against, allowed=allowed)
+    return _located(replace(symptom, size=steps.abs().max().item()), excess > 0, excess, got, expected)
+
+
+def _bias(steps: Tensor, against: str) -> Symptom | None:
+    """Rounding the other way is rare, and goes both ways. Another rule for ties moves a quarter at most."""
+    net, total = steps.sign().sum().item(), steps.numel()
+    if abs(net) <= _BIASED_SHARE * total + _BIAS_BY_CHANCE * math.sqrt(total):
+        return None
+    side = "above" if net > 0 else "below"
+    return Symptom(
+        Kind.BIAS, detail=f"{int((steps * net > 0).sum())} of {total} elements are one step {side} {against}'s"
+    )
 
 
 def _as_like_tensors(got: Any, expected: Any) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,7 @@
 """All that is expected of one program on one set of inputs."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,25 +10,29 @@ from torch import Tensor
 from torch.fx import Node
 
 from lowering_tests.errors import summarize
-from lowering_tests.graph.aliasing import memory_roots, written_arguments
+from lowering_tests.graph.aliasing import downstream, upstream, written_arguments
+from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
-from lowering_tests.graph.schema import bind, op_name
-from lowering_tests.graph.tensors import copy_tensors, identical, is_scalar
+from lowering_tests.graph.schema import bind
+from lowering_tests.graph.tensors import as_tensor, copy_tensors, identical, is_scalar
 from lowering_tests.oracle import budget, unspecified
-from lowering_tests.oracle.budget import Budget, as_tensor
+from lowering_tests.oracle.budget import Budget, Budgets
 from lowering_tests.oracle.compare import Comparison, Tolerance, compare
+from lowering_tests.oracle.reference import widen
+from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.symptom import Kind, Symptom
 
-_UNINITIALISED = {f"aten::{name}" for name in ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty")}
-_UNINITIALISED.add("aten::new_empty_strided")
+_DERIVED = Tolerance()
+# If two draws differ in so many elements, three are the same by chance less than once in 10**9 times.
+_SURELY_DIFFERENT = 20
 
 
 @dataclass
 class Judgement:
     symptoms: list[Symptom] = field(default_factory=list)
     budget_used: float | None = None
-    #: Results that derive from random numbers in a way that has no property to check.
-    unverifiable: list[str] = field(default_factory=list)
+    #: Why some result could not be judged.
+    doubts: list[str] = field(default_factory=list)
 
     def add(self, position: int, label: str, comparison: Comparison) -> None:
         if comparison.symptom:
@@ -41,7 +45,9 @@ class Expectation:
     def __init__(self, program: Program, inputs: Sequence[Tensor], eager_results: Sequence[Any] | None = None) -> None:
         """`eager_results` are the module's own outputs and inputs after its call. Without them the graph's stand."""
         self.program, self.inputs = program, inputs
+        self._nodes = [*program.outputs, *program.placeholders]
         self._random_arguments: dict[Node, dict[str, Any]] = {}
+        self._open_calls: dict[Node, str] = {}
         #: How the captured graph alone, with no backend, differs from the module.
         self.capture_problem: str | None = None
         try:
@@ -51,11 +57,15 @@ class Expectation:
             return
         self.expected = program.results(self.values)
         self._unset = self._find_unset()
-        self._random = self._find_random()
+        self._random = downstream(program.graph, self._random_arguments)
+        self._open = downstream(program.graph, self._open_calls)
         if eager_results is not None:
             self._adopt(eager_results)
 
     def _step(self, filler: int, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        known = facts(node)
+        if known.open_because and (reason := known.open_because(bind(node.target, args, kwargs))):  # type: ignore[arg-type]
+            self._open_calls[node] = reason
         if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
             # Attention and dropout carry the tag even where they draw nothing.
             arguments = bind(node.target, copy_tensors(args), kwargs)  # type: ignore[arg-type]
@@ -65,28 +75,18 @@ class Expectation:
                 self._random_arguments[node] = arguments
             return result
         result = call_target(node, args, kwargs)
-        if op_name(node) in _UNINITIALISED and not result.is_quantized:
+        if known.uninitialised and not result.is_quantized:
             flat = result.as_strided((result.untyped_storage().nbytes() // result.element_size(),), (1,))
             flat.fill_(torch.nan if filler and result.is_floating_point() else filler)
         return result
 
     def _find_unset(self) -> list[Tensor | None]:
         """The elements that show what `empty` happened to hold."""
-        if not any(op_name(node) in _UNINITIALISED for node in self.program.ops):
+        if not any(facts(node).uninitialised for node in self.program.ops):
             return [None] * len(self.expected)
         others = self.program.results(self.program.evaluate(self.inputs, functools.partial(self._step, 1)))
         pairs = [(as_tensor(one), as_tensor(other)) for one, other in zip(self.expected, others, strict=True)]
         return [None if identical(one, other) else (one != other) & ~one.isnan() for one, other in pairs]
-
-    def _find_random(self) -> set[Node]:
-        if not self._random_arguments:
-            return set()
-        roots = memory_roots(self.program.graph)
-        memory: set[Node] = set()
-        for node in self.program.calls:
-            if node in self._random_arguments or any(roots[source] & memory for source in node.all_input_nodes):
-                memory |= {node}.union(*(roots[target] for target in written_arguments(node)))
-        return {node for node in roots if roots[node] & memory}
 
     def _adopt(self, eager_results: Sequence[Any]) -> None:
         """From here on the module's results are the expected ones, provided the graph's agree with them."""
@@ -99,24 +99,30 @@ class Expectation:
         self.capture_problem = "; ".join(map(str, self.judge(from_graph, is_capture=True).symptoms)) or None
 
     @functools.cached_property
-    def budgets(self) -> list[Budget | None]:
-        return budget.derive(self.program, self.inputs, self.values)
+    def _budgets(self) -> Budgets:
+        return Budgets(self.program, self.inputs, self.values)
 
-    def budget_at(self, position: int, tolerance: Tolerance, with_exact: bool = True) -> Budget:
+    def budget_at(self, position: int, tolerance: Tolerance, with_exact: bool = True, thorough: bool = True) -> Budget:
         """The graph's float64 result is no witness for the graph itself, nor for a reference that a test gives."""
 
         def derived() -> Budget:
-            found = self.budgets[position] or Budget(torch.zeros(()))
-            return found if with_exact else Budget(found.allowed)
+            found = (self._budgets.thorough if thorough else self._budgets.usual)[position]
+            return found if with_exact else replace(found, exact=None)
 
         return tolerance.budget(as_tensor(self.expected[position]), derived)
 
+    @property
+    def draws_random_numbers(self) -> bool:
+        return bool(self._random_arguments)
+
     def is_specified(self, position: int) -> bool:
         """Whether every right backend gives this result the same values."""
-        return not self.is_random(position) and self._unset[position] is None
+        return (
+            not self.is_random(position) and self._unset[position] is None and self._nodes[position] not in self._open
+        )
 
     def is_random(self, position: int) -> bool:
-        return [*self.program.outputs, *self.program.placeholders][position] in self._random
+        return self._nodes[position] in self._random
 
     def label(self, position: int) -> str:
         outputs = len(self.program.outputs)
@@ -126,54 +132,153 @@ class Expectation:
             return f"input {position - outputs} after the call: "
         return f"buffer {position - outputs - len(self.inputs)} after the call: "
 
+    def _name(self, position: int) -> str:
+        return self.label(position).removesuffix(": ") or "the output"
+
     def judge(
         self,
         results: Sequence[Any],
-        tolerance: Tolerance = Tolerance(),  # noqa: B008 (frozen)
+        tolerance: Tolerance = _DERIVED,
         also_right: Sequence[Any] = (),
         is_capture: bool = False,
     ) -> Judgement:
         """`results` as `Program.results` orders them. `also_right` holds other values that a float result may match."""
         judgement = Judgement()
-        nodes = [*self.program.outputs, *self.program.placeholders]
         outputs = dict(zip(self.program.outputs, results, strict=False))
-        for position, (node, got, expected) in enumerate(zip(nodes, results, self.expected, strict=True)):
-            label = self.label(position)
+        for position, (node, got, expected) in enumerate(zip(self._nodes, results, self.expected, strict=True)):
             alike = is_scalar(got) or is_scalar(expected) or (got.shape, got.dtype) == (expected.shape, expected.dtype)
-            limits: Any = functools.partial(self.budget_at, position, tolerance, with_exact=not is_capture)
-            if alike and node in self._random:
-                if not is_capture:
-                    self._judge_random(position, node, got, outputs, judgement)
-                continue
-            if alike and (unset := self._unset[position]) is not None:
-                got = as_tensor(expected).where(unset, got)
-            elif alike and not identical(got, expected) and (rule := unspecified.ordering_rule(node, self.values)):
-                try:
-                    got, expected = rule(got, outputs)  # type: ignore[misc]
-                except unspecified.Violation as violation:
-                    judgement.add(position, label, Comparison(Symptom(Kind.PROPERTY, detail=str(violation))))
-                    continue
-                label += "in sorted order, " if got.dtype == self.values[node].dtype else "at these indices, "
-                limits = functools.partial(budget.of_selection, expected)
+            limits = functools.partial(self.budget_at, position, tolerance, with_exact=not is_capture)
             others = [other for other in also_right[position : position + 1] if _same_shape(other, expected)]
-            comparison = compare(got, expected, limits, others)
+            try:
+                if not alike:
+                    comparison = compare(got, expected, limits)
+                    if (
+                        comparison.symptom
+                        and comparison.symptom.kind == Kind.SHAPE
+                        and limits(thorough=False).any_shape
+                    ):
+                        continue
+                elif node in self._random or node in self._open:
+                    judgement.doubts += [] if is_capture else self._judge_by_properties(position, got, outputs)
+                    continue
+                else:
+                    comparison = self._compare(position, got, outputs, limits, others)
+            except unspecified.Violation as violation:
+                comparison = Comparison(Symptom(Kind.PROPERTY, detail=str(violation)))
             if position >= len(self.program.outputs) and not self.program.mutates:
                 comparison.budget_used = None
-            judgement.add(position, label, comparison)
+            judgement.add(position, self.label(position), comparison)
         return judgement
 
-    def _judge_random(self, position: int, node: Node, got: Any, outputs: Values, judgement: Judgement) -> None:
-        label = self.label(position)
+    def _compare(
+        self, position: int, got: Any, outputs: Values, limits: Callable[..., Budget], others: Sequence[Any]
+    ) -> Comparison:
+        node, expected = self._nodes[position], self.expected[position]
+        if (unset := self._unset[position]) is not None:
+            got = as_tensor(expected).where(unset, got)
+        elif identical(got, expected):
+            pass
+        elif (dim := unspecified.unsorted_dim(node, self.values)) is not None:
+            return _in_sorted_order(got, expected, dim, limits())
+        elif rule := unspecified.ordering_rule(node, self.values):
+            picked, wanted = rule(got, outputs)  # type: ignore[misc]
+            comparison = compare(picked, wanted, functools.partial(budget.of_selection, wanted))
+            # Computed values may tie in the backend where they differ in eager.
+            if comparison.symptom and (node not in self._budgets.computed or compare(got, expected, limits).symptom):
+                return _told_as(comparison, "picked by these indices")
+            return Comparison()
+        comparison = compare(got, expected, functools.partial(limits, thorough=False), others)
+        return compare(got, expected, limits, others) if comparison.symptom else comparison
+
+    def _judge_by_properties(self, position: int, got: Any, outputs: Values) -> list[str]:
+        """Raises `Violation`, or returns the doubt if there is no property to check."""
+        node = self._nodes[position]
+        if node in self._open:
+            return [f"PyTorch leaves {self._name(position)} open, given {next(iter(self._open_calls.values()))}"]
         # An input that a random op overwrote is judged as that op's result.
         writers = [user for user in node.users if user in self._random_arguments and node in written_arguments(user)]
         rule = unspecified.random_rule(writers[0] if writers else node, self._random_arguments)
         if rule is None:
-            judgement.unverifiable.append(label.removesuffix(": ") or "the output")
+            return [f"{self._name(position)} depends on random numbers, and cannot be judged"]
+        rule(got, outputs)
+        return []
+
+    def repeated_draws(self, calls: Sequence[Sequence[Any]]) -> Iterator[Symptom]:
+        """For the results of three calls on these inputs."""
+        random = filter(self.is_random, range(len(self.expected)))
+        stuck = [
+            position for position in random if all(identical(calls[0][position], each[position]) for each in calls)
+        ]
+        if not stuck:
             return
-        try:
-            rule(got, outputs)
-        except unspecified.Violation as violation:
-            judgement.add(position, label, Comparison(Symptom(Kind.PROPERTY, detail=str(violation))))
+        with torch.random.fork_rng(devices=[]):
+            draws = [self.program.results(self.program.evaluate(self.inputs)) for _ in range(3)]
+        for position in stuck:
+            one, other, third = (as_tensor(draw[position]) for draw in draws)
+            if not one.shape == other.shape == third.shape:
+                continue
+            # An element with three values in three draws is no coin, and a float32 then has some 20 bits to differ in.
+            wide = is_inexact(one) and one.element_size() >= 4
+            rich = ((one != other) & (other != third) & (one != third)).sum() * (20 if wide else 2)
+            if ((one != other) & ~one.isnan()).sum() + rich * bool(one.isfinite().all()) >= _SURELY_DIFFERENT:
+                detail = "every call gave the very same random numbers"
+                yield Symptom(Kind.REPEATS, detail=detail, position=position, place=self.label(position))
+
+    def weakness(self, tolerance: Tolerance) -> str:
+        """Why a pass on these inputs would prove nothing; empty if it would."""
+        decided, undecided = 0, 0
+        made = upstream(self.program.outputs) - set(self.program.placeholders)
+        for position, (node, result) in enumerate(zip(self._nodes, self.expected, strict=True)):
+            expected = as_tensor(result)
+            unchanged = node not in made and not self.program.mutates
+            if unchanged or not expected.numel() or not self.is_specified(position):
+                continue
+            if not is_inexact(expected) and not any(map(is_inexact, self.values.values())):
+                decided += 1
+                continue
+            limits = self.budget_at(position, tolerance, thorough=False)
+            if limits.any_shape:
+                return f"rounding decides the shape of {self._name(position)}"
+            if unspecified.unsorted_dim(node, self.values) is not None or unspecified.ordering_rule(node, self.values):
+                limits = replace(limits, undecided=None)
+            if limits.undecided is not None and limits.undecided.all():
+                undecided += 1
+            elif _zeros_would_pass(expected, limits):
+                return f"the budget of {self._name(position)} is too wide to mean anything: zeros would pass"
+            else:
+                decided += node in made or not identical(result, self._input_at(position))
+        return (
+            "rounding can put every element of the result on either side of a jump" if undecided and not decided else ""
+        )
+
+    def _input_at(self, position: int) -> Any:
+        return [*self.inputs, *self.program.state][self.program.placeholders.index(self._nodes[position])]
+
+
+def _zeros_would_pass(expected: Tensor, limits: Budget) -> bool:
+    """Where the answer is plainly not zero: no denormal, and not what rounding has left of a total cancellation."""
+    if not is_inexact(expected) or expected.element_size() == 1:
+        return False
+    eager = widen(expected)
+    plain = eager.isfinite() & (eager.abs() > 2 * budget.underflow(expected.dtype))
+    if limits.exact is not None:
+        plain &= (eager - limits.exact).abs() < eager.abs() / 2
+    if limits.undecided is not None:
+        plain &= ~limits.undecided
+    if not plain.any() or (plain & (eager.abs() > 2 * limits.allowed)).any():
+        return False
+    return compare(torch.zeros_like(expected), expected, lambda: limits).symptom is None
+
+
+def _in_sorted_order(got: Tensor, expected: Tensor, dim: int, limits: Budget) -> Comparison:
+    wanted, order = expected.sort(dim)
+    allowed = limits.allowed.expand(expected.shape).gather(dim, order)
+    return _told_as(compare(got.sort(dim).values, wanted, lambda: Budget(allowed)), "in sorted order")
+
+
+def _told_as(comparison: Comparison, view: str) -> Comparison:
+    symptom = comparison.symptom
+    return replace(comparison, symptom=replace(symptom, detail=f"{view} {symptom.detail}")) if symptom else comparison
 
 
 def _same_shape(one: Any, other: Any) -> bool:

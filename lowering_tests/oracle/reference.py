@@ -1,6 +1,7 @@
 """Runs a program in float64, and measures how far rounding at each node can move its results."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,11 +10,12 @@ from torch import Tensor
 from torch.fx import Node
 from torch.fx.node import map_aggregate
 
-from lowering_tests.graph.aliasing import memory_roots, written_arguments
+from lowering_tests.graph.aliasing import fed_by, written_arguments
+from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target, resolve
 from lowering_tests.graph.schema import bind, op_name, shortest_call
 from lowering_tests.graph.tensors import copy_tensors, storage_id, tensors_in
-from lowering_tests.oracle import rounding
+from lowering_tests.oracle import rounding, unspecified
 from lowering_tests.oracle.rounding import is_inexact
 
 _DRAWS = 4
@@ -21,8 +23,10 @@ _DRAWS = 4
 _PROBE_SIZE = 2.0**-30
 # Up or down, by one unit on average. Were all of one size, those of `x` and `y` would often cancel in `x - y`.
 _STEPS = torch.outer(torch.linspace(0.75, 1.25, 128), torch.tensor([-1.0, 1.0])).flatten().double()
-# Ops whose meaning depends on the width of their type.
-_WIDTH_DEPENDENT = ("aten::nextafter", "aten::nan_to_num", "aten::frexp")
+# Each is run up and down, so an element that rounding can push over a jump is all but sure to go over in one.
+_ROUGH_DRAWS = 6
+# A float64 run cannot tell whether float64 has rounded, unless the result has digits to spare.
+_FITS_IN = {torch.float64: torch.float32, torch.complex128: torch.complex64}
 
 
 def wide_type(dtype: torch.dtype) -> torch.dtype:
@@ -53,31 +57,42 @@ class Reference:
         self._program, self._eager = program, eager
         self._start = program.initial_values(inputs)
         self._constants = {node: widen(value) for node, value in self._start.items() if node.op == "get_attr"}
-        self._noise: dict[Node, float] = {}
         self._opaque: set[Node] = set()
-        roots = memory_roots(program.graph)
-        self._noisy_memory: set[Node] = set()
-        for node in program.calls:
-            inherits = any(roots[source] & self._noisy_memory for source in node.all_input_nodes)
-            # A narrowing cast of exact data has one right result. Of computed data, it may round either way.
-            if rounding.rounds(node, eager) or (inherits and rounding.narrows(node, eager)):
-                self._noise[node] = rounding.noise(node, eager)
-            if inherits or node in self._noise:
-                self._noisy_memory |= roots[node]
+        rounders = [node for node in program.calls if rounding.rounds(node, eager)]
+        fed = fed_by(program.graph, set(rounders))
+        #: The nodes whose values rounding may have moved.
+        self.computed = fed | set(rounders)
+        # A narrowing cast of exact data has one right result. Of computed data, it may round either way.
+        rounders += [node for node in program.calls if node in fed and rounding.narrows(node, eager)]
+        self._noise = {node: rounding.noise(node, eager, is_alone=len(rounders) == 1) for node in rounders}
+        self._absolute = {node: rounding.absolute_error(node, eager) for node in rounders}
+        self._jumps = {node for node in program.ops if rounding.may_jump(node, eager)}
+        self._shuffled = {node for node in program.ops if unspecified.order_flows_on(node, eager)}
+        #: The nodes at which right backends may part ways: jumps of computed values, and open orders.
+        self.forks = (self._jumps & fed) | self._shuffled
+        # On given inputs a comparison has one right answer, which is the one in their own type.
+        self._as_given = self._jumps - fed - self._noise.keys()
+        #: Whether any node takes a rounded value, and so may meet a kink or a pole that a slope does not show.
+        self.is_chained = bool(fed & set(program.ops))
 
     @property
-    def rounding_nodes(self) -> int:
-        return len(self._noise)
+    def rounds(self) -> bool:
+        return bool(self._noise)
+
+    @property
+    def is_smooth(self) -> bool:
+        return not self._jumps
 
     def measure(self) -> tuple[list[Any], list[Any]]:
         """Each result in float64, and for the float ones the largest change that rounding caused in each element."""
         exact = self._run(0, 0.0)
         spreads = [torch.zeros(value.shape, dtype=torch.float64) if is_inexact(value) else None for value in exact]
-        scale = _PROBE_SIZE / max(self._noise.values())
-        for draw in range(_DRAWS):
+        scale = _PROBE_SIZE / max(noise.result for noise in self._noise.values())
+        moves = self.is_chained or any(noise.operands for noise in self._noise.values())
+        for draw in range(_DRAWS * moves):
             try:
                 near, far = self._run(draw, scale), self._run(draw, 2 * scale)
-            except RuntimeError:
+            except (RuntimeError, IndexError):
                 continue  # Pushed out of the op's domain.
             for spread, *points in zip(spreads, exact, near, far, strict=True):
                 if spread is not None and len({point.shape for point in points}) == 1:
@@ -85,42 +100,64 @@ class Reference:
         for node, value, spread in zip(self._program.outputs, exact, spreads, strict=False):
             # The drift of a long sum is added outright. Drawn at random, it could cancel an operand's in every draw.
             if spread is not None and node in self._noise:
-                drift = self._noise[node] - rounding.rounding_unit(self._eager[node].dtype)
-                spread += drift * value.abs().nan_to_num(0.0, 0.0)
+                spread += self._noise[node].drift * value.abs().nan_to_num(0.0, 0.0)
         return exact, spreads
 
-    def _run(self, draw: int, scale: float) -> list[Any]:
+    def rough_runs(self) -> Iterator[list[Any]]:
+        """The results when every node errs by all that it may, and every open order is drawn anew."""
+        for draw, sign in itertools.product(range(_ROUGH_DRAWS), (1, -1)):
+            with contextlib.suppress(RuntimeError, IndexError):
+                yield self._run(draw, sign, rough=True)
+
+    def _run(self, draw: int, scale: float, rough: bool = False) -> list[Any]:
         placeholders = self._program.placeholders
         inputs = copy_tensors((self._start[node] for node in placeholders), widen)
         values = self._constants | dict(zip(placeholders, inputs, strict=True))
         generator = torch.Generator().manual_seed(draw)
         for node in self._program.calls:
-            size = self._noise.get(node, 0.0) * scale
-            moved = values
-            if size:
-                kept = written_arguments(node)
-                moved = {
-                    source: values[source] if source in kept else _moved(values[source], size, generator)
-                    for source in node.all_input_nodes
-                }
-            values[node] = self._compute(node, resolve(node.args, moved), resolve(node.kwargs, moved), values)
-            if size and (error := rounding.gate_error(node, self._eager)) is not None:
-                values[node] = values[node] + (_moved(error, size, generator) - error)
-            # The last rounding of a result is counted by the budget itself.
-            if size and node in self._opaque:
-                # No slope shows through it, so its terms may cancel unseen. Its largest result gives their size.
-                for tensor in filter(is_inexact, tensors_in(values[node])):
-                    largest = tensor.abs().nan_to_num(0.0, 0.0).max() if tensor.numel() else 0.0
-                    tensor.add_((_moved(torch.ones_like(tensor), size, generator) - 1) * largest)
-            elif size and any(user.op != "output" for user in node.users):
-                for tensor in filter(is_inexact, tensors_in(values[node])):
-                    if 0 not in tensor.stride():
-                        tensor.copy_(_moved(tensor, size, generator))
+            if scale and node in self._noise:
+                values[node] = self._with_errors(node, values, scale, rough, generator)
+            elif rough and node in self._shuffled:
+                values[node] = unspecified.in_another_order(node, values, draw * 2 + (scale > 0))
+            else:
+                values[node] = self._compute(node, resolve(node.args, values), resolve(node.kwargs, values), values)
         return [value.to_dense() if is_inexact(value) else value for value in self._program.results(values)]
+
+    def _with_errors(self, node: Node, values: Values, scale: float, rough: bool, generator: torch.Generator) -> Any:
+        noise, dtype, known = self._noise[node], rounding.result_dtype(node, self._eager), facts(node)
+        assert dtype is not None
+        scale *= rounding.units(dtype) if rough else 1
+        # Whether a value lies on a jump is decided by the errors of the nodes before it, not by made-up ones.
+        sizes = {} if rough and (known.rounds_once or node in self._jumps) else noise.operands
+        kept = written_arguments(node)
+        moved = {
+            source: _moved(values[source], sizes[source] * scale, generator)
+            if source in sizes and source not in kept
+            else values[source]
+            for source in node.all_input_nodes
+        }
+        result = self._compute(node, resolve(node.args, moved), resolve(node.kwargs, moved), values)
+        if (error := self._absolute[node]) is not None and error.shape == result.shape:
+            unit = min(rounding.rounding_unit(dtype), rounding.rounding_unit(torch.float32))
+            result = result + (_moved(error, unit * scale, generator) - error)
+        size = noise.result * scale
+        for tensor in filter(is_inexact, tensors_in(result)):
+            if node in self._opaque:
+                # No slope shows through it, so its terms may cancel unseen. Its largest result gives their size.
+                largest = tensor.abs().nan_to_num(0.0, 0.0).max() if tensor.numel() else 0.0
+                tensor.add_((_moved(torch.ones_like(tensor), size, generator) - 1) * largest)
+            # The last rounding of a result is counted by the budget itself.
+            elif (kept or any(user.op != "output" for user in node.users)) and 0 not in tensor.stride():
+                rounded = _moved(tensor, size, generator)
+                if rough and (known.exact_if_it_fits or node.kwargs.get("rounding_mode")):
+                    rounded = rounded.where(tensor != tensor.to(_FITS_IN.get(dtype, dtype)), tensor)
+                tensor.copy_(rounded)
+        return result
 
     def _compute(self, node: Node, args: list[Any], kwargs: dict[str, Any], values: Values) -> Any:
         name = op_name(node)
-        if name in _WIDTH_DEPENDENT or name.startswith("quantized::") or node.target is torch.ops.aten.view.dtype:
+        narrow = facts(node).width_dependent or (node in self._as_given and not facts(node).casts)
+        if narrow or name.startswith("quantized::") or node.target is torch.ops.aten.view.dtype:
             return self._in_own_types(node, values)
         if name == "aten::rms_norm":
             arguments = bind(node.target, args, kwargs)  # type: ignore[arg-type]
@@ -135,7 +172,7 @@ class Reference:
                 result = call_target(node, list(args), dict(kwargs))
         except RuntimeError:
             return self._in_own_types(node, values)
-        if name in rounding.CASTS:
+        if facts(node).casts:
             return self._as_cast(node, result)
         return widen(result) if name == "aten::dequantize" else result
 
@@ -145,8 +182,10 @@ class Reference:
             return result
         if storage_id(self._eager[node]) != storage_id(self._eager[node.args[0]]):  # type: ignore[index]
             result = result.clone()
-        if rounding.narrows(node, self._eager) and node not in self._noise:
-            result.copy_(result.to(self._eager[node].dtype))
+        if rounding.narrows(node, self._eager):
+            # A cast that the user wrote overflows, even of a computed value.
+            narrow = result.to(self._eager[node].dtype).to(result.dtype)
+            result.copy_(narrow.where(narrow.isinf(), result) if node in self._noise else narrow)
         return result
 
     def _in_own_types(self, node: Node, values: Values) -> Any:

@@ -1,46 +1,57 @@
-"""How each op rounds: not at all, once, or many times over."""
+"""How far a right kernel's rounding can move one call: not at all, once, or many times over."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
+from torch._ops import OpOverload
 from torch.fx import Node
 
-from lowering_tests import opnames
-from lowering_tests.graph.program import Values
+from lowering_tests.graph.facts import facts
+from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, op_name
 from lowering_tests.graph.tensors import tensors_in
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(map(opnames.canonical, text.split()))
-
-
-#: Ops with one right result for given inputs, which no rounding error may move to a neighbour.
-STEPS = _names("ceil floor round trunc fix sign sgn heaviside")
-CASTS = _names("to _to_copy type_as copy")
-_SELECTING = _names(
-    "abs neg relu relu6 hardtanh clamp clamp_min clamp_max threshold hardshrink where masked_fill masked_scatter "
-    "masked_select fill zero nan_to_num copysign nextafter maximum minimum fmax fmin max min amax amin aminmax cummax "
-    "cummin sort topk median nanmedian kthvalue mode cat stack repeat repeat_interleave tile flip roll tril triu "
-    "gather index index_select take embedding slice_scatter select_scatter diagonal_scatter pixel_shuffle "
-    "pixel_unshuffle pad constant_pad_nd full full_like new_full scalar_tensor zeros zeros_like ones ones_like"
-)
-_SELECTING_FAMILIES = ("max_pool", "adaptive_max_pool", "upsample_nearest", "_upsample_nearest", "reflection_pad")
-_JUMPING = _names("floor_divide fmod remainder frac grid_sampler grid_sampler_2d grid_sampler_3d atan2 threshold")
-_NORMALISING = ("layer_norm", "group_norm", "batch_norm", "instance_norm", "rms_norm")
-_GATED = _names("gelu silu mish glu")
+# Half types get fewer units: their kernels compute in float32 and round once, and each unit is large.
+_UNITS = {torch.float16: 4, torch.bfloat16: 2}
+_DEFAULT_UNITS = 16
 _GATE_RANGE = 20
 # Up to this many terms, the budget covers every order of summation as it is.
 _SHORT_SUM = 64
+# How many of an operand's elements are looked at for repeats.
+_SAMPLE = 2**16
+# Winograd's F(4x4, 3x3) rounds relative to the largest values of a tile, and its transforms magnify that so much.
+_WINOGRAD_UNITS = 6
+_WINOGRAD_REACH = 7
+
+
+class Noise(NamedTuple):
+    """Relative errors that a right implementation of a node may make."""
+
+    #: In each operand.
+    operands: dict[Node, float]
+    result: float
+    #: The part of `result` that a long sum adds.
+    drift: float
 
 
 def rounding_unit(dtype: torch.dtype) -> float:
     return torch.finfo(dtype).eps / 2
 
 
+def units(dtype: torch.dtype) -> int:
+    """How many rounding units of error a result of this type may have."""
+    return _UNITS.get(dtype, _DEFAULT_UNITS)
+
+
+def is_half(dtype: torch.dtype) -> bool:
+    return dtype in _UNITS
+
+
 def is_inexact(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
+    return isinstance(value, Tensor) and (value.is_floating_point() or value.is_complex())
 
 
 def result_dtype(node: Node, eager: Values) -> torch.dtype | None:
@@ -50,28 +61,28 @@ def result_dtype(node: Node, eager: Values) -> torch.dtype | None:
 
 def rounds(node: Node, eager: Values) -> bool:
     """Whether two right implementations may give different floats. Casts are settled apart."""
-    name = op_name(node)
-    if name in ("aten::arange", "aten::linspace") or (name == "aten::round" and node.kwargs):
-        return result_dtype(node, eager) is not None
-    if name == "" or opnames.is_foldable(name) or name in STEPS | CASTS | _SELECTING:
-        return not isinstance(node.target, torch._ops.OpOverload) and name != "" and bool(result_dtype(node, eager))
-    if name.removeprefix("aten::").startswith(_SELECTING_FAMILIES) and "backward" not in name:
+    if not op_name(node) or result_dtype(node, eager) is None:
         return False
-    return result_dtype(node, eager) is not None
+    to_decimals = op_name(node) == "aten::round" and bool(node.kwargs)
+    return to_decimals or not facts(node).exact or not isinstance(node.target, OpOverload)
 
 
 def may_jump(node: Node, eager: Values) -> bool:
     """Whether a tiny change of a float input may change the result by a lot."""
-    name = op_name(node)
-    if name in STEPS | _JUMPING or node.kwargs.get("rounding_mode") or "nearest" in name or name.startswith("prim::"):
+    if (
+        facts(node).jumps
+        or node.kwargs.get("rounding_mode")
+        or op_name(node).startswith(("prim::", "aten::fake_quant"))
+    ):
         return True
     takes_floats = any(is_inexact(tensor) for source in node.all_input_nodes for tensor in tensors_in(eager[source]))
-    return takes_floats and result_dtype(node, eager) is None
+    results = list(tensors_in(eager[node]))
+    return takes_floats and (isinstance(eager[node], int) or not all(map(is_inexact, results)))
 
 
 def narrows(node: Node, eager: Values) -> bool:
     """Whether the node is a cast that drops digits."""
-    if op_name(node) not in CASTS or (target := result_dtype(node, eager)) is None:
+    if not facts(node).casts or (target := result_dtype(node, eager)) is None:
         return False
     source = eager.get(node.args[1] if op_name(node) == "aten::copy" else node.args[0])  # type: ignore[arg-type]
     if not is_inexact(source):
@@ -79,55 +90,86 @@ def narrows(node: Node, eager: Values) -> bool:
     return source.dtype != target and rounding_unit(source.dtype) < rounding_unit(target)  # type: ignore[union-attr]
 
 
-def noise(node: Node, eager: Values) -> float:
-    """The relative error that a right implementation of the node may make in each of its operands."""
-    dtype = result_dtype(node, eager)
+def noise(node: Node, eager: Values, is_alone: bool) -> Noise:
+    """`is_alone` says that nothing else in the graph rounds, so that there is nothing to regroup the node with."""
+    dtype, known = result_dtype(node, eager), facts(node)
     assert dtype is not None
-    unit = rounding_unit(dtype)
+    unit, terms = rounding_unit(dtype), _terms(node, eager)
+    operands = [each for source in node.all_input_nodes for each in tensors_in(eager[source]) if is_inexact(each)]
     # A plain loop over n terms is a right sum, and drifts by the root of n. Half types accumulate in float32.
-    accumulator = min(unit, rounding_unit(torch.float32))
-    return max(unit, accumulator * math.sqrt(_terms(node, eager) / _SHORT_SUM))
+    growth = max(1.0, math.sqrt(terms / _SHORT_SUM), _bias_of_repeats(operands, terms))
+    summed = min(unit, rounding_unit(torch.float32)) * growth * _DEFAULT_UNITS / units(dtype)
+    result = max(unit, summed)
+    sizes = dict.fromkeys(node.all_input_nodes, result)
+    if is_alone and known.rounds_once and not node.kwargs:
+        sizes = {}
+    elif is_half(dtype) and not known.staged and (terms > 1 or _is_one_function(node, operands)):
+        # The operands are exact in their type, and meet in float32.
+        arguments = bound_arguments(node)
+        sizes = {each: result if each in map(arguments.get, known.addends) else summed for each in sizes}
+    return Noise(sizes, result, result - unit)
 
 
-def gate_error(node: Node, eager: Values) -> torch.Tensor | None:
-    """For `x * gate(x)`, the absolute error of a gate that rounds near 1, as `1 + erf(x)` does, in units of `noise`."""
-    name = op_name(node)
-    if name not in _GATED or torch.Tag.inplace in node.target.tags:  # type: ignore[union-attr]
+def _is_one_function(node: Node, operands: Sequence[Tensor]) -> bool:
+    """Unlike `lerp` or `addcmul`, which right backends spell as several ops that each round."""
+    return torch.Tag.pointwise in getattr(node.target, "tags", ()) and (len(operands) == 1 or facts(node).jumps)
+
+
+def _bias_of_repeats(operands: Sequence[Tensor], terms: float) -> float:
+    """In rounding units. Equal terms all round the same way, so a loop over them drifts by their number."""
+    if terms <= _SHORT_SUM:
+        return 0.0
+    repeats, exact = terms, True
+    for operand in operands:
+        sample = operand.to_dense().flatten()[:_SAMPLE].abs().double()
+        sample = sample[(sample != 0) & sample.isfinite()]
+        if len(sample) > 1:
+            repeats = min(repeats, len(sample) / len(sample.unique()))
+            # Small whole numbers, say, add up with no rounding at all.
+            last_place = 2 * rounding_unit(operand.dtype) * 2 ** (terms * sample.max()).log2().floor()
+            exact = exact and not (sample / last_place).frac().any()
+    # The budget multiplies this by 32, which makes it the bound of half a unit per term.
+    return 0.0 if exact or repeats < 2 else math.sqrt(terms * repeats) / 64
+
+
+def absolute_error(node: Node, eager: Values) -> Tensor | None:
+    """An error of the result that does not shrink with the element, as a multiple of the float32 rounding unit."""
+    if not isinstance(node.target, OpOverload) or torch.Tag.inplace in node.target.tags:
         return None
-    factor = eager[node.args[0]].double()  # type: ignore[index]
-    gate_input = factor
-    if name == "aten::glu":
+    if facts(node).gated:
+        return _gate_error(node, eager)
+    return _winograd_error(node, eager) if "conv" in op_name(node) and torch.is_tensor(eager[node]) else None
+
+
+def _gate_error(node: Node, eager: Values) -> Tensor:
+    """For `x * gate(x)`, where the gate rounds near 1 as `1 + erf(x)` does."""
+    factor = gate_input = eager[node.args[0]].double()  # type: ignore[index]
+    if op_name(node) == "aten::glu":
         factor, gate_input = factor.chunk(2, bound_arguments(node)["dim"])
     # Far out, a right gate is exactly 0 or 1.
-    error = (factor.abs() / 2).nan_to_num(0.0, 0.0).where(gate_input.abs() < _GATE_RANGE, 0.0)
-    return error * min(1.0, rounding_unit(torch.float32) / noise(node, eager))
+    return (factor.abs() / 2).nan_to_num(0.0, 0.0).where(gate_input.abs() < _GATE_RANGE, 0.0)
+
+
+def _winograd_error(node: Node, eager: Values) -> Tensor | None:
+    call, result = resolve(bound_arguments(node), eager), eager[node]
+    weight, steps = call.get("weight"), [*call.get("stride", ()), *call.get("dilation", ())]
+    if not torch.is_tensor(weight) or weight.shape[2:] != (3, 3) or set(steps) - {1} or not result.numel():
+        return None
+    magnitude = result.abs().double().nan_to_num(0.0, 0.0)
+    return _WINOGRAD_UNITS * torch.max_pool2d(magnitude, _WINOGRAD_REACH, 1, _WINOGRAD_REACH // 2)
 
 
 def _terms(node: Node, eager: Values) -> float:
     """About how many terms are summed into one result."""
-    if not isinstance(node.target, torch._ops.OpOverload) or torch.Tag.pointwise in node.target.tags:
+    if not isinstance(node.target, OpOverload) or {torch.Tag.pointwise, torch.Tag.inplace} & set(node.target.tags):
         return 1
-    name = op_name(node)
     operands = [tensor for source in node.all_input_nodes for tensor in tensors_in(eager[source]) if tensor.dim()]
     result = next(tensors_in(eager[node]))
-    if not operands or not result.numel() or torch.Tag.inplace in node.target.tags:
+    if not operands or not result.numel():
         return 1
-    arguments = bound_arguments(node)
-    if "embedding_bag" in name and "indices" in arguments:
-        return eager[arguments["indices"]].numel()
-    if "conv" in name and "backward" not in name and len(operands) > 1:
-        return operands[1].numel() / max(1, min(operands[1].shape[:2]))
-    if name in ("aten::addmm", "aten::baddbmm"):
-        return operands[-1].shape[-2]
-    if name in ("aten::mm", "aten::bmm", "aten::matmul", "aten::linear", "aten::mv", "aten::dot"):
-        return operands[0].shape[-1]
-    if "normalized_shape" in arguments:
-        return math.prod(size for size in arguments["normalized_shape"] if isinstance(size, int))
-    if any(word in name for word in _NORMALISING):
-        in_inference = "no_training" in name or arguments.get("training") is False
-        return 1 if in_inference else math.prod(operands[0].shape[2:])
+    arguments = resolve(bound_arguments(node), eager)
+    if count := facts(node).terms:
+        return count(arguments)
     if isinstance(dim := arguments.get("dim"), int) and operands[0].shape == result.shape:
         return result.shape[dim]
-    if "attention" in name:
-        return max(operands[1].shape[-2:])
     return operands[0].numel() / result.numel()

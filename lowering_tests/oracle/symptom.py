@@ -16,6 +16,14 @@ class Kind(StrEnum):
     #: A result that PyTorch leaves open lacks a property that every right one has.
     PROPERTY = "property"
     ACCEPTS_INVALID = "accepts_invalid"
+    #: Quantized values are within a step, but lean to one side.
+    BIAS = "bias"
+    #: An output shares memory with an input, and eager's does not.
+    ALIASING = "aliasing"
+    #: A later call changed what an earlier one had returned.
+    OVERWRITTEN = "overwritten"
+    #: A random op gave the same numbers twice.
+    REPEATS = "repeats"
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class Symptom:
     index: tuple[int, ...] = ()
     #: The error that the worst element may have. None where it must be exact.
     allowed: float | None = None
+    #: The largest error: in budgets for floats, and as it is for integers. None if it is no matter of degree.
+    size: float | None = None
 
     def __str__(self) -> str:
         if self.total:

@@ -8,20 +8,12 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 
+from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Values, resolve
-from lowering_tests.graph.schema import bound_arguments, is_getitem, op_name
+from lowering_tests.graph.schema import bound_arguments, is_getitem, op_name, shortest_call
 
 # A right generator fails one statistical test about once in this many.
 _FALSE_ALARM_ODDS = 1e9
-_ORDERING = (
-    "aten::topk",
-    "aten::sort",
-    "aten::argsort",
-    "aten::median",
-    "aten::nanmedian",
-    "aten::kthvalue",
-    "aten::mode",
-)
 
 
 class Violation(Exception):
@@ -41,18 +33,63 @@ def _sibling(producer: Node, index: int, got: Values) -> Tensor | None:
     return next((got[user] for user in producer.users if user in got and user.args[1:] == (index,)), None)
 
 
-def ordering_rule(output: Node, eager: Values) -> Rule | None:
-    """For the indices of an unstable sort or selection, and the values of an unsorted `topk`."""
+def _open_order(node: Node, values: Values) -> dict[str, Any] | None:
+    """The arguments of a sort or selection that may give ties in any order; None for any other node."""
+    if (
+        not facts(node).orders
+        or not isinstance(node.target, torch._ops.OpOverload)
+        or "self" not in bound_arguments(node)
+    ):
+        return None
+    arguments = resolve(bound_arguments(node), values)
+    source = arguments["self"]
+    if not torch.is_tensor(source) or not source.dim() or not source.numel() or source.is_quantized:
+        return None
+    return None if arguments.get("stable") or arguments.get("dim") is None else arguments
+
+
+def order_flows_on(node: Node, eager: Values) -> bool:
+    """Whether other nodes compute with an order that this one leaves open."""
+    if (arguments := _open_order(node, eager)) is None:
+        return False
+    open_results = [node] if op_name(node) == "aten::argsort" else list(filter(is_getitem, node.users))
+    if arguments.get("sorted") is not False:
+        open_results = [each for each in open_results if each is node or each.args[1] == 1]
+    return any(user.op != "output" for result in open_results for user in result.users)
+
+
+def in_another_order(node: Node, values: Values, seed: int) -> Any:
+    """A right result of such a node, with ties broken at random, and shuffled if it need not be sorted."""
+    arguments, generator = resolve(bound_arguments(node), values), torch.Generator().manual_seed(seed)
+    source, dim = arguments["self"], arguments["dim"]
+    order = torch.randperm(source.shape[dim], generator=generator)
+    args, kwargs = shortest_call(node.target, arguments | {"self": source.index_select(dim, order)})  # type: ignore[arg-type]
+    result = node.target(*args, **kwargs)  # type: ignore[operator]
+    if torch.is_tensor(result):
+        return order[result]
+    results = [result[0], order[result[1]]]
+    if arguments.get("sorted") is False:
+        shuffle = torch.randperm(results[0].shape[dim], generator=generator)
+        results = [each.index_select(dim, shuffle) for each in results]
+    return results
+
+
+def unsorted_dim(output: Node, eager: Values) -> int | None:
+    """If the output is the values of an unsorted `topk`, or is made from them elementwise: the dim of their order."""
+    while len(output.all_input_nodes) == 1 and torch.Tag.pointwise in getattr(output.target, "tags", ()):
+        output = output.all_input_nodes[0]
     node, index = _producer(output)
-    if op_name(node) not in _ORDERING:
+    arguments = _open_order(node, eager)
+    return arguments["dim"] if arguments and index == 0 and arguments.get("sorted") is False else None
+
+
+def ordering_rule(output: Node, eager: Values) -> Rule | None:
+    """For the indices of an unstable sort or selection."""
+    node, index = _producer(output)
+    if (arguments := _open_order(node, eager)) is None or (index == 0 and op_name(node) != "aten::argsort"):
         return None
-    arguments = resolve(bound_arguments(node), eager)
-    source, dim, unsorted = arguments["self"], arguments.get("dim"), arguments.get("sorted") is False
-    if arguments.get("stable") or dim is None or not source.dim() or not source.numel() or source.is_quantized:
-        return None
+    source, dim, unsorted = arguments["self"], arguments["dim"], arguments.get("sorted") is False
     expected = eager[output]
-    if index == 0 and op_name(node) != "aten::argsort":
-        return (lambda got, _: (got.sort(dim).values, expected.sort(dim).values)) if unsorted else None
 
     def picked(indices: Tensor) -> Tensor:
         return source.gather(dim, indices if indices.dim() == source.dim() else indices.unsqueeze(dim))
@@ -106,6 +143,11 @@ def _uniform(low: float, high: float) -> Rule:
 def _normal(mean: float, std: float) -> Rule:
     def rule(got: Tensor, _: Values) -> None:
         _follows(got, lambda values: torch.special.ndtr((values - mean) / std), "a normal", torch.finfo(got.dtype).eps)
+        # Far keener to a wrong scale than the whole distribution is (Laurent and Massart's bound).
+        margin = math.sqrt(2) * _margin(got.numel())
+        variance = ((got.double() - mean) / std).square().mean().item()
+        if abs(variance - 1) > 2 * margin * (1 + margin) + 2 * torch.finfo(got.dtype).eps:
+            raise Violation(f"the values' standard deviation is {math.sqrt(variance) * std:.3g}, not {std:g}")
 
     return rule
 

@@ -30,6 +30,6 @@ class TestResidualLayerNorm(utils.LoweringTestCase):
         )
 
     def test_large_mean(self):
-        utils.compare_tracing_methods(
-            ResidualLayerNormModule(), torch.randn(2, 3, 19), torch.randn(2, 3, 19) + 1000, fusible_ops=OPS
-        )
+        # The last row has no large mean, so that a half type, in which the others are noise, still proves something.
+        residual = torch.randn(2, 3, 19) + torch.tensor([[1000], [1000], [0]])
+        utils.compare_tracing_methods(ResidualLayerNormModule(), torch.randn(2, 3, 19), residual, fusible_ops=OPS)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lowering_tests.errors import UsageError
-from lowering_tests.records.record import Record
+from lowering_tests.records.record import SHARED_COMPILE, Record
 from lowering_tests.records.wording import count
 from lowering_tests.records.writer import FORMAT, RESULTS_FILE, RUN_FILE
 
@@ -23,14 +23,16 @@ _HEADER_TYPES: dict[str, Any] = {
     "versions": dict,
     "shard": list | None,
     "selection": dict | None,
+    "records": int | None,
 }
 _RECORD_TYPES: dict[str, Any] = {
     **dict.fromkeys(("test", "capture", "dtype", "message"), str),
-    **dict.fromkeys(("ops", "captured_ops"), list),
-    **dict.fromkeys(("known", "repro"), str | None),
+    **dict.fromkeys(("ops", "captured_ops", "adapted"), list),
+    **dict.fromkeys(("known", "repro", "former_dtype"), str | None),
     "call": int,
     "budget_used": float | int | None,
     "tolerance_values": dict,
+    "symptom": dict | None,
 }
 
 
@@ -63,6 +65,11 @@ class Run:
     records: list[Record]
     #: Why these records may not be the whole run. A run with any cannot pass a gate.
     problems: list[str]
+
+    @property
+    def asides(self) -> list[Record]:
+        """The records of shared compiles, which are no checks."""
+        return [record for folder in self.folders for record in folder.records if record.kind == SHARED_COMPILE]
 
     @property
     def header(self) -> dict[str, Any]:
@@ -189,6 +196,9 @@ def _read_folder(path: Path) -> Folder:
         folder.problems.append(
             f"{path / RESULTS_FILE}: left out {count(len(damaged), 'damaged line')}, the first at line {damaged[0]}"
         )
+    written, present = folder.header.get("records"), sum(bool(line.strip()) for line in lines)
+    if written is not None and present < written:
+        folder.problems.append(f"{path / RESULTS_FILE} has {count(present, 'line')}, and the run wrote {written:,}")
     return folder
 
 
@@ -207,7 +217,7 @@ def _belonging_together(group: list[Folder]) -> list[list[Folder]]:
 
 def _join(folders: list[Folder]) -> Run:
     checks: dict[tuple[str, int, str, str], Record] = {}
-    for record in (record for folder in folders for record in folder.records):
+    for record in (record for folder in folders for record in folder.records if record.kind != SHARED_COMPILE):
         # Of two records of one check, a pass must not hide a failure.
         if record.key not in checks or record.verdict.is_failure:
             checks[record.key] = record

@@ -5,6 +5,9 @@ from typing import Any
 
 from lowering_tests.verdicts import Placement, Verdict
 
+#: The `kind` of a record about a case that is right alone and wrong in a compile that it shared. It fails no gate.
+SHARED_COMPILE = "shared_compile"
+
 
 @dataclass
 class Record:
@@ -27,7 +30,7 @@ class Record:
     seconds: float = 0.0
     #: Which helper call of the test this is, from 0.
     call: int = 0
-    #: "values", or "rejects" if the check is that invalid inputs give no value.
+    #: "values"; "rejects" if the check is that invalid inputs give no value; or `SHARED_COMPILE`.
     kind: str = "values"
     #: For each op under test, its overloads in the captured graph (`aten.add.Tensor`) and where they ran.
     overloads: dict[str, dict[str, Placement]] = field(default_factory=dict)
@@ -42,11 +45,30 @@ class Record:
     known: str | None = None
     #: The reproducer's path, relative to the run folder.
     repro: str | None = None
+    #: What the first release wrote for `dtype`, if that was another name. Old files know the check by it.
+    former_dtype: str | None = None
+    #: What the adapter did in the vendor's place, such as `write_back` or `dense_input`.
+    adapted: list[str] = field(default_factory=list)
+    #: For a mismatch: the `kind` of difference, and its `size` or None.
+    symptom: dict[str, Any] | None = None
+
+    @property
+    def size(self) -> float | None:
+        return (self.symptom or {}).get("size")
 
     @property
     def key(self) -> tuple[str, int, str, str]:
-        """What identifies the same check in two runs."""
+        """What tells the check from the others of its run."""
         return self.test, self.call, self.capture, self.dtype
+
+    @property
+    def first_key(self) -> tuple[str, int, str, str]:
+        """The same in runs of every release."""
+        return self.test, self.call, self.capture, self.former_dtype or self.dtype
+
+    @property
+    def dtype_names(self) -> set[str]:
+        return {self.dtype, self.former_dtype or self.dtype}
 
     @property
     def heading(self) -> str:

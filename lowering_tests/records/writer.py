@@ -17,6 +17,8 @@ from lowering_tests.errors import UsageError
 from lowering_tests.records.record import Record
 
 FORMAT = 1
+#: Grows whenever `budget_used` changes for the same backend, so that `diff` does not take that for drift.
+BUDGET_RULE = 2
 RUN_FILE = "run.json"
 RESULTS_FILE = "results.jsonl"
 #: Every other file that the product wrote, with its hash, so that a later run replaces those and nothing else.
@@ -47,10 +49,12 @@ class RunWriter:
     def __init__(self, folder: Path, header: Mapping[str, Any]) -> None:
         """`header` holds `command`, `backend`, `backend_options`, `versions`, `seed`, `arguments` and `shard`."""
         self.folder = folder
+        self._count = 0
         self._header = {
             "format": FORMAT,
             "complete": False,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "budget_rule": BUDGET_RULE,
             "processor": _processor(),
             **header,
         }
@@ -78,6 +82,7 @@ class RunWriter:
             record.repro = self.add_file(f"repro/{stem}_{record.capture}_{record.dtype}_{unique}.py", reproducer)
         self._results.write(json.dumps(record.to_json(), allow_nan=False) + "\n")
         self._results.flush()
+        self._count += 1
 
     def add_file(self, relative_path: str, content: str | bytes) -> str:
         """Stores a file and returns its relative path, which is numbered if a user's file has that name."""
@@ -96,7 +101,7 @@ class RunWriter:
 
     def finish(self, complete: bool = True, **more: Any) -> None:
         self._results.close()
-        self._header.update(more, complete=complete)
+        self._header.update(more, complete=complete, records=self._count)
         self._write_header()
         self._unlock()
 

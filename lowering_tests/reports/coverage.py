@@ -114,7 +114,8 @@ class Coverage:
         # Failures that name no overload, as after a crash, count against all the op's overloads.
         self._of_any_overload: dict[str, Tally] = defaultdict(Tally)
         self._overloads: dict[str, set[str]] = defaultdict(set)
-        for record in records:
+        # A backend may have an op only as part of a fusion, so a pattern's pass counts once the op has one alone.
+        for record in sorted(records, key=_is_pattern):
             for op in self._answerable(record):
                 self._add(record, op)
 
@@ -139,15 +140,22 @@ class Coverage:
         return suspects or record.ops
 
     def _add(self, record: Record, op: str) -> None:
+        def note(tally: Tally, outcome: Status) -> None:
+            if outcome is not Status.RIGHT or not _is_pattern(record) or tally.cells:
+                tally.cells[record.capture, record.dtype, outcome] += 1
+
         overloads = record.overloads.get(op, {})
         if outcome := _outcome(record, op, record.placement.get(op)):
-            cell = record.capture, record.dtype, outcome
             # A traced conv2d is a `_convolution`, and proves that op as well.
             for name in {op, *map(canonical, overloads)}:
-                self._by_op[name].cells[cell] += 1
+                note(self._by_op[name], outcome)
             if not overloads and outcome is not Status.RIGHT:
-                self._of_any_overload[op].cells[cell] += 1
+                note(self._of_any_overload[op], outcome)
         for overload, placement in overloads.items():
             self._overloads[op].add(overload)
             if outcome := _outcome(record, op, placement):
-                self._by_overload[overload.lower()].cells[record.capture, record.dtype, outcome] += 1
+                note(self._by_overload[overload.lower()], outcome)
+
+
+def _is_pattern(record: Record) -> bool:
+    return record.test.startswith("patterns/") or sum(not is_foldable(op) for op in record.ops) > 1

@@ -31,6 +31,10 @@ class Diff:
     #: Whether both runs had the same seed and processor.
     repeatable: bool
     compared: int = 0
+    #: False if the runs have only skipped checks in common, or none.
+    proves_something: bool = False
+    #: Whether both runs derived their budgets by the same rule.
+    same_budgets: bool = True
     #: The old check is None where the check is new too.
     new_failures: list[tuple[Record | None, Record]] = field(default_factory=list)
     worse: list[Pair] = field(default_factory=list)
@@ -72,11 +76,11 @@ def compare(old: Run, new: Run) -> Diff:
     # Shards land on any machine, so a run with several processors does not repeat even itself.
     repeatable = len(new.distinct("processor")) == 1 and all(name not in ("seed", "processor") for name, *_ in settings)
     diff = Diff(settings, repeatable)
-    before = {record.key: record for record in old.records}
+    before = {record.first_key: record for record in old.records}
     checked_before = {record.test for record in old.records if record.verdict is Verdict.PASS}
     pairs = []
     for record in new.records:
-        if earlier := before.pop(record.key, None):
+        if earlier := before.pop(record.first_key, None):
             pairs.append((earlier, record))
             _compare_checks(diff, earlier, record)
             continue
@@ -92,7 +96,9 @@ def compare(old: Run, new: Run) -> Diff:
             diff.removed.append(record)
     diff.added = [record for record in diff.added if not (record.test in skipped and record.test in checked_before)]
     diff.compared = len(pairs)
-    diff.drift = find_drift(pairs, repeatable)
+    diff.proves_something = any(record.verdict is not Verdict.SKIPPED for _, record in pairs)
+    diff.same_budgets = old.distinct("budget_rule") == new.distinct("budget_rule")
+    diff.drift = find_drift(pairs, repeatable) if diff.same_budgets else []
     return diff
 
 

@@ -10,7 +10,9 @@ from typing import Any
 import pytest
 
 from lowering_tests.errors import UsageError
+from lowering_tests.opnames import same_op
 from lowering_tests.records.record import Record
+from lowering_tests.records.wording import gist
 from lowering_tests.run.lifecycle import Ledger
 from lowering_tests.run.options import given
 from lowering_tests.run.selection import PACKAGE, SUITE
@@ -34,7 +36,7 @@ class Collector:
         self._config, self._run = config, run
         self._ledger: Ledger | None = None
         self._notes: list[str] = []
-        self._finished_tests = 0
+        self._finished_tests = self._passed_tests = 0
         self._failed_outside_checks = False
         self._backend = ""
 
@@ -108,6 +110,7 @@ class Collector:
             latest = [record for record in self.records[-50:] if record.test == test and record.repro]
             paths = [os.path.join(self._option("out"), str(record.repro)) for record in latest]
             report.longrepr += "".join(f"\n  reproduce: python {shlex.quote(path)}" for path in paths)
+        self._passed_tests += report.when == "call" and report.passed
         self._finished_tests += report.when == "teardown" or test is None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -126,11 +129,20 @@ class Collector:
         complete = ended and self._finished_tests >= session.testscollected and not self._failed_outside_checks
         if self._ledger:
             self._ledger.finish(complete)
-        if complete and self._run.settings.ops and not self.records and not self._option("shard"):
-            self._notes.append(f"no test checks {', '.join(self._run.settings.ops)}")
-            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-        elif complete and self._run.known:
+        if complete and self._run.known and self.records:
             self._settle_known_failures(session)
+        # A shard holds only some of the tests, and may rightly check nothing.
+        if complete and not self._option("shard") and (gap := self._what_went_unchecked()):
+            self._notes.append(gap)
+            session.exitstatus = session.exitstatus or pytest.ExitCode.NO_TESTS_COLLECTED
+
+    def _what_went_unchecked(self) -> str:
+        checks = [record for record in self.records if record.verdict is not Verdict.SKIPPED]
+        checked = {op for record in checks for op in record.ops}
+        if missing := [op for op in self._run.settings.ops if not any(same_op(op, other) for other in checked)]:
+            return f"no test checks {', '.join(missing)}"
+        # Among a project's other tests, ours may all be skipped.
+        return "" if checks or self._passed_tests else "every test was skipped, so nothing was checked"
 
     def _settle_known_failures(self, session: pytest.Session) -> None:
         from lowering_tests.known.update import update_known
@@ -166,6 +178,8 @@ class Collector:
 
         if self.records:
             terminalreporter.write("\n" + verdict_table(self.records, colour=terminalreporter.hasmarkup))
+        for record in self._ledger.asides if self._ledger else ():
+            terminalreporter.write_line(f"note: {record.test}: {gist(record)}")
         for note in self._notes:
             terminalreporter.write_line(note)
         if self._ledger and self._ledger.folder:

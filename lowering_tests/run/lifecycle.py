@@ -8,7 +8,7 @@ from typing import Any
 from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
 from lowering_tests.known.file import KnownFailures
-from lowering_tests.records.record import Record
+from lowering_tests.records.record import SHARED_COMPILE, Record
 from lowering_tests.records.writer import RunWriter
 from lowering_tests.run.options import given, settings_from
 from lowering_tests.run.session import Session, activated
@@ -34,6 +34,8 @@ class Ledger:
     ) -> None:
         self._run, self.folder = run, folder
         self.records: list[Record] = []
+        #: Records of shared compiles, which no gate reads.
+        self.asides: list[Record] = []
         #: Keys of `run.json` that are only known at the end.
         self.closing: dict[str, Any] = {}
         header = {
@@ -49,7 +51,7 @@ class Ledger:
         self.writer = RunWriter(folder, header) if folder else None
 
     def add(self, record: Record, reproducer: str | None = None) -> None:
-        self.records.append(record)
+        (self.asides if record.kind == SHARED_COMPILE else self.records).append(record)
         if self.writer:
             self.writer.add(record, reproducer)
 

@@ -49,14 +49,20 @@ class Session:
 
     def publish(self, result: "Result", call: int = 0) -> Record:
         """Makes the result a record of the current test, and hands that on."""
-        from lowering_tests.engine.wording import record_of
+        from lowering_tests.engine.judge import whole_compile
+        from lowering_tests.engine.wording import record_of, shared_compile_record
 
         record = record_of(result, self.test, self.backend.name, call)
         entry = self.known.entry_for(record) if self.known and not result.is_mistake else None
-        if entry and entry.verdict == record.verdict:
+        if entry and entry.verdict == record.verdict and entry.accepts(record):
             record.known = entry.reason
         self.seconds_by_stage.update(result.case.seconds)
         self.add(record, self.reproducer(result, record) if self.wants_reproducers else None)
+        if result.in_company and self.sink:
+            # Not among the test's own records, since it says nothing about the test.
+            aside = shared_compile_record(result.in_company, record)
+            whole = whole_compile(result.in_company) if self.wants_reproducers else None
+            self.sink(aside, self.reproducer(whole, aside) if whole else None)
         return record
 
     def reproducer(self, result: "Result", record: Record) -> str | None:
@@ -80,6 +86,9 @@ class Session:
             return "" if record.verdict.is_failure and record.verdict not in self.settings.allow else None
         if entry.accepts(record):
             return None
+        if record.verdict == entry.verdict:
+            now = f"{record.size:.2g}" if record.size else "no matter of degree"
+            return f"{entry.describe()} accepts an error up to the size {entry.size:g}, and this one is {now}"
         remedy = "it passes now, so remove the entry" if record.verdict == Verdict.PASS else "it fails in another way"
         return f"{entry.describe()} expects {entry.verdict}: {remedy}"
 

@@ -57,8 +57,8 @@ def calls_under_test(check: Case) -> list[Call] | None:
     if _run(check, lambda call: calls.append(call.having(**call.copies_of_written()))) != Verdict.PASS:
         return None
     targets = [node.target for nodes in check.under_test.values() for node in nodes]
-    # Any further calls are the harness's probe for constant folding.
-    return [call for call in calls if call.overload in targets][: len(targets) * len(check.job.input_sets)]
+    # Any further calls are on the harness's own inputs.
+    return [call for call in calls if call.overload in targets][: len(targets) * len(check.input_sets)]
 
 
 def is_target(fault: Fault, call: Call) -> bool:

@@ -36,11 +36,13 @@ class _Result(unittest.TestResult):
             super().addError(test, err)
 
 
-def _prepare(plan: Plan, seed: int) -> list[Case]:
+def _prepare(plan: Plan, seed: int, dtypes: tuple[str, ...]) -> list[Case]:
     """The checks of the required capture, and those of export if that capture recorded the op as another."""
 
     def capture(method: str) -> list[Case]:
-        return [check for check in plan.cases(Settings(captures=(method,), seed=seed)) if check.is_runnable]
+        return [
+            check for check in plan.cases(Settings(captures=(method,), dtypes=dtypes, seed=seed)) if check.is_runnable
+        ]
 
     checks = capture(plan.request.required_capture or "trace")
     if "export" not in plan.captures:
@@ -53,7 +55,7 @@ def _prepare(plan: Plan, seed: int) -> list[Case]:
     return checks + capture("export") if renamed or not direct.overloads <= held else checks
 
 
-def checks_of(file: Path, seed: int, broken: list[str]) -> Iterator[tuple[str, Case]]:
+def checks_of(file: Path, seed: int, broken: list[str], dtypes: tuple[str, ...] = ()) -> Iterator[tuple[str, Case]]:
     """Each test's name with each of its checks of values. Tests that raise are added to `broken`."""
     with session.using("interpreter", seed=seed) as run:
         seed_everything(file.name)
@@ -62,7 +64,7 @@ def checks_of(file: Path, seed: int, broken: list[str]) -> Iterator[tuple[str, C
         except unittest.SkipTest:
             return
         checks: list[Case] = []
-        run.rehearsal = lambda plan: None if plan.rejection else checks.extend(_prepare(plan, seed))
+        run.rehearsal = lambda plan: None if plan.rejection else checks.extend(_prepare(plan, seed, dtypes))
         cases: Any = unittest.defaultTestLoader.loadTestsFromModule(module)
         for case in cases:
             for test in case:

@@ -58,7 +58,7 @@ def _writing(functional: Kernel) -> Kernel:
         if result.shape != target.shape:
             raise ValueError(f"a result of shape {result.shape} cannot be written to shape {target.shape}")
         if isinstance(target, np.ndarray) and category(result.dtype) > category(target.dtype):
-            raise TypeError(f"a {result.dtype} result cannot be written to {target.dtype}")
+            raise ValueError(f"a {result.dtype} result cannot be written to {target.dtype}")
         target[...] = result
         return target
 

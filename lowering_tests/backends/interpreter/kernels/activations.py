@@ -66,7 +66,7 @@ register(
 @kernel("relu")
 def relu(x: Array) -> Array:
     if x.dtype == bool:
-        raise TypeError("relu does not take bools")
+        raise ValueError("relu does not take bools")
     return cast(np.maximum(widen(x), 0), x.dtype)
 
 
@@ -97,7 +97,7 @@ def hardshrink(x: Array, width: Operand) -> Array:
 @kernel("_prelu_kernel")
 def prelu_broadcast(x: Array, slopes: Array) -> Array:
     if slopes.dtype != x.dtype:
-        raise TypeError(f"the weight is {slopes.dtype} and the input {x.dtype}")
+        raise ValueError(f"the weight is {slopes.dtype} and the input {x.dtype}")
     values = widen(x)
     return cast(np.where(values > 0, values, values * widen(slopes)), x.dtype)
 

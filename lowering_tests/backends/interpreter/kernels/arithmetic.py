@@ -30,7 +30,7 @@ _FLOAT32 = np.dtype(np.float32)
 def _factor(value: Operand, dtype: np.dtype) -> Array:
     """An argument such as `alpha`, which takes no part in promotion."""
     if category(dtype) < FLOAT <= category(np.asarray(value).dtype):
-        raise TypeError(f"{dtype} operands cannot be scaled by {value}")
+        raise ValueError(f"{dtype} operands cannot be scaled by {value}")
     return widen(value) if is_float(dtype) else cast(value, dtype)
 
 
@@ -49,7 +49,7 @@ def add(x: Operand, other: Operand, alpha: Operand = 1) -> Array:
 @kernel("sub", "subtract", "prims::sub")
 def sub(x: Operand, other: Operand, alpha: Operand = 1) -> Array:
     if any(np.asarray(operand).dtype == bool for operand in (x, other)):
-        raise TypeError("bools cannot take part in a subtraction")
+        raise ValueError("bools cannot take part in a subtraction")
     return add(x, other, -np.asarray(alpha))
 
 
@@ -177,7 +177,7 @@ def addcdiv(x: Array, dividend: Array, divisor: Array, *, value: Operand) -> Arr
 @kernel("lerp")
 def lerp(start: Array, end: Array, weight: Operand) -> Array:
     if start.dtype != end.dtype and start.ndim and end.ndim:
-        raise TypeError(f"cannot interpolate from {start.dtype} to {end.dtype}")
+        raise ValueError(f"cannot interpolate from {start.dtype} to {end.dtype}")
     dtype = result_type(start, end, weight)
     a, b = operands(dtype, start, end)
     share = widen(weight) if category(dtype) != COMPLEX else cast(weight, dtype)

@@ -103,7 +103,7 @@ def convolution(
     *_cudnn_switches: bool,
 ) -> Array:
     if x.dtype != weight.dtype:
-        raise TypeError(f"cannot convolve {x.dtype} with {weight.dtype}")
+        raise ValueError(f"cannot convolve {x.dtype} with {weight.dtype}")
     batched = x.ndim == weight.ndim
     batch = widen(x if batched else x[None])
     if transposed:

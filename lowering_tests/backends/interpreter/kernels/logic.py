@@ -35,7 +35,7 @@ register(
 def _bitwise(formula: Formula) -> Kernel:
     def compute(*values: Operand) -> Array:
         if category(dtype := result_type(*values)) >= FLOAT:
-            raise TypeError(f"bitwise ops take integers and bools, not {dtype}")
+            raise ValueError(f"bitwise ops take integers and bools, not {dtype}")
         return promoting(formula)(*values)
 
     return compute
@@ -62,7 +62,7 @@ def isclose(x: Array, other: Array, rtol: float, atol: float, equal_nan: bool) -
 @kernel("where.self", "where.Scalar", "where.ScalarSelf", "where.ScalarOther", "prims::where")
 def where(condition: Array, x: Operand, other: Operand) -> Array:
     if condition.dtype not in (bool, np.uint8):
-        raise TypeError(f"a condition must be bool, not {condition.dtype}")
+        raise ValueError(f"a condition must be bool, not {condition.dtype}")
     dtype = result_type(x, other)
     return np.where(condition, convert(x, dtype), convert(other, dtype))
 
@@ -70,7 +70,7 @@ def where(condition: Array, x: Operand, other: Operand) -> Array:
 @kernel("masked_fill")
 def masked_fill(x: Array, mask: Array, value: Operand) -> Array:
     if mask.dtype != bool:
-        raise TypeError(f"a mask must be bool, not {mask.dtype}")
+        raise ValueError(f"a mask must be bool, not {mask.dtype}")
     if np.ndim(value):
         raise ValueError(f"the value must have no dimensions, not {np.ndim(value)}")
     return np.where(mask, fitted(value, x.dtype), x)

@@ -11,7 +11,7 @@ from lowering_tests.backends.interpreter.registry import kernel
 
 def _product(a: Array, b: Array) -> Array:
     if a.dtype != b.dtype:
-        raise TypeError(f"cannot multiply matrices of {a.dtype} and {b.dtype}")
+        raise ValueError(f"cannot multiply matrices of {a.dtype} and {b.dtype}")
     return widen(a) @ widen(b)
 
 

@@ -54,7 +54,7 @@ def dequantize_plain(x: Any) -> Any:
 
 def _checked_type(x: Array, zero_points: Any, dtype: torch.dtype) -> np.dtype:
     if x.dtype != np.float32 or dtype not in INTEGER_TYPES:
-        raise TypeError(f"cannot quantize {x.dtype} to {dtype}")
+        raise ValueError(f"cannot quantize {x.dtype} to {dtype}")
     limits = np.iinfo(INTEGER_TYPES[dtype])
     if np.any((zero_points < limits.min) | (zero_points > limits.max)):
         raise ValueError(f"a zero point of {zero_points} is outside the range of {dtype}")

@@ -127,7 +127,7 @@ def dropout(x: QuantizedArray, probability: float, train: bool) -> QuantizedArra
 
 def _binary(function: Kernel, a: QuantizedArray, b: QuantizedArray, scale: float, zero_point: int) -> QuantizedArray:
     if a.integers.dtype != b.integers.dtype:
-        raise TypeError(f"cannot combine quantized {a.integers.dtype} and {b.integers.dtype}")
+        raise ValueError(f"cannot combine quantized {a.integers.dtype} and {b.integers.dtype}")
     return _rescaling(function, _per_tensor(a), _per_tensor(b), scale, zero_point)
 
 
@@ -154,7 +154,7 @@ def _joined(
 ) -> QuantizedArray:
     first = _per_tensor(parts[0])
     if any(part.integers.dtype != first.integers.dtype for part in parts):
-        raise TypeError("quantized tensors must be of one type to be joined")
+        raise ValueError("quantized tensors must be of one type to be joined")
     scale, zero_point = first.scale if scale is None else scale, first.zero_point if zero_point is None else zero_point
     return quantize(join(dequantize(parts), dim), scale, zero_point, first.integers.dtype)
 

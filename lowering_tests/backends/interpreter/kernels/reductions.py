@@ -59,7 +59,7 @@ def _row_means(rows: Array) -> Array:
 def mean(x: Array, dim: Dims = None, keepdim: bool = False, dtype: np.dtype | None = None) -> Array:
     values, dtype = _operand(x, dtype)
     if category(dtype) < FLOAT:
-        raise TypeError(f"a mean cannot be of type {dtype}")
+        raise ValueError(f"a mean cannot be of type {dtype}")
     return cast(_row_means(as_rows(values, dim, keepdim)), dtype)
 
 
@@ -79,7 +79,7 @@ def _spread(name: str, exponent: float, with_mean: bool) -> None:
     @kernel(f"{name}.correction")
     def corrected(x: Array, dim: Dims, correction: Scalar | None, keepdim: bool) -> Array | list[Array]:
         if category(x.dtype) < FLOAT:
-            raise TypeError(f"{name} needs floats, not {x.dtype}")
+            raise ValueError(f"{name} needs floats, not {x.dtype}")
         rows = as_rows(widen(x), dim, keepdim)
         means = np.asarray(_row_means(rows))
         freedom = np.maximum(rows.shape[-1] - (1 if correction is None else correction), 0)

@@ -9,7 +9,7 @@ from lowering_tests.backends.interpreter.registry import kernel
 
 def _log_probabilities(x: Array, dim: int) -> Array:
     if not is_float(x.dtype):
-        raise TypeError(f"softmax needs floats, not {x.dtype}")
+        raise ValueError(f"softmax needs floats, not {x.dtype}")
     axes, values = axes_of(dim, x.ndim), widen(x)
     shifted = values - values.max(axes, keepdims=True, initial=-np.inf)
     return shifted - np.log(np.exp(shifted).sum(axes, keepdims=True))

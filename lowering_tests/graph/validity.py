@@ -1,0 +1,101 @@
+"""Conditions on a call that eager does not check. Each takes the arguments by name; `facts` says which op has which."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+#: A call's arguments by their names in the schema, with values in place of nodes.
+Arguments = Mapping[str, Any]
+
+
+def _rises(values: Tensor) -> bool:
+    return not values.dim() or bool((values[..., 1:] >= values[..., :-1]).all())
+
+
+def _repeats(values: Tensor, dim: int = 0) -> bool:
+    return bool(values.dim()) and bool((values.sort(dim).values.diff(dim=dim) == 0).any())
+
+
+def offsets_rise(call: Arguments) -> bool:
+    offsets = call["offsets"]
+    if offsets is None or not offsets.numel():
+        return True
+    inside = bool(offsets[0] == 0 and offsets[-1] <= call["indices"].numel())
+    return inside and _rises(offsets) and not indices_past_the_last_bag(call)
+
+
+def indices_past_the_last_bag(call: Arguments) -> str:
+    """Eager counts them or not, depending on the mode and the type."""
+    offsets = call["offsets"]
+    short = call["include_last_offset"] and offsets.numel() and offsets[-1] < call["indices"].numel()
+    return "indices that follow the last offset of an embedding bag" if short else ""
+
+
+def sequence_is_sorted(call: Arguments) -> bool:
+    sequence, order = call.get("sorted_sequence", call.get("boundaries")), call.get("sorter")
+    return _rises(sequence if order is None else sequence.gather(-1, order))
+
+
+def writes_each_element_once(call: Arguments) -> bool:
+    """Otherwise any of the writes may be the last."""
+    if call.get("accumulate") or call.get("reduce") or "value" in call:
+        return True
+    target, index = call["self"], call.get("index", call.get("indices"))
+    if isinstance(index, list):
+        places = torch.ops.aten.index.Tensor(torch.arange(target.numel()).view(target.shape), index)
+        return not _repeats(places.flatten())
+    if "output_size" in call:
+        return not _repeats(index.flatten(-len(call["output_size"])), -1)
+    return not (_repeats(index, call["dim"]) if "src" in call else _repeats(index.flatten() % max(1, target.numel())))
+
+
+def quotient_fits(call: Arguments) -> bool:
+    """The smallest integer over -1 kills the process on x86."""
+    dividend, divisor = torch.as_tensor(call["self"]), torch.as_tensor(call["other"])
+    if dividend.dtype not in (torch.int32, torch.int64):
+        return True
+    return not ((dividend == torch.iinfo(dividend.dtype).min) & (divisor == -1)).any()
+
+
+def shift_is_in_range(call: Arguments) -> bool:
+    bits, count = 8 * torch.as_tensor(call["self"]).element_size(), torch.as_tensor(call["other"])
+    return bool(((count >= 0) & (count < bits)).all())
+
+
+def fits_the_integer_type(call: Arguments) -> bool:
+    source = call.get("src", call["self"])
+    dtype = call.get("dtype") or call.get("other", call["self"]).dtype
+    if not source.is_floating_point() or dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
+        return True
+    return bool(
+        ((source.double() > torch.iinfo(dtype).min - 1.0) & (source.double() < torch.iinfo(dtype).max + 1.0)).all()
+    )
+
+
+def no_row_is_masked_out(call: Arguments) -> bool:
+    """Attention over nothing gives 0, NaN or an average, depending on the kernel."""
+    scores = call.get("attn_mask", call.get("self"))
+    if scores is None or not scores.dim() or not (scores.is_floating_point() or "attn_mask" in call):
+        return True
+    hidden = ~scores if scores.dtype == torch.bool else scores <= torch.finfo(scores.dtype).min / 2
+    return not hidden.all(call.get("dim", -1)).any()
+
+
+def halfway_between_steps(call: Arguments) -> Tensor:
+    """The floats that right kernels may quantize either way: they divide by the scale, or multiply by its inverse."""
+    source = call["self"]
+    shape = [-1 if "axis" in call and dim == call["axis"] % source.dim() else 1 for dim in range(source.dim())]
+    scale, zero_point = (
+        torch.as_tensor(call.get(name, call.get(f"{name}s")), dtype=torch.float64).view(shape)
+        for name in ("scale", "zero_point")
+    )
+    steps = source.double() / scale
+    margin = 8 * torch.finfo(torch.float32).eps * (steps.abs() + zero_point.abs() + 1)
+    # NaN has no integer, and so may get any.
+    return ~((steps - steps.floor() - 0.5).abs() > margin) & ~steps.isinf()
+
+
+def none_is_halfway(call: Arguments) -> bool:
+    return not halfway_between_steps(call).any()
