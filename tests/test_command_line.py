@@ -183,3 +183,24 @@ def test_a_run_folder_loses_only_what_an_earlier_run_wrote(tmp_path):
     write_file(tmp_path / "run.json", '{"another": "tool"}')
     with pytest.raises(UsageError, match="did not write"):
         RunWriter(tmp_path, header)
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "note"),
+    [
+        (["--op", "tanh", "--op", "lgamma", "--quick"], 2, "no test checks aten::lgamma"),
+        (["skipped_test.py"], 2, "every test was skipped"),
+        (["skipped_test.py", "--shard", "1/1"], 0, ""),
+    ],
+)
+def test_a_run_that_checks_nothing_of_what_was_asked_is_not_green(words, code, note, tmp_path):
+    source = """
+        import torch
+        from lowering_tests import utils
+
+        def test_noise():
+            utils.compare_tracing_methods(lambda x: x + torch.rand_like(x), torch.randn(50))
+    """
+    write_file(tmp_path / "skipped_test.py", source)
+    done = command("run", *words, "--no-isolation", "--capture", "trace", cwd=tmp_path)
+    assert done.returncode == code and note in done.stdout

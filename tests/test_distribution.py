@@ -40,7 +40,7 @@ SELECTION = ["run", "nodes/sin_test.py", "nodes/tanh_test.py", "--capture", "tra
 
 
 def essence(*folders):
-    records = [record for folder in folders for record in stored_records(folder)]
+    records = [record for folder in folders for record in stored_records(folder) if record["kind"] != "shared_compile"]
     return sorted(({**record, "seconds": 0} for record in records), key=lambda each: (each["test"], each["dtype"]))
 
 

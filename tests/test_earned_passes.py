@@ -402,7 +402,7 @@ RIGHT = {
         quantized(500),
     ),
     "a view for a view": lambda: (PASS, computing(lambda x: x.t()), lambda x: x.t(), randn(2, 3)),
-    "a size stays a size": lambda: (PASS, keeping(1), lambda x, n: x.sum() * x.new_ones(n), randn(5), torch.tensor(3)),
+    "a size stays a size": lambda: (PASS, keeping(0), lambda x, n: x.sum() * x.new_ones(n), randn(5), torch.tensor(3)),
     "a value that the tracer baked in": lambda: (
         PASS,
         Interpreter,

@@ -80,3 +80,9 @@ def test_an_op_without_tests_is_an_error(script, capsys, op, message):
     with pytest.raises(SystemExit, match="2"):
         score(script, capsys, op)
     assert message in capsys.readouterr().err
+
+
+def test_no_check_of_these_ops_passes_zeros_or_five_percent_too_much(script, capsys):
+    blunt_backends = importlib.import_module("blunt_backends")
+    ops = [word for op in ("log", "mm", "layer_norm", "randn") for word in ("--op", op)]
+    assert blunt_backends.main([*ops, "--dtype", "float32", "--dtype", "float16"]) == 0, capsys.readouterr().out

@@ -2,12 +2,12 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 
 from lowering_tests.capture.subject import Subject
-from lowering_tests.errors import CaptureError, summarize
+from lowering_tests.errors import CaptureError, is_slip, summarize
 from lowering_tests.graph.program import Program
 
 __all__ = ["Subject", "capture", "unavailable"]
@@ -52,13 +52,18 @@ def capture(
 
         with _refusals():
             scripted = torchscript.script(subject) if method == "script" else torchscript.trace(subject, check_trace)
-        return torchscript.to_program(scripted, subject, keep_sizes=any(dynamic), rejected=rejected)
+            scripted.inlined_graph  # noqa: B018 (a module with several `forward`s has none)
+        # The conversion runs the graph's ops, which may refuse too.
+        with _refusals(but_for=is_slip):
+            return torchscript.to_program(scripted, subject, keep_sizes=any(dynamic), rejected=rejected)
 
 
 @contextlib.contextmanager
-def _refusals() -> Iterator[None]:
-    """Around PyTorch's own capture, where any exception means that it cannot take the module."""
+def _refusals(but_for: Callable[[Exception], bool] = lambda error: False) -> Iterator[None]:
+    """Takes an exception to mean that PyTorch cannot capture the module."""
     try:
         yield
     except Exception as error:
+        if isinstance(error, CaptureError) or but_for(error):
+            raise
         raise CaptureError(summarize(error, 400)) from error

@@ -56,7 +56,7 @@ def test_a_report_replaces_no_file_of_a_run(runs, capsys):
 
 def test_a_model_run_gets_its_own_section(tmp_path, capsys, monkeypatch):
     view = jinja2.DictLoader({"model.html.j2": "<p>{{ run.label }} ran {{ model.name }}</p>"})
-    loader = jinja2.ChoiceLoader([view, jinja2.PackageLoader("lowering_tests.results")])
+    loader = jinja2.ChoiceLoader([view, jinja2.PackageLoader("lowering_tests.reports")])
     monkeypatch.setattr(jinja2, "PackageLoader", lambda _: loader)
     (write_run(tmp_path, [check()], command="model") / "model.json").write_text('{"name": "<net>"}')
     command(capsys, "report", tmp_path, "--html", tmp_path / "index.html")
