@@ -206,7 +206,11 @@ class Reference:
 def _moved(value: Any, size: float, generator: torch.Generator) -> Any:
     if not is_inexact(value):
         return value
-    return (1 + size * _STEPS).take(torch.randint(len(_STEPS), value.shape, generator=generator)) * value
+    steps = _STEPS.take(torch.randint(len(_STEPS), value.shape, generator=generator))
+    if value.is_complex():
+        # Each part errs in proportion to the whole, so one that is zero need not stay so.
+        steps = torch.complex(steps, _STEPS.take(torch.randint(len(_STEPS), value.shape, generator=generator)))
+    return (1 + size * steps) * value
 
 
 def _smooth_change(exact: Tensor, near: Tensor, far: Tensor) -> Tensor:
