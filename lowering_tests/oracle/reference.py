@@ -210,6 +210,7 @@ def _moved(value: Any, size: float, generator: torch.Generator) -> Any:
     if value.is_complex():
         # Each part errs in proportion to the whole, so one that is zero need not stay so.
         steps = torch.complex(steps, _STEPS.take(torch.randint(len(_STEPS), value.shape, generator=generator)))
+        return ((1 + size * steps) * value).where(value.isfinite(), value)
     return (1 + size * steps) * value
 
 

@@ -1,5 +1,6 @@
 """How far a right kernel's rounding can move one call: not at all, once, or many times over."""
 
+from lowering_tests.opnames import SHAPE_OPS
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -75,6 +76,8 @@ def may_jump(node: Node, eager: Values) -> bool:
         or op_name(node).startswith(("prim::", "aten::fake_quant"))
     ):
         return True
+    if op_name(node) in SHAPE_OPS - {"aten::item"}:
+        return False
     takes_floats = any(is_inexact(tensor) for source in node.all_input_nodes for tensor in tensors_in(eager[source]))
     results = list(tensors_in(eager[node]))
     return takes_floats and (isinstance(eager[node], int) or not all(map(is_inexact, results)))

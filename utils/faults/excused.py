@@ -48,7 +48,7 @@ EXCUSED: dict[str, str] = {
     r"quantized::(linear_dynamic|embedding\w+): reads infinity as the largest float": (
         "Infinity meets a scale and an offset, and whether that gives NaN depends on the order of the arithmetic."
     ),
-    r"(quantize_per_channel|quantized::(batch|layer)_norm\w*): keeps 11 bits": (
+    r"quantized::(batch|layer)_norm\w*: keeps 11 bits": (
         "It moves a quantized result by one step at most, which is allowed."
     ),
 }
