@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend, marshalling
+    from lowering_tests.backends.vendor.export_backend import ExportBackend
     from lowering_tests.errors import Unsupported
     from lowering_tests.model import check_model
     from lowering_tests.verdicts import Placement, Verdict
 
-__all__ = ["Backend", "Placement", "Unsupported", "Verdict", "check_model", "marshalling"]
+__all__ = ["Backend", "ExportBackend", "Placement", "Unsupported", "Verdict", "check_model", "marshalling"]
 
 _HOMES = {
     "Backend": "backends.base",
+    "ExportBackend": "backends.vendor.export_backend",
     "marshalling": "backends.base",
     "Unsupported": "errors",
     "check_model": "model",

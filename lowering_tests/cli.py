@@ -13,6 +13,7 @@ _COMMANDS = {
     "run": "run the node and pattern tests, or your own, on a backend",
     "scan": "search generated cases for failures, and shrink them",
     "model": "check a whole model: what falls back, and which op is wrong",
+    "triage": "group the failures of a run into findings, the worst first",
     "coverage": "show which ops a run proves, and gate on an op set",
     "captures": "show the tests on which trace, script and export disagree",
     "diff": "show what changed between two runs",

@@ -37,3 +37,7 @@ def is_slip(error: BaseException) -> bool:
     # Libraries derive their refusals from these two, so only the plain ones count.
     plain = type(error) in (TypeError, KeyError)
     return plain or isinstance(error, NameError | AttributeError | ImportError | SyntaxError | RecursionError)
+
+
+class BackendFailed(CheckFailed):
+    """The backend failed a check, and there is nothing to say beyond its record."""

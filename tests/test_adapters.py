@@ -273,7 +273,7 @@ def test_reproducer_turns_telemetry_off_first(name, switch):
     [
         ("onnxruntime", {"opset": "21", "optimization": "None", "provider": "cpu"}, "opset_version=21.*DISABLE_ALL"),
         ("onnxruntime-torchscript", {"opset": "13"}, "opset_version=13"),
-        ("openvino", {"device": "cpu", "precision": "F32"}, "'f32'.*'CPU'"),
+        ("openvino", {"device": "cpu", "precision": "F32"}, "'CPU'.*'f32'"),
         ("tvm", {"exec_mode": "compiled"}, "exec_mode='compiled'"),
     ],
 )
@@ -310,7 +310,7 @@ def composite_ops(x, weight):
 @pytest.mark.parametrize(
     "name, receiver, describe",
     [
-        ("onnxruntime", "OnnxRuntime._session", lambda _, model: [(n.op_type, n.input) for n in model.graph.node]),
+        ("onnxruntime", "OnnxRuntime._start", lambda _, model: [(n.op_type, n.input) for n in model.graph.node]),
         ("tvm", "relax.build", lambda module, *_: module["main"].script()),
         ("xnnpack", "placement_of_sources", lambda _, *nodes: [node.format_node() for node in sum(nodes, [])]),
     ],

@@ -86,3 +86,8 @@ def test_no_check_of_these_ops_passes_zeros_or_five_percent_too_much(script, cap
     blunt_backends = importlib.import_module("blunt_backends")
     ops = [word for op in ("log", "mm", "layer_norm", "randn") for word in ("--op", op)]
     assert blunt_backends.main([*ops, "--dtype", "float32", "--dtype", "float16"]) == 0, capsys.readouterr().out
+
+
+def test_dropped_arguments_are_named_though_several_are_planted(script):
+    found = list(importlib.import_module("cause_score").causes(["aten::addmm", "aten::softplus"], same_op=True))
+    assert len(found) >= 4 and all(fault.name.split()[0] in cause for fault, cause in found), found

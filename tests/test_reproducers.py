@@ -53,7 +53,7 @@ def run_on(backend, script):
 def test_it_tells_the_wrong_backend_from_a_right_one(function, inputs, arguments):
     wrong = Altered(lambda output: np.where(np.abs(output) < 1e3, output + 1, output))
     script = reproducer(wrong, function, *inputs, **arguments)
-    with pytest.raises(AssertionError, match="where they differ"):
+    with pytest.raises(AssertionError, match="not (close|equal)"):
         run_on(wrong, script)
     run_on(Interpreter, script)
 
@@ -72,14 +72,14 @@ def test_a_fault_of_dynamic_compiles_gets_a_dynamic_reproducer():
             return (Altered(np.negative) if any(dynamic_dims(graph)) else super()).compile(graph, example_inputs)
 
     script = reproducer(WrongIfDynamic, torch.sin, torch.randn(4), dynamic_shapes=utils.Shapes(min=[2], max=[7]))
-    with pytest.raises(AssertionError, match="where they differ"):
+    with pytest.raises(AssertionError, match="not (close|equal)"):
         run_on(WrongIfDynamic, script)
 
 
 def test_a_random_op_is_held_to_eagers_distribution():
     wrong = Altered(lambda output: output / 2)
     script = reproducer(wrong, torch.rand_like, torch.randn(2000))
-    with pytest.raises(AssertionError, match="distributions differ"):
+    with pytest.raises(AssertionError, match="do not follow"):
         run_on(wrong, script)
     run_on(Interpreter, script)
 

@@ -47,6 +47,8 @@ class Backend:
     folds_constants: bool = True
     #: How many independent cases may share one compile. 1 turns batching off.
     batch_size: int = 1
+    #: Traits of the cases that it does not promise to get right, as `--waive` takes them.
+    waives: Collection[str] = ()
     #: The keys that `--backend-option` accepts, with their defaults.
     default_options: ClassVar[Mapping[str, str]] = {}
     #: Distributions whose versions go into `run.json`.
@@ -84,7 +86,7 @@ class Backend:
         """The backend's own account, by node name, of nodes that it did not lower. It can only make a verdict worse."""
         return {}
 
-    def adapted(self, compiled: Compiled) -> Mapping[int, Collection[str]]:
+    def adapted(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Mapping[int, Collection[str]]:
         """What the adapter did in the vendor's place in the calls so far, by the position of the input.
 
         The built-in adapters say `write_back` and `dense_input`. Records show it, and it changes no verdict.

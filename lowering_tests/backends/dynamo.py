@@ -4,7 +4,6 @@
 """
 
 import copy
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ from torch.fx.experimental.symbolic_shapes import (
 
 from lowering_tests.backends.base import Backend, Compiled, DynamicDim, dynamic_dims
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
+from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
 from lowering_tests.graph.memory import generated_code_released
 from lowering_tests.verdicts import Placement
@@ -73,13 +73,18 @@ class _Program:
 
     def __init__(self, backend: "RegisteredBackend", graph: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]):
         self.backend, self.graph = backend, graph
-        self.variants = [_compile_variant(backend, graph, inputs)]
+        self.variants: list[_Variant] = []
+        self._add_variant(inputs)
+
+    def _add_variant(self, inputs: Sequence[torch.Tensor]) -> _Variant:
+        self.variants.append(variant := _compile_variant(self.backend, self.graph, inputs))
+        self.backend.compiles += 1
+        notes_on(self.graph).placement.update(variant.placement)
+        return variant
 
     def __call__(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         variant = next((variant for variant in self.variants if variant.serves(inputs)), None)
-        if variant is None:
-            self.variants.append(variant := _compile_variant(self.backend, self.graph, inputs))
-        return tuple(variant.run(*inputs))
+        return tuple((variant or self._add_variant(inputs)).run(*inputs))
 
 
 class RegisteredBackend(Backend):
@@ -92,6 +97,7 @@ class RegisteredBackend(Backend):
             )
         self.name = f"compile:{name}"
         self.registered_name = name
+        self.compiles = 0
         self.compiler = torch._dynamo.lookup_backend(name)
 
     def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
@@ -111,28 +117,25 @@ class RegisteredBackend(Backend):
         return self.compiler(graph, examples), {}
 
     def placement(self, graph: torch.fx.GraphModule, compiled: Any) -> Mapping[str, Placement]:
-        account = {name: place for variant in compiled.variants for name, place in variant.placement.items()}
+        account = notes_on(graph).placement
         return {node.name: account[node.name] for node in graph.graph.nodes if node.name in account}
 
     def compilations(self, compiled: Any) -> int:
-        return len(compiled.variants)
+        return self.compiles
 
     def reproducer(self) -> str:
-        source = f"""
-            import torch
-
-
-            def run_backend(module, inputs):
-                compiled = torch.compile(module, backend={self.registered_name!r}, fullgraph=True, dynamic=False)
-                moved = [x.to({self.device!r}) for x in inputs]
-                module.to({self.device!r})
-                with torch.no_grad():
-                    outputs = compiled(*moved)
-                for x, updated in zip(inputs, moved):
-                    x.data = updated.cpu()
-                return [y.cpu() for y in ([outputs] if torch.is_tensor(outputs) else outputs)]
-        """
-        return inspect.cleandoc(source) + "\n"
+        compiled = f"torch.compile(module, backend={self.registered_name!r}, fullgraph=True, dynamic=False)"
+        body = [f"outputs = {compiled}(*inputs)", "return [outputs] if torch.is_tensor(outputs) else list(outputs)"]
+        if self.device != "cpu":
+            body = [
+                f"moved, module = [x.to({self.device!r}) for x in inputs], module.to({self.device!r})",
+                f"outputs = {compiled}(*moved)",
+                "for x, updated in zip(inputs, moved):",
+                "    x.data = updated.cpu()",
+                "return [y.cpu() for y in ([outputs] if torch.is_tensor(outputs) else outputs)]",
+            ]
+        lines = ["import torch", "", "", "@torch.no_grad()", "def run_backend(module, inputs):"]
+        return "\n".join([*lines, *(f"    {line}" for line in body)]) + "\n"
 
 
 def _layout(tensors: Sequence[torch.Tensor]) -> list[object]:

@@ -12,8 +12,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lowering_tests.backends.route import Route
 from lowering_tests.errors import UsageError, did_you_mean, summarize
 from lowering_tests.records.writer import package_versions
+from lowering_tests.traits import trait_names
 
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend
@@ -57,7 +59,11 @@ class BackendInfo:
     options: dict[str, str]
     versions: dict[str, str]
     batch_size: int
+    waives: frozenset[str]
+    #: The source of `run_backend(module, inputs)`.
     reproducer: str | None
+    #: A shorter way to the vendor, for graphs of the usual types.
+    route: Route | None
 
 
 def missing(name: str) -> str | None:
@@ -206,5 +212,7 @@ def describe(backend: "Backend", spec: Any) -> BackendInfo:
         options={key: str(value) for key, value in backend.options.items()},
         versions=package_versions(backend.packages),
         batch_size=backend.batch_size if backend.shortcuts else 1,
+        waives=trait_names(backend.waives),
         reproducer=backend.reproducer(),
+        route=getattr(backend, "route", lambda: None)(),
     )

@@ -11,16 +11,16 @@ from executorch.extension.pybindings import portable_lib
 from executorch.runtime import Runtime
 
 from lowering_tests.backends.base import marshalling
-from lowering_tests.backends.vendor.adapter import Build, VendorBackend
-from lowering_tests.backends.vendor.export import export
+from lowering_tests.backends.vendor.adapter import Build
+from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 from lowering_tests.backends.vendor.provenance import placement_of_sources, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
-from lowering_tests.backends.vendor.reproducer import reproducer_source
 
 
-class Xnnpack(VendorBackend):
+class Xnnpack(ExportBackend):
     name = "xnnpack"
     packages = ("executorch",)
+    takes_arrays = False
     batch_size = 8
     shortcut_modules = ("export",)
     refusals = (
@@ -38,47 +38,27 @@ class Xnnpack(VendorBackend):
     def laid_out(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor if tensor.is_contiguous(memory_format=torch.channels_last) else tensor.contiguous()
 
+    def load(self, program: torch.export.ExportedProgram) -> Loaded:
+        lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
+        self._lowered = lowered
+        loaded = Runtime.get().load_program(lowered.buffer)
+        loaded.load_method("forward")
+        count = len(program.graph_signature.user_outputs)
+        return lambda *inputs: [torch.as_tensor(y) for y in loaded.load_method("forward").execute(inputs)[-count:]]
+
     def build(self, pure: PureGraph) -> Build:
         sources = start_history(pure.module.graph)
-        program = export(pure, [self.laid_out(example) for example in pure.examples])
-        lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
         with _runtime_log_in_errors():
-            loaded = Runtime.get().load_program(lowered.buffer)
-            loaded.load_method("forward")
+            build = super().build(pure)
 
-        def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        def run(inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
             with marshalling(), _runtime_log_in_errors():  # the runtime copies its outputs with ATen
-                results = loaded.load_method("forward").execute(list(inputs))
-                return [torch.as_tensor(result) for result in results[len(results) - output_count :]]
+                return build.run(inputs)
 
-        output_count = len(program.graph_signature.user_outputs)
-        top = lowered.exported_program().graph_module
+        top = vars(self).pop("_lowered").exported_program().graph_module
         delegated = [node for child in top.children() for node in child.original_module.graph.nodes]
         portable = [node for node in top.graph.nodes if _is_portable_kernel(node)]
-        placement = placement_of_sources(sources, delegated, portable)
-        return Build(run, placement)
-
-    def reproducer(self) -> str:
-        imports = """
-            import torch
-            from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-            from executorch.exir import to_edge_transform_and_lower
-            from executorch.runtime import Runtime
-
-
-            def dense(x):
-                channels_last = x.is_contiguous(memory_format=torch.channels_last) and not x.is_contiguous()
-                return x.clone(memory_format=torch.channels_last if channels_last else torch.contiguous_format)
-        """
-        body = """
-            inputs = tuple(dense(x) for x in inputs)
-            program = torch.export.export(module, inputs)
-            lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
-            loaded = Runtime.get().load_program(lowered.buffer)
-            results = loaded.load_method("forward").execute(inputs)
-            return list(results[-len(program.graph_signature.user_outputs) :])
-        """
-        return reproducer_source(imports, body)
+        return Build(run, placement_of_sources(sources, delegated, portable))
 
 
 def limit_threads(count: int) -> int:
@@ -96,6 +76,8 @@ def _runtime_log_in_errors() -> Iterator[None]:
         with redirect_stderr(log):
             yield
     except RuntimeError as error:
+        if not log.getvalue():
+            raise
         raise RuntimeError(f"{error}\n{log.getvalue()}") from None
 
 

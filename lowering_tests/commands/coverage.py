@@ -9,7 +9,7 @@ from typing import Any
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.records.reader import Run, add_folders_argument, read_runs
 from lowering_tests.records.wording import columns, count, printable
-from lowering_tests.reports.coverage import MEANINGS, Coverage, Status, Tally
+from lowering_tests.reports.coverage import MEANINGS, ORDINARY, Coverage, Status, Tally
 from lowering_tests.reports.opsets import OpSet, Target, load_opset
 from lowering_tests.verdicts import DTYPES
 
@@ -87,6 +87,8 @@ def _tally_as_json(tally: Tally, coverage: Coverage) -> dict[str, Any]:
     return {
         "status": tally.status,
         "checks": tally.outcomes,
+        "on_ordinary_inputs": tally.only(trait=ORDINARY).status,
+        "fails_only_on": tally.fails_only_on,
         "by_capture": {capture: tally.only(capture=capture).status for capture in coverage.captures},
         "by_dtype": {dtype: tally.only(dtype=dtype).status for dtype in tally.dtypes},
     }
@@ -125,13 +127,13 @@ def _as_text(run: Run, coverage: Coverage, measures: list[_Measure], with_overlo
         targets = sorted({target for measure in measures for target in measure.statuses}, key=lambda t: (t.op, str(t)))
     else:
         targets = [Target(op) for op in coverage.ops]
-    rows = [["op", "status", "right", *coverage.captures, *_float_dtypes(coverage), "other dtypes"]]
+    rows = [["op", "status", "right", *coverage.captures, *_float_dtypes(coverage), "other dtypes", "fails only on"]]
     for target in targets:
         rows.append(_row(str(target), coverage.tally(target), coverage))
         if with_overloads and target.overload is None:
             rows += [_row(f"  {each}", coverage.tally(each), coverage) for each in coverage.overloads(target.op)]
-    totals = Counter(coverage.tally(target).status for target in targets)
-    legend = [[f"{totals[status]:>4} {status}", MEANINGS[status]] for status in Status if totals[status]]
+    totals = Counter(coverage.tally(target).look for target in targets)
+    legend = [[f"{totals[status]:>4} {status}", MEANINGS[status]] for status in MEANINGS if totals[status]]
     lines = [f"{run.label}: {count(len(run.records), 'check')}", "", *columns(rows), "", *columns(legend)]
     doubts = list(run.problems)
     if coverage.broken_tests:
@@ -154,7 +156,14 @@ def _row(name: str, tally: Tally, coverage: Coverage) -> list[str]:
         if dtype not in DTYPES:
             others[tally.only(dtype=dtype).status].append(dtype)
     rest = "; ".join(f"{status}: {' '.join(others[status])}" for status in reversed(Status) if status in others)
-    return [name, tally.status, right, *(part.status if part.cells else "-" for part in parts), rest]
+    return [
+        name,
+        tally.look,
+        right,
+        *(part.look if part.cells else "-" for part in parts),
+        rest,
+        " ".join(tally.fails_only_on),
+    ]
 
 
 def _float_dtypes(coverage: Coverage) -> list[str]:

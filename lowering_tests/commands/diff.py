@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
+from lowering_tests.findings import Finding
 from lowering_tests.records.reader import Run, read_runs
 from lowering_tests.records.record import Record
 from lowering_tests.records.wording import check_name, count, first_few, gist, printable
@@ -63,6 +64,9 @@ def _judge(old: Run | None, new: Run | None, limit: int | None) -> tuple[list[st
 
 def _sections(diff: Diff) -> dict[str, list[str]]:
     return {
+        "New findings": list(map(_finding, diff.new_findings)),
+        "Findings that got worse": list(map(_finding, diff.worse_findings)),
+        "Fixed findings": list(map(_finding, diff.fixed_findings)),
         "New failures": [_change(*pair) for pair in diff.new_failures],
         "Failures that got worse": [_change(*pair) for pair in diff.worse],
         "Passed before, skipped now": [_change(*pair) for pair in diff.now_skipped],
@@ -78,8 +82,14 @@ def _sections(diff: Diff) -> dict[str, list[str]]:
     }
 
 
+def _finding(finding: Finding) -> str:
+    return f"{finding.title} ({finding.severity}, {count(len(finding.records), 'check')})\n    {finding.example[:200]}"
+
+
 def _change(old: Record | None, new: Record) -> str:
     line = f"{check_name(old or new)}: {old.verdict if old else 'new'} -> {new.verdict}"
+    if old and old.verdict is new.verdict and old.size:
+        line += f" (its error was {old.size:.2g}, and is {f'{new.size:.2g}' if new.size else 'no matter of degree'})"
     if new.known:
         line += f" (known: {new.known})"
     return line if new.verdict is Verdict.PASS or not new.message else f"{line}\n    {gist(new)}"

@@ -15,12 +15,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="file.py:function or package.module:function that returns (module, args) or (module, args, kwargs), or a "
         ".pt2 file from torch.export.save. Loading a target runs its code",
     )
-    add_options(parser, "backend", "backend-option", "seed", "timeout", "allow", "out", "no-shortcuts", "no-isolation")
+    add_options(
+        parser, "backend", "backend-option", "seed", "timeout", "allow", "waive", "out", "no-shortcuts", "no-isolation"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
     out = Path(folder).absolute() if (folder := given(arguments, "out")) else None
-    with started(arguments) as run:
+    with started(arguments, echo=False) as run:
         # The backend's process starts while the model loads.
         run.engine.start()
         settings = run.settings
@@ -42,10 +44,11 @@ def execute(arguments: argparse.Namespace) -> int:
                 bar.remove_task(tasks.pop())
                 tasks.append(bar.add_task(description, total=total, completed=done))
 
-            report = examine(model, run, settings.allow, out, show, arguments.words)
+            report, ledger = examine(model, run, settings.allow, out, show, arguments.words)
     print(report)
+    if summary := ledger.summary(folder):
+        print(f"\n{summary}")
     if folder:
-        print(f"run folder: {folder}")
         options = [f"--backend-option={key}={value}" for key, value in settings.backend_options.items()]
         words = ["lowering-tests", "run", str(Path(folder) / FOLDER), "--backend", settings.backend, *options]
         print(f"its calls as tests: {shlex.join(words)}")

@@ -44,6 +44,8 @@ def execute(arguments: argparse.Namespace) -> int:
     # One thread per process: the tensors are tiny, and the workers already fill the cores.
     for limit in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(limit, "1")
+    # Edge cases are the point, and ATen would warn about each one on standard error.
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     import pytest
 
     from lowering_tests.run.collector import COMMAND_LINE

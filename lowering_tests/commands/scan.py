@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"valid programs per scan (default: {_EXAMPLES}), or per OpInfo entry (default: {_OPINFO_EXAMPLES})",
     )
     add_options(parser, "backend", "backend-option", "op", "capture", "dtype", "seed", "timeout", "allow", "known")
-    add_options(parser, "out", "no-shortcuts", "no-isolation")
+    add_options(parser, "waive", "out", "no-shortcuts", "no-isolation")
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -44,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
     folder = Path(out) if (out := given(arguments, "out")) else None
     examples = arguments.examples or (_OPINFO_EXAMPLES if arguments.opinfo else _EXAMPLES)
-    with started(arguments) as run:
+    with started(arguments, echo=False) as run:
         # The backend loads while this process imports torch and the scans.
         run.engine.start()
         from lowering_tests.scan import discovery, opinfo, report, sweep
@@ -56,8 +56,8 @@ def execute(arguments: argparse.Namespace) -> int:
         with Ledger(run, "scan", arguments.words, folder, examples=examples) as ledger:
             tallies = sweep.run_all(targets, run, examples, ledger)
     report.print_summary(tallies, run.backend.name, arguments.opinfo)
-    if folder:
-        print(f"run folder: {folder}")
+    if summary := ledger.summary(out):
+        print(f"\n{summary}")
     if arguments.opinfo and not any(tally.valid for tally in tallies):
         raise UsageError("none of the selected OpInfo entries has a sample that can be run")
     return int(any(tally.problem or report.new_findings(tally) for tally in tallies))

@@ -8,7 +8,7 @@ from lowering_tests.emit.source import indented, literal, statement, tuple_text
 from lowering_tests.graph.program import Program
 
 
-def module_class(name: str, weights: Mapping[Node, str], parameters: Sequence[Node], body: Sequence[str]) -> str:
+def module_class(name: str, weights: Mapping[Node, str], parameters: Sequence[str], body: Sequence[str]) -> str:
     """`weights` gives the source of each weight. The lines of `body` call them by `attributes(weights)`."""
     lines = []
     if weights:
@@ -19,7 +19,7 @@ def module_class(name: str, weights: Mapping[Node, str], parameters: Sequence[No
             for node, text in weights.items()
         ]
         lines += ["def __init__(self):", indented(["super().__init__()", *kept]), ""]
-    lines += [f"def forward({', '.join(['self', *(node.name for node in parameters)])}):", indented(body)]
+    lines += [f"def forward({', '.join(['self', *parameters])}):", indented(body)]
     return f"class {name}(torch.nn.Module):\n{indented(lines)}"
 
 
@@ -33,4 +33,4 @@ def program_class(name: str, program: Program, weights: Mapping[Node, str]) -> s
     parameters = [node for node in (*program.placeholders, *program.weights) if node not in weights]
     returned = literal(outputs[0], names) if len(outputs) == 1 else tuple_text(outputs, names)
     body = [*(statement(node, names) for node in program.calls), f"return {returned}"]
-    return module_class(name, weights, list(dict.fromkeys(parameters)), body)
+    return module_class(name, weights, [node.name for node in dict.fromkeys(parameters)], body)

@@ -1,148 +1,267 @@
-"""A script that shows one failed check with nothing but torch and the vendor's package."""
+"""A script that shows one failed check, as short as it can be, with nothing but torch and the vendor's package."""
 
-from typing import Any
+import os
+import re
+from collections.abc import Sequence
 
-import jinja2
 import torch
 from torch.fx import Node
 
-from lowering_tests.backends.registry import BUILT_IN, BackendInfo
+from lowering_tests.backends.registry import BackendInfo
+from lowering_tests.emit.assertion import assertion
 from lowering_tests.emit.module import attributes, module_class
-from lowering_tests.emit.source import literal, preamble, statement, tensor_text, tuple_text
+from lowering_tests.emit.source import helpers_for, input_lines, literal, tuple_text
+from lowering_tests.emit.spelling import expression
 from lowering_tests.engine.case import Result
-from lowering_tests.graph.tensors import as_tensor, is_scalar, scalar_dtype, storage_id
-from lowering_tests.lowering.partition import Segment, partition
-from lowering_tests.oracle.reference import widen
-from lowering_tests.oracle.rounding import is_inexact, rounding_unit, units
+from lowering_tests.engine.wording import example_text
+from lowering_tests.findings import findings_of
+from lowering_tests.graph.aliasing import written_inputs
+from lowering_tests.graph.schema import is_getitem, op_name
+from lowering_tests.graph.tensors import is_scalar, scalar_dtype, storage_id, tensors_in
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record
+from lowering_tests.verdicts import Verdict
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("lowering_tests.emit"),
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-    undefined=jinja2.StrictUndefined,
-)
-_TEMPLATES.filters["repr"] = repr
+_LONGEST_COMMENT = 300
 
 
 def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> str | None:
     """None if the backend had no part in the failure, or if the graph holds control flow, which has no source here."""
-    job, outcome = result.case.job, result.outcome
-    if outcome is None or any(hasattr(node.target, "statement") for node in job.program.ops):
+    if result.outcome is None or any(hasattr(node.target, "statement") for node in result.case.program.ops):
         return None
-    program, index = job.program, result.failed_set
-    values = {} if job.rejected else result.case.expectations[index].values
-    declined = [name for name, reason in outcome.reasons.items() if "supports()" in reason]
-    modules: list[str] = []
-    steps: list[str] = []
-    for segment in partition(program, {*job.eager_nodes, *declined}):
-        if segment.lowered:
-            name = f"Graph{len(modules) or ''}"
-            modules.append(_module_text(segment, name, program.constants, values))
-            steps += _call_text(segment, name, values)
-        else:
-            steps += [statement(node, _weights_inline(segment.nodes, program.constants)) for node in segment.nodes]
-    steps.append(
-        f"return {literal(program.outputs, _weights_inline([program.graph.output_node()], program.constants))}"
-    )
-
-    # The failure may need a compile that was made for other inputs, or that left some sizes open.
-    shapes = [[tensor.shape for tensor in inputs] for inputs in job.input_sets]
-    example = 0 if index else next((each for each, other in enumerate(shapes) if other != shapes[0]), 0)
-    of_memory = any(symptom.kind in (Kind.ALIASING, Kind.OVERWRITTEN) for symptom in result.symptoms)
-    if of_memory or any(symptom.kind == Kind.REPEATS for symptom in result.symptoms):
-        index = 1
-    input_sets = [[*job.input_sets[each], *program.state] for each in dict.fromkeys((example, index))]
-    text = _TEMPLATES.get_template("reproducer.py.j2").render(
-        vendor=backend.reproducer if len(input_sets) == 1 and not of_memory else None,
-        spec=backend.spec,
-        options=backend.options,
-        own_backend=backend.spec is not None and backend.spec not in BUILT_IN,
-        modules=modules,
-        parameters=[node.name for node in program.placeholders],
-        steps=steps,
-        inputs=_inputs_text(program.placeholders, input_sets[-1]),
-        example=_inputs_text(program.placeholders, input_sets[0]) if len(input_sets) > 1 else None,
-        rejected=job.rejected,
-        tolerances=[] if job.rejected else _tolerances(result),
-    )
-    return f"{_comment(record, backend)}\n{preamble(text)}{text}" if modules else None
+    script = _Script(result, backend)
+    if script.suits_the_route():
+        imports, definitions, calls = script.by_route()
+    elif script.suits_run_backend():
+        imports, definitions, calls = script.by_run_backend()
+    else:
+        imports, definitions, calls = script.by_the_harness()
+    body = "\n\n\n".join([*definitions, "\n".join([*script.inputs(), *calls, *script.ending()])])
+    imports = [*imports, *helpers_for(body), *_registrations(result.case.sources)]
+    return f"{_comment(result, record, backend)}\n{_once(imports)}\n\n\n{body}\n"
 
 
-def _comment(record: Record, backend: BackendInfo) -> str:
-    versions = ", ".join(f"{name} {version}" for name, version in backend.versions.items() if name != "lowering-tests")
-    text = "\n".join([record.heading, record.message, f"test: {record.test}", versions])
-    # No character of a test's name or a vendor's message may end the comment.
-    lines = ("".join(c if c.isprintable() else " " for c in line) for line in text.splitlines())
-    # Python looks for an encoding in the first two lines.
-    return "# A failed check, reproduced.\n#\n" + "\n".join(f"# {line}".rstrip() for line in lines)
+def _once(lines: Sequence[str]) -> str:
+    return "\n".join(line for position, line in enumerate(lines) if not line or line not in lines[:position]).rstrip()
 
 
-def _weights_inline(nodes: list[Node], constants: dict[str, Any]) -> dict[Node, str]:
-    sources = (source for node in nodes for source in node.all_input_nodes if source.op == "get_attr")
-    return {source: literal(constants[source.name]) for source in sources}
-
-
-def _module_text(segment: Segment, name: str, constants: dict[str, Any], values: dict[Node, Any]) -> str:
-    weights = _weights_inline(segment.nodes, constants)
-    names = attributes(weights)
-    body = [f"{node.name} = {node.name}.item()" for node in segment.sources() if is_scalar(values.get(node))]
-    body += [statement(node, names) for node in segment.nodes]
-    names |= {
-        node: f"torch.scalar_tensor({node.name}, dtype={scalar_dtype(values[node])})"
-        for node in segment.products()
-        if is_scalar(values.get(node))
+def _comment(result: Result, record: Record, backend: BackendInfo) -> str:
+    vendors = {
+        name: version for name, version in backend.versions.items() if name not in ("lowering-tests", "python", "numpy")
     }
-    body.append(f"return {tuple_text(segment.products(), names)}")
-    return module_class(name, weights, segment.sources(), body)
+    versions = ", ".join(f"{name} {version}" for name, version in vendors.items())
+    # Python looks for an encoding in the first two lines, and no character of a vendor's message may end the comment.
+    lines = [f"{findings_of([record])[0].title} ({versions})", example_text(result)]
+    lines = [re.sub(r"coding(?=[:=])", "coding ", " ".join(line.split())[:_LONGEST_COMMENT]) for line in lines]
+    return "\n".join("# " + "".join(each if each.isprintable() else " " for each in line) for line in lines)
 
 
-def _call_text(segment: Segment, module: str, values: dict[Node, Any]) -> list[str]:
-    wrapped = {node: f"torch.tensor({node.name})" for node in segment.sources() if is_scalar(values.get(node))}
-    steps = [f"{literal(segment.products())} = run({module}(), {literal(segment.sources(), wrapped)})"]
-    used_later = [node for node in segment.products() if any(user.op != "output" for user in node.users)]
-    return steps + [f"{node.name} = {node.name}.item()" for node in used_later if is_scalar(values.get(node))]
-
-
-def _inputs_text(nodes: list[Node], inputs: list[torch.Tensor]) -> list[str]:
+def _registrations(sources: Sequence[str]) -> list[str]:
+    """The lines that make a custom op known."""
     lines = []
-    owners: dict[tuple[int, torch.dtype], int] = {}
-    for position, tensor in enumerate(inputs):
-        owner = owners.setdefault((storage_id(tensor), tensor.dtype), position)
-        whole = owner != position and inputs[owner].numel() * tensor.element_size() >= tensor.untyped_storage().nbytes()
-        view = (
-            f"{nodes[owner].name}.as_strided({list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()})"
+    for source in sources:
+        if source.endswith(".py"):
+            lines += ["import runpy", "import sys", f"sys.path.append({os.path.dirname(source)!r})"]
+        lines.append(
+            f"{f'runpy.run_path({source!r})' if source.endswith('.py') else f'import {source}'}  # registers the op"
         )
-        lines.append(f"{nodes[position].name} = {view if whole else tensor_text(tensor)}")
     return lines
 
 
-def _tolerances(result: Result) -> list[str]:
-    """For each result, the `(rtol, atol)` that passes whatever the budget passes, and fails what the backend gave."""
-    assert result.outcome is not None
-    expectation, results = result.case.expectations[result.failed_set], result.outcome.results[result.failed_set :]
-    texts = []
-    for position, expected in enumerate(map(as_tensor, expectation.expected)):
-        untouched = position >= len(expectation.program.outputs) and not expectation.program.mutates
-        if expectation.is_random(position):
-            texts.append('"random"')
-        elif not expectation.is_specified(position):
-            texts.append("None")
-        elif not is_inexact(expected) or not expected.numel() or untouched:
-            texts.append("(0, 1)" if expected.is_quantized else "(0, 0)")
+class _Script:
+    def __init__(self, result: Result, backend: BackendInfo) -> None:
+        self._result, self._backend = result, backend
+        case, self._index = result.case, result.failed_set
+        self._program = program = case.program
+        self._values = {} if case.rejection else case.expectations[self._index].values
+        self._symptom = next(iter(result.symptoms), None)
+        self._kind = self._symptom.kind if self._symptom else None
+        self._position = self._symptom.position if self._symptom else 0
+        self._written = written_inputs(program.graph)
+        self._names = _names(program.placeholders, program.calls)
+        self._parameters = [self._names[node] for node in program.placeholders]
+        self._tensors = [*case.calls[self._index], *program.state]
+        # The failure may need a compile that was made for other inputs, or that left some sizes open.
+        shapes = [[tensor.shape for tensor in inputs] for inputs in case.calls]
+        self._is_dynamic = any(each != shapes[0] for each in shapes)
+        other = 0 if self._index else next((each for each, shape in enumerate(shapes) if shape != shapes[0]), None)
+        other = 1 if self._kind == Kind.OVERWRITTEN else other
+        self._example = None if other is None else [*case.calls[other], *program.state]
+
+    def _is_one_group(self) -> bool:
+        outcome = self._result.outcome
+        declined = any("supports()" in reason for reason in outcome.reasons.values()) if outcome else False
+        shared = len(set(map(storage_id, self._tensors))) < len(self._tensors) and self._program.mutates
+        return not (
+            self._result.case.job.eager_nodes
+            or declined
+            or shared
+            or self._is_dynamic
+            or self._kind == Kind.OVERWRITTEN
+        )
+
+    def suits_the_route(self) -> bool:
+        edge = [*self._tensors, *tensors_in([self._values.get(node) for node in self._program.outputs])]
+        unasked_write = self._position - len(self._program.outputs) not in (
+            *range(-len(self._program.outputs), 0),
+            *self._written,
+        )
+        usual = all(tensor.dtype != torch.bfloat16 for tensor in edge) and not unasked_write
+        return bool(self._backend.route) and self._is_one_group() and usual
+
+    def suits_run_backend(self) -> bool:
+        return (
+            bool(self._backend.reproducer)
+            and self._is_one_group()
+            and self._example is None
+            and self._kind != Kind.REPEATS
+        )
+
+    def by_route(self) -> tuple[list[str], list[str], list[str]]:
+        route = self._backend.route
+        assert route is not None
+
+        def handed(name: str, tensor: torch.Tensor) -> str:
+            taken = tensor.is_contiguous() or (
+                not route.takes_arrays and tensor.is_contiguous(memory_format=torch.channels_last)
+            )
+            return name + ".contiguous()" * (not taken)
+
+        def call(names: Sequence[str], tensors: Sequence[torch.Tensor]) -> str:
+            return f"run({', '.join(each + '.numpy()' * route.takes_arrays for each in map(handed, names, tensors))})"
+
+        first = (self._example_names, self._example) if self._example is not None else (self._parameters, self._tensors)
+        examples = _tuple(first[0] if route.takes_arrays else list(map(handed, *first)))
+        lines = [
+            f"run = load(torch.export.export(Model(), {examples}))"
+            if route.exports
+            else f"run = load(Model().eval(), {examples})"
+        ]
+        lines += [call(*first)] * (self._example is not None and self._kind != Kind.REPEATS)
+        outputs, tensor = len(self._program.outputs), "torch.tensor({})" if route.takes_arrays else "{}"
+        self._position = (
+            self._position if self._position < outputs else outputs + self._written.index(self._position - outputs)
+        )
+        actual = tensor.format(f"{call(self._parameters, self._tensors)}[{self._position}]")
+        lines.append(f"actual = {actual}")
+        lines += [f"again = {actual}"] * (self._kind == Kind.REPEATS)
+        several = outputs + len(self._written) > 1
+        lines += self._expected(f"Model()({', '.join(self._parameters)})" + f"[{self._position}]" * several)
+        return route.preamble, [self._model(pure=True, bare=not several), route.definitions], lines
+
+    def by_run_backend(self) -> tuple[list[str], list[str], list[str]]:
+        imports, _, definitions = (self._backend.reproducer or "").strip().partition("\n\n\n")
+        given = f"[{', '.join(self._parameters)}]"
+        if self._position < len(self._program.outputs) and not self._program.mutates:
+            lines = [f"actual = run_backend(Model(), {given})[{self._position}]"]
         else:
-            limits, wide = expectation.budget_at(position, result.case.tolerance), widen(expected)
-            allowed = limits.allowed + (0 if limits.exact is None else (limits.exact - wide).abs().nan_to_num(0, 0))
-            rtol = float(f"{units(expected.dtype) * rounding_unit(expected.dtype):.1e}") * bool(allowed.any())
-            rest = (allowed - rtol * wide.abs().nan_to_num(0, 0)).clamp(min=0)
-            atol = float(f"{rest.max() * 1.1:.1e}")
-            got = as_tensor(results[0][position]) if results else None
-            if got is not None and got.shape == expected.shape and is_inexact(got):
-                error = (widen(got) - wide).abs()
-                if (error > allowed).any() and not (error > atol + rtol * wide.abs()).any():
-                    texts.append(f"(0, {tensor_text(allowed.expand(expected.shape).contiguous())})")
-                    continue
-            texts.append(f"({rtol}, {atol})")
-    return texts
+            lines = [
+                f"copies = copy.deepcopy({given})",
+                f"actual = [*run_backend(Model(), copies), *copies][{self._position}]",
+            ]
+        lines += self._expected(self._eager_result(bare=False))
+        source = [imports, definitions] if definitions else ["", imports]
+        return (
+            [*["import copy"] * ("copies" in lines[0]), *source[0].splitlines(), "import torch"],
+            [self._model(), source[1]],
+            lines,
+        )
+
+    def by_the_harness(self) -> tuple[list[str], list[str], list[str]]:
+        spec, options = (
+            self._backend.spec,
+            {key: value for key, value in self._backend.options.items() if (key, value) != ("device", "cpu")},
+        )
+        calls = [
+            f"[{', '.join(names)}]"
+            for names in [self._example_names] * (self._example is not None) + [self._parameters]
+        ]
+        blocked = sorted(
+            {op_name(node) for node in self._program.ops if node.name in self._result.case.job.eager_nodes}
+        )
+        more = [f"in_eager={blocked}"] * bool(blocked) + ["must_lower=True"] * (
+            self._result.verdict == Verdict.FALLBACK
+        )
+        lines = [
+            "backend = ...  # The check was given a backend object. Put it here."
+            if spec is None
+            else f"backend = {spec!r}"
+        ]
+        lines.append(f"results = run_calls({', '.join(['backend', repr(options), 'Model()', *calls, *more])})")
+        lines.append(f"actual = results[{len(calls) - 1}][{self._position}]")
+        lines += [f"again = results[0][{self._position}]"] * (self._kind == Kind.REPEATS)
+        bare = len(self._program.outputs) == 1
+        lines += self._expected(self._eager_result(bare))
+        return (
+            ["import torch", "from lowering_tests.lowering.standalone import run_calls"],
+            [self._model(bare=bare)],
+            lines,
+        )
+
+    @property
+    def _example_names(self) -> list[str]:
+        return [f"first_{name}" for name in self._parameters]
+
+    def _eager_result(self, bare: bool) -> str:
+        call, outputs = f"Model()({', '.join(self._parameters)})", len(self._program.outputs)
+        if self._position >= outputs:
+            return f"({call}, {self._parameters[self._position - outputs]})[1]"
+        return call if bare else f"{call}[{self._position}]"
+
+    def _expected(self, source: str) -> list[str]:
+        return [f"expected = {source}"] * any("expected" in line for line in self.ending())
+
+    def _model(self, pure: bool = False, bare: bool = False) -> str:
+        """If it is `pure`, it writes to copies of its inputs, and returns those too."""
+        program = self._program
+        weights = {node: literal(value) for node, value in program.weights.items() if node.op == "get_attr"}
+        names = self._names | attributes(weights)
+        written = [program.placeholders[position] for position in self._written] * pure
+        body = [f"{names[node]} = {names[node]}.clone()" for node in written]
+        # A graph of sizes cannot be told from one of numbers, unless its ops are spelled out.
+        values = {} if self._is_dynamic else self._values
+        for node in program.calls:
+            text = expression(node, names, values)
+            if is_getitem(node) or (
+                node is program.calls[-1]
+                and list(node.users) == [program.graph.output_node()]
+                and program.outputs.count(node) == 1
+                and not program.mutates
+            ):
+                names[node] = text
+            else:
+                body.append(f"{names[node]} = {text}" if node.users else text)
+        for node in program.outputs:
+            if is_scalar(self._values.get(node)) and not names[node].startswith("torch.scalar_tensor"):
+                names[node] = f"torch.scalar_tensor({names[node]}, dtype={scalar_dtype(self._values[node])})"
+        returned = [*program.outputs, *written]
+        body.append(f"return {names[returned[0]] if bare and returned else tuple_text(returned, names)}")
+        return module_class("Model", weights, self._parameters, body)
+
+    def inputs(self) -> list[str]:
+        lines = input_lines(self._parameters, self._tensors)
+        return lines if self._example is None else [*input_lines(self._example_names, self._example), *lines]
+
+    def ending(self) -> list[str]:
+        return assertion(self._result, self._parameters)
+
+
+def _tuple(names: Sequence[str]) -> str:
+    return f"({', '.join(names)}{',' * (len(names) == 1)})"
+
+
+def _names(inputs: Sequence[Node], calls: Sequence[Node]) -> dict[Node, str]:
+    """`x` or `a, b, c` for the inputs, and the op's name for each result."""
+    letters = "x" if len(inputs) == 1 else "abcdefgh"
+    names = {
+        node: letters[position] if len(inputs) <= len(letters) else f"x{position}"
+        for position, node in enumerate(inputs)
+    }
+    for node in calls:
+        stem = op_name(node).partition("::")[2].strip("_").lower() or "value"
+        stem += "_" * (stem in ("and", "or", "torch", "self"))
+        taken = set(names.values())
+        names[node] = next(
+            name for number in range(1, len(taken) + 2) if (name := stem + str(number) * (number > 1)) not in taken
+        )
+    return names

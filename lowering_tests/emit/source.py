@@ -8,13 +8,15 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch.fx import Node
 
-from lowering_tests.graph.tensors import whole_storage
+from lowering_tests.graph.tensors import storage_id, whole_storage
 
 # Larger tensors are written as compressed bytes, which nobody reads but which stay short.
 _LARGEST_LITERAL = 512
+_LARGEST_NESTED = 8
 
 _UNPACK = """def unpack(text, dtype):
     import base64, zlib
@@ -29,7 +31,7 @@ def indented(lines: Sequence[str]) -> str:
 
 def helpers_for(source: str) -> list[str]:
     """What `source` needs beside torch."""
-    needs = {"= operator.": "import operator", "torch.ops.torchvision.": "import torchvision", 'unpack("': _UNPACK}
+    needs = {" operator.": "import operator", "torch.ops.torchvision.": "import torchvision", 'unpack("': _UNPACK}
     return [helper for sign, helper in needs.items() if sign in source]
 
 
@@ -65,20 +67,46 @@ def tensor_text(tensor: torch.Tensor) -> str:
         return _quantized_text(tensor)
     tensor = tensor.to_dense().resolve_conj().resolve_neg()
     if not tensor.is_contiguous() or tensor.storage_offset():
+        order = sorted(range(tensor.dim()), key=lambda dim: -tensor.stride()[dim])
+        if tensor.permute(order).is_contiguous() and not tensor.storage_offset():
+            return f"{tensor_text(tensor.permute(order))}.permute({[order.index(dim) for dim in range(tensor.dim())]})"
         geometry = f"{list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()}"
         return f"{tensor_text(whole_storage(tensor))}.as_strided({geometry})"
-    flat = tensor.flatten()
+    flat, shape = tensor.flatten(), list(tensor.shape)
+    dtype = "" if tensor.dtype == torch.float32 else f", dtype={tensor.dtype}"
+    if not flat.numel():
+        return f"torch.empty({shape}{dtype})"
+    if flat.numel() > _LARGEST_NESTED and tensor.is_floating_point() and tensor.element_size() > 1:
+        if (flat == 1).all():
+            return f"torch.ones({shape}{dtype})"
+        if (flat == torch.arange(1, len(flat) + 1)).all():
+            return f"torch.arange(1.0, {len(flat) + 1}{dtype}).reshape({shape})"
     if flat.numel() > _LARGEST_LITERAL:
         data = base64.b64encode(zlib.compress(flat.view(torch.uint8).numpy().tobytes())).decode()
-        text = f'unpack("{data}", {tensor.dtype})'
-    else:
-        numbers = flat.tolist()
-        if tensor.dtype in (torch.float32, torch.float16):
-            # The fewest digits that give the same value back.
-            numbers = [float(str(number)) for number in flat.numpy()]
-        listed = "\n".join(textwrap.wrap(literal(numbers), 110, subsequent_indent=" " * 8, break_on_hyphens=False))
-        text = f"torch.tensor({listed}, dtype={tensor.dtype})"
-    return text if tensor.dim() == 1 else f"{text}.reshape({list(tensor.shape)})"
+        return f'unpack("{data}", {tensor.dtype}).reshape({shape})'
+    numbers = flat.tolist()
+    if tensor.dtype in (torch.float32, torch.float16):
+        # The fewest digits that give the same value back.
+        numbers = [float(str(number)) for number in flat.numpy()]
+    dtype = "" if tensor.dtype in (torch.int64, torch.bool) else dtype
+    if flat.numel() <= _LARGEST_NESTED:
+        return f"torch.tensor({literal(np.array(numbers, object).reshape(shape).tolist())}{dtype})"
+    listed = "\n".join(textwrap.wrap(literal(numbers), 110, subsequent_indent=" " * 8, break_on_hyphens=False))
+    return f"torch.tensor({listed}{dtype})" + f".reshape({shape})" * (tensor.dim() != 1)
+
+
+def input_lines(names: Sequence[str], tensors: Sequence[torch.Tensor]) -> list[str]:
+    """Assignments that give the tensors with their shared memory."""
+    lines = []
+    owners: dict[tuple[int, torch.dtype], int] = {}
+    for position, (name, tensor) in enumerate(zip(names, tensors, strict=True)):
+        owner = owners.setdefault((storage_id(tensor), tensor.dtype), position)
+        whole = (
+            owner != position and tensors[owner].numel() * tensor.element_size() >= tensor.untyped_storage().nbytes()
+        )
+        view = f"{names[owner]}.as_strided({list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()})"
+        lines.append(f"{name} = {view if whole else tensor_text(tensor)}")
+    return lines
 
 
 def _quantized_text(tensor: torch.Tensor) -> str:

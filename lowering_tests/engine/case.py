@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,6 +21,8 @@ from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.oracle.compare import Tolerance
 from lowering_tests.oracle.expectation import Expectation
 from lowering_tests.oracle.symptom import Symptom
+from lowering_tests.oracle.traits import traits_of
+from lowering_tests.records.wording import complaint
 from lowering_tests.verdicts import Verdict
 
 
@@ -88,7 +90,7 @@ class Case:
         if self.twin:
             return self.twin.expectations
         with self.timed("judge"), torch.random.fork_rng(devices=[]):
-            eager: Sequence[Any] = self.eager or [None] * len(self.input_sets)
+            eager: Sequence[Any] = list(self.eager) or [None for _ in self.input_sets]
             given = [Expectation(self.program, *pair) for pair in zip(self.input_sets, eager, strict=True)]
             if not self.adds_calls or any(each.capture_problem for each in given):
                 return given
@@ -117,8 +119,27 @@ class Case:
         in_eager = dict.fromkeys(blocked, "it is in fusion_blocklist") | dict(self.in_eager)
         return Job(self.program, self.calls, in_eager, bool(self.rejection), self.sources)
 
+    @cached_property
+    def traits(self) -> list[str]:
+        """What is unusual about the inputs that the test gave."""
+        if self.rejection:
+            found = traits_of(self.program, self.input_sets[0], {}) | {"invalid"}
+        else:
+            given = self.expectations[: len(self.input_sets)] if self.is_runnable else []
+            with self.timed("judge"):
+                found = set().union(*(each.traits for each in given))
+        shapes = {tuple(tensor.shape for tensor in inputs) for inputs in self.input_sets}
+        return sorted(found | ({"dynamic"} if len(shapes) > 1 else set()))
+
+    def on(self, input_sets: list[list[torch.Tensor]], program: Program | None = None, **changes: Any) -> "Case":
+        """The same demands of other inputs, or of another program, with eager's run of the graph as the reference."""
+        plain: dict[str, Any] = {"eager": (), "uncast": (), "subjects": (), "twin": None, "kin": None}
+        plain |= {"request": replace(self.request, reference=None), "seconds": Counter()}
+        return replace(self, program=program or self.program, input_sets=input_sets, **plain | changes)
+
     def forget(self) -> None:
         """Frees the reference values and budgets, which take several times the memory of the inputs."""
+        self.traits  # noqa: B018 (kept, since it needs them)
         vars(self).pop("expectations", None)
 
     @contextlib.contextmanager
@@ -148,6 +169,17 @@ class Result:
     capture_matches: bool | None = None
     #: What a shared compile got wrong of this case, if it is right alone.
     in_company: "Result | None" = None
+    #: Each hypothesis under which eager gives the backend's wrong result, the likeliest first. None before `explain`.
+    causes: Sequence[str] | None = None
+    #: The same as `explain.Theory`s, which can be run.
+    theories: Sequence[Any] = ()
+
+    @property
+    def signature(self) -> str:
+        """The same for two failures that differ only in sizes and values."""
+        if self.symptoms:
+            return f"{self.verdict} {self.symptoms[0].signature}"
+        return f"{self.verdict} {complaint(self.verdict, self.reason or ''.join(self.unlowered[:1]))}"
 
     @property
     def is_mistake(self) -> bool:

@@ -28,7 +28,9 @@ class Engine:
             chosen = self._settings
             arguments = chosen.backend, chosen.backend_options, chosen.shortcuts
             isolated = isinstance(chosen.backend, str) and chosen.isolation
-            self._executor = IsolatedExecutor(*arguments, chosen.timeout) if isolated else InProcessExecutor(*arguments)
+            self._executor = (
+                IsolatedExecutor(*arguments, chosen.timeout, chosen.echo) if isolated else InProcessExecutor(*arguments)
+            )
         return self._executor
 
     def close(self) -> None:
@@ -39,6 +41,18 @@ class Engine:
     def check(self, case: "Case") -> "Result":
         """With a compile of its own."""
         return next(self.check_each([case]))
+
+    def explain(self, result: "Result") -> "Result":
+        """The result with its `causes`."""
+        from lowering_tests.engine.explain import explain
+
+        return explain(result, self.check)
+
+    def shrink(self, result: "Result") -> "Result":
+        """The smallest case that fails in the same way."""
+        from lowering_tests.engine.shrink import shrink
+
+        return shrink(self.explain(result), self.check)
 
     def look_ahead(self, cases: Sequence["Case"]) -> "Outcomes":
         """Compiles cases together now. `check_each` takes the outcomes later."""

@@ -162,7 +162,7 @@ def _compare_with(
         detail = f"there are {count} outputs, and {name} has {len(others)}"
         return judgement.symptoms.append(Symptom(Kind.STRUCTURE, detail=detail))
     for position, other in enumerate(others):
-        allowance = functools.partial(expectation.budget_at, position, tolerance, with_exact=False)
+        allowance: Any = functools.partial(expectation.budget_at, position, tolerance, with_exact=False)
         if uncast:
             other, allowance = _after_the_cast(other, uncast[position], expectation.expected[position], allowance)
         judgement.add(position, expectation.label(position), compare(results[position], other, allowance, against=name))

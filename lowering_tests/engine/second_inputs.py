@@ -19,6 +19,7 @@ from lowering_tests.graph.schema import bind, op_name
 from lowering_tests.graph.tensors import copy_tensors, identical, is_plain, tensors_in, with_integers
 from lowering_tests.graph.validity import Arguments
 from lowering_tests.oracle.rounding import is_inexact
+from lowering_tests.oracle.traits import wraps
 
 # Exact in every float type, and towards zero, so that nothing new overflows.
 _SHRINK = 0.75
@@ -48,6 +49,13 @@ def second_inputs(program: Program, inputs: Sequence[Tensor]) -> list[Tensor] | 
     return None if all(map(identical, current, inputs)) else current
 
 
+def is_as_valid(program: Program, inputs: Sequence[Tensor], model: Program, its_inputs: Sequence[Tensor]) -> bool:
+    """Whether a changed program still meets the conditions, unchecked by eager, that its model met."""
+    if any(facts(node).coupled for node in program.ops):
+        return False
+    return _Runs(program, inputs).unmet <= _Runs(model, its_inputs).unmet
+
+
 class _Runs:
     """Runs the program in eager, and holds each run against the first."""
 
@@ -56,6 +64,11 @@ class _Runs:
         self._shown = [*program.outputs, *(program.placeholders[each] for each in written_inputs(program.graph))]
         self._first: dict[tuple[Node, str], Any] = {}
         self.first_results = self._results(inputs)
+
+    @property
+    def unmet(self) -> int:
+        """How many calls of the first run are ones that PyTorch leaves undefined."""
+        return sum(not holds for (_, condition), holds in self._first.items() if condition == "needs")
 
     def results_if_valid(self, inputs: Sequence[Tensor]) -> list[Any] | None:
         try:
@@ -80,6 +93,7 @@ class _Runs:
                     arguments[name], self._first.setdefault((node, name), *copy_tensors([arguments[name]]))
                 ):
                     raise _Invalid
+        self._keep(node, "in range", not wraps(node, args, kwargs))
         result = call_target(node, args, kwargs)
         if known.uninitialised and is_plain(result):
             result.zero_()

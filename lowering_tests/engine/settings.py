@@ -25,5 +25,9 @@ class Settings:
     seed: int = 0
     timeout: float = DEFAULT_TIMEOUT
     allow: frozenset[Verdict] = frozenset()
+    #: Traits of the cases that the backend does not promise to get right.
+    waive: frozenset[str] = frozenset()
+    #: Whether what the backend prints in its own process is printed here too.
+    echo: bool = True
     shortcuts: bool = True
     isolation: bool = True

@@ -1,13 +1,123 @@
-"""Finds the smallest set of ops that fails, where each of them is right alone."""
+"""Makes a failing case as small as it can be: in calls, ops, arguments, shapes and values."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from torch.fx import Node
 
-from lowering_tests.graph.schema import is_op
+from lowering_tests.engine import simpler
+from lowering_tests.engine.case import Case, Result
+from lowering_tests.engine.explain import Check, Theory, theory_of
+from lowering_tests.engine.request import Request
+from lowering_tests.engine.sandbox import in_a_child
+from lowering_tests.engine.second_inputs import is_as_valid
+from lowering_tests.graph.cut import Activations
+from lowering_tests.oracle.expectation import Expectation
+from lowering_tests.verdicts import Verdict
 
 # Each try is a compile. Two neighbours among a thousand ops take about 40.
 MAX_TRIES = 120
+# Compiles for one failure, beside those for its ops. Counted, not timed, so that every machine gets the same result.
+_COMPILES = 16
+#: What a compile counts for where it takes a new process, or the whole timeout.
+_COSTS = {Verdict.CRASH: 6, Verdict.TIMEOUT: 16}
+_LONGEST_WALK = 60
+Moves = Callable[[Case, Result], Iterator[Case]]
+
+
+def shrink(result: Result, check: Check) -> Result:
+    """`result` is an explained failure. The smaller one has the same verdict, symptom and cause."""
+    if result.outcome is None or result.case.rejection or result.verdict == Verdict.TIMEOUT:
+        return result
+    shrinker = _Shrinker(result, check)
+    shrinker.to_one_call()
+    shrinker.to_fewest_ops()
+    # A refusal rarely depends on sizes, and finding that out would cost more than the whole run.
+    refused = result.verdict in (Verdict.UNSUPPORTED, Verdict.FALLBACK)
+    shrinker.simplify([simpler.values] if refused else [simpler.shapes, simpler.arguments, simpler.values])
+    return replace(shrinker.best, causes=result.causes, theories=result.theories)
+
+
+class _Shrinker:
+    def __init__(self, result: Result, check: Check) -> None:
+        self.best, self._first, self._check = result, result, check
+        self._theory: Theory | None = theory_of(result)
+        self._compiles = _COMPILES
+
+    def to_one_call(self) -> None:
+        if self.best.failed_set or len(self.best.case.input_sets) > 1:
+            self._attempt(self.best.case.on([self.best.case.calls[self.best.failed_set]]), first_call=True)
+
+    def to_fewest_ops(self) -> None:
+        case = self.best.case
+        if len(case.program.ops) < 2 or len(case.input_sets) > 1 or self.best.failed_set or self.best.unlowered:
+            return
+        activations, compiles = Activations(case.program, case.input_sets[0]), self._compiles
+
+        def fails(nodes: list[Node]) -> bool:
+            piece = activations.cut(nodes)
+            request = Request(proves_placement=False)
+            return bool(piece.program.ops) and self._attempt(
+                case.on([piece.inputs], piece.program, request=request, in_eager={})
+            )
+
+        self._compiles = MAX_TRIES
+        fewest_ops(case.program.ops, fails)
+        self._compiles = compiles
+
+    def simplify(self, passes: Sequence[Moves]) -> None:
+        if len(self.best.case.input_sets) > 1:
+            return
+        if self._theory:
+            # The cause tells in eager whether a smaller case still fails, so one compile can confirm many steps.
+            walk = [self.best.case]
+            for moves in [*passes, *passes]:
+                while len(walk) < _LONGEST_WALK and (case := next(self._promising(moves, walk[-1]), None)):
+                    walk.append(case)
+            if len(walk) > 1 and self._attempt(walk[-1]):
+                return
+        for position, moves in enumerate(passes):
+            # Each later pass is left a few compiles.
+            reserve = 3 * (len(passes) - position - 1)
+            while any(map(self._attempt, self._affordable(self._promising(moves, self.best.case), reserve))):
+                pass
+
+    def _affordable(self, cases: Iterator[Case], reserve: int) -> Iterator[Case]:
+        while self._compiles > reserve and (case := next(cases, None)):
+            yield case
+
+    def _promising(self, moves: Moves, case: Case) -> Iterator[Case]:
+        """The simpler cases that eager accepts, and that the cause would get wrong."""
+
+        def is_promising(other: Case) -> bool:
+            inputs = other.input_sets[0]
+            if not is_as_valid(other.program, inputs, case.program, case.input_sets[0]):
+                return False
+            expectation = Expectation(other.program, inputs)
+            if expectation.capture_problem or not expectation.traits <= set(self._first.case.traits):
+                return False
+            if self._theory is None:
+                return True
+            symptoms = expectation.judge(self._theory.predict(expectation, expectation.expected)).symptoms
+            # Well over the budget, so that it fails on another processor too.
+            enough = min(self._first.symptoms[0].size or 0, 10)
+            return any(each.kind == self._first.symptoms[0].kind and (each.size or 0) >= enough for each in symptoms)
+
+        cases = list(moves(case, self.best))
+        return (other for other, promising in zip(cases, in_a_child(is_promising, cases), strict=True) if promising)
+
+    def _attempt(self, case: Case, first_call: bool = False) -> bool:
+        if self._compiles <= 0:
+            return False
+        result = self._check(case)
+        self._compiles -= _COSTS.get(result.verdict, 1)
+        kinds = [[symptom.kind for symptom in each.symptoms[:1]] for each in (result, self._first)]
+        same = result.verdict == self._first.verdict and result.outcome is not None and kinds[0] == kinds[1]
+        same = same and (bool(result.symptoms) or result.signature == self._first.signature)
+        same = same and result.failed_set <= (0 if first_call else self.best.failed_set)
+        if same and (self._theory is None or self._theory.fits(result)):
+            self.best = result
+        return self.best is result
 
 
 def fewest_ops(nodes: Sequence[Node], fails: Callable[[list[Node]], bool]) -> tuple[list[Node], bool]:
@@ -32,32 +142,3 @@ def fewest_ops(nodes: Sequence[Node], fails: Callable[[list[Node]], bool]) -> tu
         if size == 1 and len(kept) == before:
             break
     return kept, True
-
-
-def lookalikes(pattern: Sequence[Node], candidates: Sequence[Node]) -> Iterator[list[Node]]:
-    """Other places among `candidates` where the same ops are joined in the same way. No two of them overlap."""
-    free = set(candidates) - set(pattern)
-    for candidate in candidates:
-        pairs: dict[Node, Node] = {}
-        if _match(pattern[-1], candidate, set(pattern), pairs):
-            found = {theirs for ours, theirs in pairs.items() if is_op(ours)}
-            if len(found) == len(pattern) and found <= free:
-                free -= found
-                yield [node for node in candidates if node in found]
-
-
-def _match(ours: Node, theirs: Node, pattern: set[Node], pairs: dict[Node, Node]) -> bool:
-    if ours in pairs:
-        return pairs[ours] is theirs
-    pairs[ours] = theirs
-    joined = [position for position, source in enumerate(ours.all_input_nodes) if _belongs(source, pattern)]
-    sources = theirs.all_input_nodes
-    return ours.target == theirs.target and all(
-        position < len(sources) and _match(ours.all_input_nodes[position], sources[position], pattern, pairs)
-        for position in joined
-    )
-
-
-def _belongs(node: Node, pattern: set[Node]) -> bool:
-    """Whether the node is one of the pattern's ops, or an item of what one of them gives."""
-    return node in pattern or (not is_op(node) and not pattern.isdisjoint(node.all_input_nodes))

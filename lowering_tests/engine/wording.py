@@ -41,13 +41,17 @@ def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) 
         former_dtype=case.former_dtype,
         adapted=sorted(set().union(*outcome.adapted.values())) if outcome else [],
         symptom=_symptom(result),
+        traits=case.traits,
+        cause=result.causes[0] if result.causes else None,
+        other_causes=list(result.causes[1:]) if result.causes else [],
+        example=example_text(result) if result.verdict.is_failure else None,
         tolerance_values=case.tolerance.given | against_interpreter,
     )
 
 
 def _symptom(result: Result) -> dict[str, Any] | None:
     if not result.symptoms:
-        return None
+        return {"kind": result.verdict.value, "size": None} if result.verdict.is_failure else None
     sizes = [symptom.size for symptom in result.symptoms]
     return {"kind": result.symptoms[0].kind.value, "size": None if None in sizes else max(filter(None, sizes))}
 
@@ -63,10 +67,23 @@ def shared_compile_record(part: Result, own: Record) -> Record:
     return record
 
 
+def example_text(result: Result) -> str:
+    """`avg_pool2d(float32[1, 1, 2, 2], kernel_size=[2, 2], divisor_override=3) gives 1.5; eager gives 2.0`."""
+    calls = ", ".join(line.removeprefix("call: ") for line in _call_lines(result))
+    symptom = next(iter(result.symptoms), None)
+    if symptom is None or not symptom.got:
+        problem = problem_text(result).partition("\n")[0]
+        return f"{calls}: {problem}" if calls else problem
+    aspect = "" if symptom.total else f"{symptom.kind} "
+    where = f" ({symptom.place.removesuffix(': ')})" if symptom.place else ""
+    return f"{calls} gives {aspect}{symptom.got}{where}; {symptom.against} gives {symptom.expected}"
+
+
 def problem_text(result: Result) -> str:
     blame = f"the {result.case.capture} capture is to blame: its graph differs from eager with no backend"
     lines = [blame] * (result.capture_matches is False)
-    lines += [*map(str, result.symptoms), result.reason, *result.unlowered, _which_inputs(result)]
+    cause = f"cause: {result.causes[0]}" if result.causes else ""
+    lines += [*map(str, result.symptoms), result.reason, *result.unlowered, _which_inputs(result), cause]
     return "\n".join(filter(None, lines))
 
 

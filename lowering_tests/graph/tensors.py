@@ -132,3 +132,11 @@ def as_tensor(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value if value.layout == torch.strided else value.to_dense()
     return torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
+
+
+_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+
+
+def is_integer(value: Any) -> bool:
+    """For a tensor or a dtype."""
+    return isinstance(value, Tensor | torch.dtype) and getattr(value, "dtype", value) in _INTEGERS

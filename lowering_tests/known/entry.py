@@ -9,11 +9,11 @@ from typing import Any
 
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.opnames import canonical, same_op
-from lowering_tests.records.record import Record
+from lowering_tests.records.record import CAUSE_SEPARATOR, Record
 from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
 
 TABLE = "known"
-_KEYS = ("op", "test", "call", "capture", "dtype", "verdict", "size", "strict", "reason")
+_KEYS = ("op", "test", "call", "capture", "dtype", "cause", "seen_in", "verdict", "size", "strict", "reason")
 _VERDICTS = [verdict.value for verdict in Verdict if verdict is not Verdict.SKIPPED]
 # What a backend that lacks an op answers. It gives no value for invalid inputs either, so it passes "rejects" checks.
 _LACKS_THE_OP = (Verdict.UNSUPPORTED, Verdict.FALLBACK, Verdict.ERROR)
@@ -31,46 +31,69 @@ def escape_pattern(text: str) -> str:
     return re.sub(r"[*?]", r"\\\g<0>", text)
 
 
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([*?])", r"\1", text)
+
+
+def _plain(value: Any) -> Any:
+    return value if not isinstance(value, tuple) else value[0] if len(value) == 1 else list(value)
+
+
+def _plain_words(text: str) -> list[str]:
+    return text.lower().split()
+
+
 @dataclass(frozen=True)
 class Entry:
     """Two entries are equal if they say the same, wherever they stand."""
 
     verdict: Verdict
     reason: str
-    op: str | None = None
-    test: str | None = None
-    call: int | None = None
     #: Empty means any.
+    ops: tuple[str, ...] = ()
+    #: One pattern, or several exact ids.
+    tests: tuple[str, ...] = ()
+    call: int | None = None
     captures: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ()
     strict: bool = True
     #: The largest error that it accepts, as `Record.size` measures it. None accepts any.
     size: float | None = None
+    #: It selects only the failures with this cause, and so no pass can contradict it.
+    cause: str | None = None
+    #: One check that has to show that cause whenever it runs, as `check_name` writes it.
+    seen_in: str | None = None
     location: str = field(default="", compare=False)
 
     def describe(self) -> str:
         """The file, the line and what the entry selects."""
-        selectors = ", ".join(f"{key} = {value}" for key, value in self.selectors().items())
-        return f"{self.location} ({selectors})"
+        brief = {
+            key: [*value[:3], "..."] if isinstance(value, list) and value[4:] else value
+            for key, value in self.selectors().items()
+        }
+        return f"{self.location} ({', '.join(f'{key} = {value}' for key, value in brief.items())})"
 
     @property
     def selection(self) -> tuple[object, ...]:
         """Equal for two entries that select the same checks."""
-        return self.op, self.test, self.call, self.captures, self.dtypes
+        return self.ops, self.tests, self.call, self.captures, self.dtypes, self.cause
 
     def selectors(self) -> dict[str, Any]:
         """The keys that choose checks, as they are written in the file."""
-        lists = {"capture": self.captures, "dtype": self.dtypes}
-        single = {"op": self.op, "test": self.test, "call": self.call}
-        return {
-            **{key: value for key, value in single.items() if value is not None},
-            **{key: values[0] if len(values) == 1 else list(values) for key, values in lists.items() if values},
+        chosen = {
+            "op": self.ops,
+            "test": self.tests,
+            "call": self.call,
+            "capture": self.captures,
+            "dtype": self.dtypes,
+            "cause": self.cause,
         }
+        return {key: _plain(value) for key, value in chosen.items() if value not in (None, ())}
 
     @cached_property
     def _pieces(self) -> list[str]:
         """Literal text and wildcards in turn. Brackets are literal, because test ids hold them."""
-        return [re.sub(r"\\([*?])", r"\1", piece) for piece in _WILDCARD.split(self.test or "*")]
+        return list(map(_unescaped, _WILDCARD.split(self.tests[0] if self.tests else "*")))
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -78,9 +101,10 @@ class Entry:
         parts = (wildcards[piece] if index % 2 else re.escape(piece) for index, piece in enumerate(self._pieces))
         return re.compile("".join(parts), re.DOTALL)
 
-    @property
-    def exact_test(self) -> str | None:
-        return self._pieces[0] if len(self._pieces) == 1 else None
+    @cached_property
+    def exact_tests(self) -> frozenset[str]:
+        """Empty if `test` is a pattern, or is not given."""
+        return frozenset(map(_unescaped, self.tests) if len(self._pieces) == 1 else ())
 
     @property
     def test_file(self) -> str | None:
@@ -91,12 +115,14 @@ class Entry:
     @cached_property
     def specificity(self) -> tuple[int, ...]:
         """Where several entries select a check, the greatest of these decides."""
-        exact = self.exact_test is not None
+        exact = bool(self.exact_tests)
         return (
             exact,
+            -len(self.exact_tests),
+            self.cause is not None,
             self.test_file is not None,
-            self.op is not None and not exact,
-            sum(map(len, self._pieces[::2])),
+            bool(self.ops) and not exact,
+            0 if exact else sum(map(len, self._pieces[::2])),
             self.call is not None,
             -len(self.captures or CAPTURES) - (not self.captures),
             -len(self.dtypes or ALL_DTYPES) - (not self.dtypes),
@@ -104,17 +130,30 @@ class Entry:
 
     def names(self, record: Record) -> bool:
         """Whether `op` and `test` fit, whatever the call, capture and dtype."""
-        if self.op and not any(same_op(self.op, op) for op in record.ops):
+        if self.ops and not any(same_op(ours, op) for ours in self.ops for op in record.ops):
             return False
-        if self.exact_test is not None:
-            return self.exact_test == record.test
-        return self.test is None or self._pattern.fullmatch(record.test) is not None
+        if self.exact_tests:
+            return record.test in self.exact_tests
+        return not self.tests or self._pattern.fullmatch(record.test) is not None
+
+    def dtypes_of(self, seen: set[str]) -> set[str]:
+        """Those of its dtypes that a test can have which has run in `seen`. Only float32 is ever cast to another."""
+        castable = set(DTYPES) - {"float64"}
+        return set(self.dtypes) & (seen | castable if seen & castable else seen)
+
+    def is_cause_of(self, record: Record) -> bool:
+        return any(
+            _plain_words(part) == _plain_words(self.cause or "")
+            for parts in record.causes
+            for part in (*parts, CAUSE_SEPARATOR.join(parts))
+        )
 
     def selects(self, record: Record) -> bool:
         return (
             self.call in (None, record.call)
             and (not self.captures or record.capture in self.captures)
             and (not self.dtypes or not record.dtype_names.isdisjoint(self.dtypes))
+            and (self.cause is None or self.is_cause_of(record))
             and self.names(record)
         )
 
@@ -142,7 +181,7 @@ def parse_entry(table: Mapping[str, Any], location: str) -> Entry:
     try:
         return _parse(table, location)
     except UsageError as error:
-        named = "".join(f" ({key} = {table[key]})" for key in ("op", "test") if key in table)
+        named = "".join(f" ({key} = {str(table[key])[:200]})" for key in ("op", "test") if key in table)
         raise UsageError(f"{location}{named}: {error}") from None
 
 
@@ -165,12 +204,23 @@ def _parse(table: Mapping[str, Any], location: str) -> Entry:
         raise UsageError(f"size must be a number above 0, without quotes, not {size!r}")
     if size is not None and verdict is not Verdict.MISMATCH:
         raise UsageError(f"only a mismatch has a size, and this entry expects {verdict}")
+    if "cause" in values and verdict is not Verdict.MISMATCH:
+        raise UsageError(f"only a mismatch has a cause, and this entry expects {verdict}")
+    if "seen_in" in values and "cause" not in values:
+        raise UsageError("seen_in names a check that shows the entry's cause, and it has no cause")
+    tests = tuple(dict.fromkeys(map(_with_forward_slashes, _texts("test", values))))
+    if len(tests) > 1 and (pattern := next(filter(_WILDCARD.search, tests), None)):
+        raise UsageError(
+            f"a list of tests takes exact ids, and {pattern!r} is a pattern; give that an entry of its own"
+        )
     return Entry(
         verdict=verdict,
         size=size,
         reason=_text("reason", values["reason"]),
-        op=canonical(_text("op", values["op"])) if "op" in values else None,
-        test=_with_forward_slashes(_text("test", values["test"])) if "test" in values else None,
+        ops=tuple(dict.fromkeys(map(canonical, _texts("op", values)))),
+        tests=tests,
+        cause=_text("cause", values["cause"]) if "cause" in values else None,
+        seen_in=_text("seen_in", values["seen_in"]) if "seen_in" in values else None,
         call=call,
         captures=_some_of("capture", values.get("capture"), CAPTURES),
         dtypes=_some_of("dtype", values.get("dtype"), ALL_DTYPES),
@@ -187,6 +237,13 @@ def _text(key: str, value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise UsageError(f"{key} must be one piece of text in quotes, not {value!r}")
     return value.strip()
+
+
+def _texts(key: str, values: Mapping[str, Any]) -> list[str]:
+    if values.get(key) == []:
+        raise UsageError(f"{key} is an empty list; leave it out to mean any")
+    given = values.get(key, [])
+    return [_text(key, each) for each in (given if isinstance(given, list) else [given])]
 
 
 def _one_of(key: str, value: object, choices: Sequence[str]) -> str:

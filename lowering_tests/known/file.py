@@ -17,6 +17,7 @@ from lowering_tests.known.entry import (
 )
 from lowering_tests.opnames import same_op
 from lowering_tests.records.record import Record
+from lowering_tests.records.wording import check_name
 from lowering_tests.verdicts import Verdict
 
 __all__ = ["Entry", "KnownFailures", "KnownText"]
@@ -89,11 +90,14 @@ class KnownFailures:
         self._with_op: list[Entry] = []
         self._anywhere: list[Entry] = []
         self._by_op: dict[str, list[Entry]] = {}
+        self._by_witness: dict[str | None, list[Entry]] = defaultdict(list)
         for entry in self.entries:
-            if place := entry.exact_test or entry.test_file:
+            self._by_witness[entry.seen_in].append(entry)
+            places = entry.exact_tests or {entry.test_file}
+            for place in filter(None, places):
                 self._by_test_or_file[place].append(entry)
-            else:
-                (self._with_op if entry.op else self._anywhere).append(entry)
+            if not any(places):
+                (self._with_op if entry.ops else self._anywhere).append(entry)
 
     @classmethod
     def load(cls, path: Path, missing_ok: bool = False) -> "KnownFailures":
@@ -103,6 +107,11 @@ class KnownFailures:
         """The most specific entry that selects the check. None if the check is expected to pass."""
         entry = next(iter(self.deciding(record)), None)
         return None if entry is None or entry.verdict is Verdict.PASS else entry
+
+    def refuted_by(self, record: Record) -> Entry | None:
+        """A strict entry whose cause was seen in this very check, which no longer shows it."""
+        witnessed = self._by_witness.get(check_name(record), ()) if is_matchable(record) else ()
+        return next((entry for entry in witnessed if entry.strict and not entry.is_cause_of(record)), None)
 
     def unmatched(self, records: Iterable[Record]) -> list[Entry]:
         """The entries that decide no check of a full run, although the run could have shown one."""
@@ -122,7 +131,14 @@ class KnownFailures:
         for record in records:
             if record.capture == "none":
                 found.update(entry for entry in self._candidates(record) if entry.names(record))
-        return found
+        # A cause that was seen in a capture or dtype that this run lacks may be there still.
+        ran = set(map(check_name, records))
+        tests = {record.test for record in records}
+        return found | {
+            entry
+            for entry in self.entries
+            if entry.seen_in and entry.seen_in not in ran and entry.seen_in.rpartition(" (")[0] in tests
+        }
 
     def matching(self, record: Record) -> list[Entry]:
         if not is_matchable(record):
@@ -151,6 +167,6 @@ class KnownFailures:
             found += self._by_test_or_file.get(place, ())
         for op in record.ops:
             if op not in self._by_op:
-                self._by_op[op] = [entry for entry in self._with_op if same_op(entry.op, op)]
+                self._by_op[op] = [entry for entry in self._with_op if any(same_op(each, op) for each in entry.ops)]
             found += self._by_op[op]
-        return found
+        return list({id(entry): entry for entry in found}.values())

@@ -1,11 +1,10 @@
 """`--update-known`: rewrites a known-failures file so that it explains a run."""
 
-import math
 import os
 import re
 import shutil
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -13,15 +12,17 @@ from pathlib import Path
 import tomlkit
 
 from lowering_tests.errors import UsageError
-from lowering_tests.known.cover import Sight, cover
+from lowering_tests.findings import findings_of
+from lowering_tests.known.cover import EXCEPTION, Cover, Sight, is_green
 from lowering_tests.known.entry import TABLE, Entry, is_matchable
 from lowering_tests.known.file import KnownFailures, KnownText
 from lowering_tests.records.record import Record
-from lowering_tests.records.wording import count, gist
+from lowering_tests.records.wording import check_name, count
 from lowering_tests.verdicts import CAPTURES, Verdict
 
-_UNEXPLAINED = "unexplained: "
-_EXCEPTION = "passes, unlike the rest of a wider entry"
+_MOST_ROUNDS = 8
+_LINE = 112
+_OP_NAMES = re.compile(r"([\w:]+((, | \+ )[\w:]+)*( and \d+ other ops?)?:? )?")
 _TRAILING_COMMENTS = re.compile(r"(?:^[ \t]*(?:#.*)?\n)*\Z", re.MULTILINE)
 
 
@@ -44,25 +45,23 @@ def update_known(path: Path, records: Iterable[Record], full_run: bool, whole_te
     run = _Run(list(records), Sight(every_test=full_run, whole_tests=full_run or whole_tests))
     before = text = KnownText.read(path, missing_ok=True)
     # One round can make room for a smaller file, and the next update must find nothing left to do.
-    while (revised := _revise(text, run)) is not None:
+    for _ in range(_MOST_ROUNDS):
+        if (revised := _revise(text, run)) is None:
+            break
         text = revised
     old, new = ({entry for entry, _ in each.blocks} for each in (before, text))
     if text is not before or not path.exists():
         _replace_file(path, text.preamble + "".join(block for _, block in text.blocks))
     changes = f"{len(new - old)} added, {len(old - new)} removed" if old != new else "unchanged"
-    summary = f"{path}: {count(len(new), 'entry', 'entries')} ({changes})"
+    expected = sum(record.verdict.is_failure and not record.waived for record in run.records)
+    summary = f"wrote {path}: {count(len(new), 'entry', 'entries')} ({changes}) for {count(expected, 'failed check')}"
     known = KnownFailures(new)
-    left = sum(not _is_green(known, record) for record in run.all_records)
+    left = sum(not is_green(known, record) for record in run.all_records)
     return (
         f"{summary}; {count(left, 'failure')} that no entry can cover: the backend was never reached"
         if left
         else summary
     )
-
-
-def _is_green(known: KnownFailures, record: Record) -> bool:
-    entry = known.entry_for(record)
-    return entry.accepts(record) if entry and not record.could_not_capture else not record.verdict.is_failure
 
 
 class _Run:
@@ -71,6 +70,8 @@ class _Run:
         excusable = (record for record in records if is_matchable(record) and not record.could_not_capture)
         # Sorted, so that the file does not depend on the order in which workers finished.
         self.records = sorted(excusable, key=lambda record: record.key)
+        self.findings = findings_of(record for record in self.records if not record.waived)
+        self._names = set(map(check_name, self.records))
         self._cells: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for record in records:
             self._cells[record.test].update(product([record.capture], record.dtype_names))
@@ -79,16 +80,19 @@ class _Run:
         """The entries that select nothing outside this run. Only these may be changed."""
         if self.sight.every_test:
             return set(known.entries) - known.beyond(self.all_records)
-        return {entry for entry in known.entries if self._saw_test_of(entry)}
+        return {entry for entry in known.entries if entry.seen_in in self._names or self._saw_all_tests_of(entry)}
 
-    def _saw_test_of(self, entry: Entry) -> bool:
-        cells = self._cells.get(entry.exact_test or "")
+    def _saw_all_tests_of(self, entry: Entry) -> bool:
+        return bool(entry.exact_tests) and all(self._saw(test, entry) for test in entry.exact_tests)
+
+    def _saw(self, test: str, entry: Entry) -> bool:
+        cells = self._cells.get(test)
         if not cells or any(capture == "none" for capture, _ in cells):
             return False
         captures, dtypes = (set(axis) for axis in zip(*cells, strict=True))
         if self.sight.whole_tests:
-            return captures.issuperset(entry.captures) and dtypes.issuperset(entry.dtypes)
-        return bool(entry.dtypes) and cells.issuperset(product(entry.captures or CAPTURES, entry.dtypes))
+            return captures.issuperset(entry.captures) and dtypes.issuperset(entry.dtypes_of(dtypes))
+        return bool(entry.dtypes) and cells.issuperset(product(entry.captures or CAPTURES, entry.dtypes_of(dtypes)))
 
     def decided(self, known: KnownFailures) -> dict[Entry, list[int]]:
         """For each entry, the indices of the records that it has a say in."""
@@ -106,8 +110,9 @@ def _revise(text: KnownText, run: _Run) -> KnownText | None:
     changeable = run.wholly_seen(KnownFailures(entries))
     generated = _generated(text, run) & changeable
     plan = _plan(entries, changeable, generated, run)
-    if generated.intersection(plan.kept):
-        afresh = _plan([entry for entry in entries if entry not in generated], changeable, generated, run)
+    # A cause's entry also stands for checks that a partial run has not seen.
+    if mergeable := {entry for entry in generated.intersection(plan.kept) if run.sight.every_test or not entry.cause}:
+        afresh = _plan([entry for entry in entries if entry not in mergeable], changeable, generated, run)
         plan = min(plan, afresh, key=len)
     if {*plan.kept, *(entry for entry, _ in plan.added)} == set(entries):
         return None
@@ -116,14 +121,19 @@ def _revise(text: KnownText, run: _Run) -> KnownText | None:
 
 def _generated(text: KnownText, run: _Run) -> set[Entry]:
     """The entries that an update wrote and nobody has touched. They may be merged without losing anyone's words."""
-    reasons = {_reason_from([record]) for record in run.records if record.verdict.is_failure} | {_EXCEPTION}
+    # A title starts with its ops, which change as a finding grows or shrinks.
+    endings = (*(finding.predicate for finding in run.findings), EXCEPTION)
     found, above = set(), text.preamble
     for entry, block in text.blocks:
         commented = above.rstrip(" \t\n").rpartition("\n")[2].lstrip().startswith("#") and not above.endswith("\n\n")
-        if entry.strict and entry.reason in reasons and not commented and _split(block)[0] == _render(entry):
+        if entry.strict and _is_a_title(entry.reason, endings) and not commented and _split(block)[0] == _render(entry):
             found.add(entry)
         above = block
     return found
+
+
+def _is_a_title(reason: str, predicates: Sequence[str]) -> bool:
+    return any(reason.endswith(each) and _OP_NAMES.fullmatch(reason.removesuffix(each)) for each in predicates)
 
 
 def _plan(entries: list[Entry], changeable: set[Entry], generated: set[Entry], run: _Run) -> _Plan:
@@ -139,18 +149,11 @@ def _plan(entries: list[Entry], changeable: set[Entry], generated: set[Entry], r
             if entry in wrong and entry not in generated and entry.verdict is not Verdict.PASS:
                 failing = [index for index in decided[entry] if run.records[index].verdict.is_failure]
                 alike = [index for index in failing if run.records[index].verdict is entry.verdict]
-                heirs = dict.fromkeys(alike or failing, entry) | heirs
+                heirs = {id(run.records[index]): entry for index in alike or failing} | heirs
         entries = [entry for entry in entries if entry not in wrong]
     twins = _twins(known, changeable, run)
-    added = cover(run.records, KnownFailures(entries + twins), heirs, run.sight)
-    decided = run.decided(KnownFailures([*entries, *twins, *(entry for entry, _ in added)]))
-    explained: list[tuple[Entry, Entry | None]] = [(twin, None) for twin in twins]
-    for entry, parent in added:
-        own = [run.records[index] for index in decided[entry] if run.records[index].verdict is entry.verdict]
-        if own:
-            reason, strict = (parent.reason, parent.strict) if parent else (_reason_from(own), True)
-            explained.append((replace(entry, reason=reason, strict=strict, size=_size_for(own)), parent))
-    return _Plan(entries, explained)
+    added = list(Cover(run.records, entries + twins, run.sight).entries(heirs))
+    return _Plan(entries, [*((twin, None) for twin in twins), *added])
 
 
 def _twins(known: KnownFailures, changeable: set[Entry], run: _Run) -> list[Entry]:
@@ -161,7 +164,7 @@ def _twins(known: KnownFailures, changeable: set[Entry], run: _Run) -> list[Entr
         if (
             entry
             and entry in changeable
-            and entry.exact_test
+            and entry.exact_tests
             and not entry.strict
             and record.verdict not in (entry.verdict, Verdict.PASS)
         ):
@@ -171,7 +174,11 @@ def _twins(known: KnownFailures, changeable: set[Entry], run: _Run) -> list[Entr
 
 def _holds(entry: Entry, indices: list[int], known: KnownFailures, run: _Run) -> bool:
     """Whether the entry may stay. Checks that fail in another way can be given narrower entries; passes cannot."""
-    records = [run.records[index] for index in indices]
+    records = [run.records[index] for index in indices if not run.records[index].waived]
+    if any(
+        known.refuted_by(record) is entry for record in run.records if entry.seen_in and record.test in entry.seen_in
+    ):
+        return False
     if any(map(entry.is_outgrown_by, records)):
         return False
     if not entry.strict:
@@ -181,30 +188,26 @@ def _holds(entry: Entry, indices: list[int], known: KnownFailures, run: _Run) ->
         return verdicts == {Verdict.PASS} and any(
             other.verdict is not Verdict.PASS for record in records for other in known.matching(record)
         )
-    if entry.exact_test is not None:
-        return verdicts == {entry.verdict}
+    if entry.exact_tests:
+        return verdicts == {entry.verdict} and entry.exact_tests <= {record.test for record in records}
     return entry.verdict in verdicts and Verdict.PASS not in verdicts
 
 
-def _size_for(records: list[Record]) -> float | None:
-    """A power of ten that leaves room for other seeds and processors: 10 to 100 times the largest error."""
-    sizes = [record.size for record in records if record.size]
-    return float(f"1e{math.ceil(math.log10(max(sizes))) + 1}") if len(sizes) == len(records) else None
-
-
-def _reason_from(records: list[Record]) -> str:
-    if records[0].verdict is Verdict.PASS:
-        return _EXCEPTION
-    return _UNEXPLAINED + Counter(gist(record, limit=96) for record in records).most_common(1)[0][0]
-
-
 def _render(entry: Entry) -> str:
-    values = {**entry.selectors(), "verdict": entry.verdict.value, "reason": entry.reason}
-    if entry.size:
-        values["size"] = entry.size
-    if not entry.strict:
-        values["strict"] = False
-    return f"[[{TABLE}]]\n" + "".join(f"{key} = {tomlkit.item(value).as_string()}\n" for key, value in values.items())
+    values = {**entry.selectors(), "seen_in": entry.seen_in, "verdict": entry.verdict.value, "reason": entry.reason}
+    values |= {"size": entry.size, "strict": entry.strict and None}
+    return f"[[{TABLE}]]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in values.items() if value is not None)
+
+
+def _toml(value: object) -> str:
+    """A long list goes on several lines."""
+    text = tomlkit.item(value).as_string()
+    if not isinstance(value, list) or len(text) <= _LINE:
+        return text
+    lines = [""]
+    for item in (f"{_toml(each)}, " for each in value):
+        lines[-1:] = [lines[-1] + item] if len(lines[-1] + item) <= _LINE or not lines[-1] else [lines[-1], item]
+    return "[\n" + "".join(f"    {line.rstrip()}\n" for line in lines) + "]"
 
 
 def _split(block: str) -> tuple[str, str]:
@@ -224,7 +227,7 @@ def _comments_within(lines: str) -> str:
 
 def _apply(text: KnownText, plan: _Plan) -> KnownText:
     children = defaultdict(list)
-    for entry, parent in sorted(plan.added, key=lambda pair: (pair[0].op is None, pair[0].describe())):
+    for entry, parent in plan.added:
         children[parent].append(entry)
     kept = set(plan.kept)
     # The preamble is the first piece, so that comments always have a piece before them to stay with.

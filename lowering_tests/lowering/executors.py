@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
+from lowering_tests.records.wording import NOT_ALONE
 from lowering_tests.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -56,8 +57,8 @@ class _WorkerLost(Exception):
 class IsolatedExecutor:
     """Keeps one warm worker, and replaces it when it dies or hangs."""
 
-    def __init__(self, spec: str, options: Mapping[str, str], shortcuts: bool, timeout: float) -> None:
-        self._spec, self._timeout = spec, timeout
+    def __init__(self, spec: str, options: Mapping[str, str], shortcuts: bool, timeout: float, echo: bool) -> None:
+        self._spec, self._timeout, self._echo = spec, timeout, echo
         self._greeting = [*sys.path, str(_WORKER_SCRIPT.parents[2])], spec, dict(options), shortcuts
         # Tests may change directory, and a relative path to a backend must still hold after a crash.
         self._start_folder = os.getcwd()
@@ -94,13 +95,14 @@ class IsolatedExecutor:
             message = str(lost)
             # The crash stays the verdict either way: it is the backend's, and no other record would show it.
             if lost.verdict == Verdict.CRASH and was_used and retry and self.run(job).failure != Verdict.CRASH:
-                message += "\nit does not recur in a new process, so an earlier check may have corrupted the backend"
+                message += f"\n{NOT_ALONE}"
             return Outcome(failure=lost.verdict, message=message)
         except BaseException:
             # Its answer would be taken for the next job's.
             self._stop()
             raise
-        sys.stdout.write(self._new_output())
+        output = self._new_output()
+        sys.stdout.write(output * self._echo)
         return outcome
 
     def close(self) -> None:

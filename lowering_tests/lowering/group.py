@@ -176,7 +176,7 @@ class Group:
     @property
     def adapted(self) -> dict[str, set[str]]:
         """What the adapter did in the vendor's place, by the name of the source."""
-        by_position = self._backend.adapted(self._compiled) if self._compiled else {}
+        by_position = self._backend.adapted(self._graph, self._compiled) if self._compiled else {}
         return {self.sources[position].name: set(deeds) for position, deeds in by_position.items() if deeds}
 
     def touched(self, before: Sequence[Any], after: Sequence[Any]) -> list[int]:

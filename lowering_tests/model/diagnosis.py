@@ -9,6 +9,7 @@ from lowering_tests.engine import shrink
 from lowering_tests.engine.case import Result
 from lowering_tests.engine.wording import problem_text
 from lowering_tests.lowering.job import Outcome
+from lowering_tests.model.lookalikes import lookalikes
 from lowering_tests.model.trials import Bench, Progress, Trial
 from lowering_tests.verdicts import Verdict
 
@@ -26,6 +27,8 @@ class Diagnosis:
     #: Ops, and sets of ops, that the backend gets wrong, fails on or declines.
     blamed: list[Trial] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: Whether the model is right once the blamed ops are left in eager.
+    is_explained: bool = False
 
 
 def _is_broken(result: Result) -> bool:
@@ -67,7 +70,7 @@ class Investigation:
         placed = next((result.outcome for result in self._runs if _finished(result)), None)
         order = {node: position for position, node in enumerate(alone)}
         blamed = sorted(self._blamed, key=lambda trial: order[trial.piece.nodes[0]])
-        return Diagnosis(whole, alone, placed, blamed, self._notes)
+        return Diagnosis(whole, alone, placed, blamed, self._notes, not _is_broken(latest))
 
     def _run_whole(self) -> Result:
         self._progress("the model without the failing ops" if self._in_eager else "the whole model", 0, None)
@@ -104,7 +107,7 @@ class Investigation:
         if not minimal:
             self._notes.append(f"the search ended after {shrink.MAX_TRIES} tries, so fewer ops may fail too")
         found = list(failing)
-        return found + [failing[0] for place in shrink.lookalikes(smallest, candidates) if fails(place)]
+        return found + [failing[0] for place in lookalikes(smallest, candidates) if fails(place)]
 
 
 def _finished(result: Result) -> bool:

@@ -58,7 +58,7 @@ def check_model(
     for warning in model.warnings:
         warnings.warn(warning, stacklevel=2)
     with _session_for(ambient, backend, backend_options) as run:
-        return examine(model, run, allowed, Path(out) if out else None)
+        return examine(model, run, allowed, Path(out) if out else None)[0]
 
 
 def _session_for(
@@ -70,7 +70,7 @@ def _session_for(
     return session.using(
         settings.backend if backend is None else backend,
         backend_options={**(settings.backend_options if backend is None else {}), **(options or {})},
-        **{name: getattr(settings, name) for name in ("seed", "timeout", "shortcuts", "isolation")},
+        **{name: getattr(settings, name) for name in ("seed", "timeout", "waive", "shortcuts", "isolation")},
     )
 
 
@@ -81,19 +81,19 @@ def examine(
     out: Path | None,
     progress: Progress = lambda *_: None,
     arguments: Sequence[str] = (),
-) -> ModelReport:
+) -> tuple[ModelReport, Ledger]:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(run.settings.seed)
         bench = Bench(model, run.engine)
         with Ledger(run, "model", arguments, out) as ledger:
             diagnosis = Investigation(bench, progress).run()
-            findings = Findings(model, bench, diagnosis, run.backend.name, allow)
+            findings = Findings(model, bench, diagnosis, run, allow)
+            _write_records(findings, ledger, run)
             if ledger.writer:
-                _write_records(findings, ledger, run)
                 trials = [*diagnosis.alone.values(), *findings.culprits]
                 NodeFiles(bench, ledger.writer, findings.culprits).write(trials, progress)
                 _write_report(findings.report, ledger.writer)
-    return findings.report
+    return findings.report, ledger
 
 
 def _write_records(findings: Findings, ledger: Ledger, run: session.Session) -> None:
@@ -101,7 +101,7 @@ def _write_records(findings: Findings, ledger: Ledger, run: session.Session) -> 
     firsts = {trial.piece.signature: trial for trial in reversed(findings.culprits)}
     shown = [trial.result for trial in firsts.values() if bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES]
     for result, record in findings.records.items():
-        ledger.add(record, run.reproducer(result, record) if result in shown else None)
+        ledger.add(record, run.reproducer(result, record) if ledger.writer and result in shown else None)
         if result.in_company:
             ledger.add(shared_compile_record(result.in_company, record))
 

@@ -18,11 +18,15 @@ from lowering_tests.model.report import Call, Culprit, ModelReport, OpCount
 from lowering_tests.model.target import Model
 from lowering_tests.model.trials import Bench, Trial
 from lowering_tests.records.record import Record
+from lowering_tests.run.session import Session
 from lowering_tests.verdicts import Placement, Verdict, combine_placements
 
 
 class Findings:
-    def __init__(self, model: Model, bench: Bench, diagnosis: Diagnosis, backend: str, allow: Collection[Verdict]):
+    def __init__(self, model: Model, bench: Bench, diagnosis: Diagnosis, run: Session, allow: Collection[Verdict]):
+        backend = run.backend.name
+        for trial in diagnosis.blamed:
+            trial.result = run.engine.explain(trial.result)
         self._bench, self._diagnosis, self._backend = bench, diagnosis, backend
         self._varying = depends_on_inputs(model.program.graph)
         self._calls = {node: self._call(node, trial) for node, trial in diagnosis.alone.items()}
@@ -41,7 +45,12 @@ class Findings:
             trial.result: self._in_the_model(trial) for trial in (*diagnosis.alone.values(), *diagnosis.blamed)
         }
 
-        verdicts = {record.verdict for record in self.records.values()}
+        for result, record in self.records.items():
+            run.waive(result, record)
+        if self.culprits and whole.verdict.is_failure and whole.verdict != Verdict.FALLBACK:
+            # A large model nearly always has some trait, such as an infinity in a mask. Its culprits decide.
+            whole.waived = all(self.records[trial.result].waived for trial in self.culprits) and diagnosis.is_explained
+        verdicts = {record.verdict for record in self.records.values() if not record.waived}
         calls = list(self._calls.values())
         self.report = ModelReport(
             model=model.name,

@@ -21,6 +21,7 @@ from lowering_tests.oracle.compare import Comparison, Tolerance, compare
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.symptom import Kind, Symptom
+from lowering_tests.oracle.traits import traits_of, wraps
 
 _DERIVED = Tolerance()
 # If two draws differ in so many elements, three are the same by chance less than once in 10**9 times.
@@ -48,6 +49,7 @@ class Expectation:
         self._nodes = [*program.outputs, *program.placeholders]
         self._random_arguments: dict[Node, dict[str, Any]] = {}
         self._open_calls: dict[Node, str] = {}
+        self._wraps = False
         #: How the captured graph alone, with no backend, differs from the module.
         self.capture_problem: str | None = None
         try:
@@ -64,6 +66,7 @@ class Expectation:
 
     def _step(self, filler: int, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
         known = facts(node)
+        self._wraps = self._wraps or wraps(node, args, kwargs)
         if known.open_because and (reason := known.open_because(bind(node.target, args, kwargs))):  # type: ignore[arg-type]
             self._open_calls[node] = reason
         if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
@@ -115,6 +118,19 @@ class Expectation:
     def draws_random_numbers(self) -> bool:
         return bool(self._random_arguments)
 
+    @functools.cached_property
+    def traits(self) -> set[str]:
+        own = {"int_overflow": self._wraps, "random": self.draws_random_numbers}
+        return traits_of(self.program, self.inputs, self.values) | {name for name, holds in own.items() if holds}
+
+    def has_one_answer(self, position: int) -> bool:
+        """Like `is_specified`, and not an order of ties either."""
+        node = self._nodes[position]
+        ordered = unspecified.unsorted_dim(node, self.values) is not None or unspecified.ordering_rule(
+            node, self.values
+        )
+        return self.is_specified(position) and not ordered
+
     def is_specified(self, position: int) -> bool:
         """Whether every right backend gives this result the same values."""
         return (
@@ -164,7 +180,7 @@ class Expectation:
                 else:
                     comparison = self._compare(position, got, outputs, limits, others)
             except unspecified.Violation as violation:
-                comparison = Comparison(Symptom(Kind.PROPERTY, detail=str(violation)))
+                comparison = Comparison(Symptom(Kind.PROPERTY, detail=violation.args[0], condition=violation.args[1]))
             if position >= len(self.program.outputs) and not self.program.mutates:
                 comparison.budget_used = None
             judgement.add(position, self.label(position), comparison)
@@ -239,7 +255,7 @@ class Expectation:
             limits = self.budget_at(position, tolerance, thorough=False)
             if limits.any_shape:
                 return f"rounding decides the shape of {self._name(position)}"
-            if unspecified.unsorted_dim(node, self.values) is not None or unspecified.ordering_rule(node, self.values):
+            if not self.has_one_answer(position):
                 limits = replace(limits, undecided=None)
             if limits.undecided is not None and limits.undecided.all():
                 undecided += 1

@@ -1,6 +1,5 @@
 """How far a right kernel's rounding can move one call: not at all, once, or many times over."""
 
-from lowering_tests.opnames import SHAPE_OPS
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, op_name
 from lowering_tests.graph.tensors import tensors_in
+from lowering_tests.opnames import SHAPE_OPS
 
 # Half types get fewer units: their kernels compute in float32 and round once, and each unit is large.
 _UNITS = {torch.float16: 4, torch.bfloat16: 2}

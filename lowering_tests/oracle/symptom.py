@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from lowering_tests.records.wording import without_particulars
+
 
 class Kind(StrEnum):
     VALUES = "values"
@@ -47,6 +49,15 @@ class Symptom:
     allowed: float | None = None
     #: The largest error: in budgets for floats, and as it is for integers. None if it is no matter of degree.
     size: float | None = None
+
+    #: For a missing property: a Python condition on `actual` and `expected` that every right result meets.
+    condition: str = ""
+
+    @property
+    def signature(self) -> str:
+        """The same for two symptoms that differ only in sizes and values."""
+        types = [self.got, self.expected] if self.kind == Kind.DTYPE else []
+        return without_particulars(" ".join([self.kind, self.place, self.detail, *types]))
 
     def __str__(self) -> str:
         if self.total:

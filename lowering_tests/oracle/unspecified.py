@@ -17,7 +17,10 @@ _FALSE_ALARM_ODDS = 1e9
 
 
 class Violation(Exception):
-    """A result lacks a property that every right one has."""
+    """A result lacks a property that every right one has.
+
+    It takes the words, and the property as a Python condition on `actual` and `expected`, for a reproducer.
+    """
 
 
 #: Takes a result of the right shape and type, and the backend's value of each output node. Raises `Violation`, or
@@ -96,14 +99,17 @@ def ordering_rule(output: Node, eager: Values) -> Rule | None:
 
     def rule(got: Tensor, outputs: Values) -> tuple[Tensor, Tensor]:
         if ((got < 0) | (got >= source.shape[dim])).any():
-            raise Violation(f"an index lies outside a dimension of size {source.shape[dim]}")
+            raise Violation(
+                f"an index lies outside a dimension of size {source.shape[dim]}",
+                f"0 <= actual.min() and actual.max() < {source.shape[dim]}",
+            )
         if got.dim() == source.dim() and (got.sort(dim).values.diff(dim=dim) == 0).any():
-            raise Violation("an index is given twice")
+            raise Violation("an index is given twice", f"actual.sort({dim}).values.diff(dim={dim}).all()")
         if not unsorted:
             return picked(got), picked(expected)
         values = _sibling(node, 0, outputs)
         if values is not None and values.shape == got.shape and not _near(values, picked(got)).all():
-            raise Violation("the values are not the ones at the indices")
+            raise Violation("the values are not the ones at the indices", "torch.equal(actual, expected)")
         return picked(got).sort(dim).values, picked(expected).sort(dim).values
 
     return rule
@@ -123,17 +129,21 @@ def _follows(got: Tensor, cdf: Callable[[Tensor], Tensor], name: str, coarseness
     if not got.numel():
         return
     if not got.isfinite().all():
-        raise Violation(f"values drawn from {name} are not all finite")
+        raise Violation(f"values drawn from {name} are not all finite", "actual.isfinite().all()")
     ordered = got.flatten().double().sort().values
     distance = (cdf(ordered) - (torch.arange(len(ordered)) + 0.5) / len(ordered)).abs().max().item()
     if distance > _margin(len(ordered)) + coarseness:
-        raise Violation(f"the values do not follow {name}: their distribution is {distance:.2f} away from it")
+        quantiles = "(actual.flatten().sort().values.double() - expected.flatten().sort().values).abs().median()"
+        raise Violation(
+            f"the values do not follow {name}: their distribution is {distance:.2f} away from it",
+            f"{quantiles} < {_margin(len(ordered)):.2g} * expected.double().std()",
+        )
 
 
 def _uniform(low: float, high: float) -> Rule:
     def rule(got: Tensor, _: Values) -> None:
         if ((got < low) | (got >= high)).any():
-            raise Violation(f"values lie outside [{low}, {high})")
+            raise Violation(f"values lie outside [{low}, {high})", f"{low} <= actual.min() and actual.max() < {high}")
         coarseness = torch.finfo(got.dtype).eps if got.is_floating_point() else 1 / (high - low)
         _follows(got, lambda values: (values - low) / (high - low), f"a uniform on [{low}, {high})", coarseness)
 
@@ -147,7 +157,10 @@ def _normal(mean: float, std: float) -> Rule:
         margin = math.sqrt(2) * _margin(got.numel())
         variance = ((got.double() - mean) / std).square().mean().item()
         if abs(variance - 1) > 2 * margin * (1 + margin) + 2 * torch.finfo(got.dtype).eps:
-            raise Violation(f"the values' standard deviation is {math.sqrt(variance) * std:.3g}, not {std:g}")
+            raise Violation(
+                f"the values' standard deviation is {math.sqrt(variance) * std:.3g}, not {std:g}",
+                f"abs(actual.double().std() / {std} - 1) < {margin:.2g}",
+            )
 
     return rule
 
@@ -155,16 +168,24 @@ def _normal(mean: float, std: float) -> Rule:
 def _permutation(got: Tensor, _: Values) -> None:
     ordered = torch.arange(len(got)).to(got.dtype)
     if not torch.equal(got.sort().values, ordered):
-        raise Violation(f"the values are no permutation of 0 to {len(got) - 1}")
+        raise Violation(
+            f"the values are no permutation of 0 to {len(got) - 1}",
+            "torch.equal(actual.sort().values, expected.sort().values)",
+        )
     fixed_points = int((got == ordered).sum())
     if math.factorial(min(fixed_points, 20)) > _FALSE_ALARM_ODDS:
-        raise Violation(f"{fixed_points} of {len(got)} values are left in place")
+        raise Violation(
+            f"{fixed_points} of {len(got)} values are left in place", "(actual == actual.sort().values).sum() < 13"
+        )
 
 
 def _share_kept(kept: Tensor, p: float) -> None:
     share = kept.double().mean().item()
     if kept.numel() and abs(share - (1 - p)) > (_margin(kept.numel()) if 0 < p < 1 else 0):
-        raise Violation(f"{share:.0%} of the elements are kept, where p={p} keeps {1 - p:.0%}")
+        raise Violation(
+            f"{share:.0%} of the elements are kept, where p={p} keeps {1 - p:.0%}",
+            f"abs((actual != 0).double().mean() - {1 - p:g}) <= {_margin(kept.numel()) * (0 < p < 1):.2g}",
+        )
 
 
 def _dropout(node: Node, source: Tensor, p: float) -> Rule:
@@ -172,11 +193,16 @@ def _dropout(node: Node, source: Tensor, p: float) -> Rule:
         kept = _near(got, source.double() * (1 / (1 - p) if p < 1 else 0.0))
         dropped = (got == 0) | (got.isnan() & ~source.isfinite())
         if not (kept | dropped).all():
-            raise Violation(f"an element is neither 0 nor the input over {1 - p:g}")
+            raise Violation(
+                f"an element is neither 0 nor the input over {1 - p:g}",
+                "torch.allclose(actual * (expected != 0), expected * (actual != 0), rtol=0.01)"
+                if p < 1
+                else "not actual.any()",
+            )
         clear = kept != dropped
         mask = _sibling(node, 1, outputs)
         if mask is not None and mask.shape == kept.shape and (mask.bool() != kept)[clear].any():
-            raise Violation("the mask does not say which elements were kept")
+            raise Violation("the mask does not say which elements were kept", "")
         _share_kept(kept[clear], p)
 
     return rule

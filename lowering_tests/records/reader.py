@@ -27,12 +27,13 @@ _HEADER_TYPES: dict[str, Any] = {
 }
 _RECORD_TYPES: dict[str, Any] = {
     **dict.fromkeys(("test", "capture", "dtype", "message"), str),
-    **dict.fromkeys(("ops", "captured_ops", "adapted"), list),
-    **dict.fromkeys(("known", "repro", "former_dtype"), str | None),
+    **dict.fromkeys(("ops", "captured_ops", "adapted", "other_causes"), list),
+    **dict.fromkeys(("known", "repro", "former_dtype", "cause", "example"), str | None),
     "call": int,
     "budget_used": float | int | None,
     "tolerance_values": dict,
     "symptom": dict | None,
+    "traits": list | None,
 }
 
 
@@ -85,6 +86,10 @@ class Run:
         words = [f"{key}={value}" for key, value in sorted((self.header.get("backend_options") or {}).items())]
         command = self.header.get("command", "run")
         return ", ".join(words if command == "run" else [str(command), *words])
+
+    def reproducer_path(self, record: Record) -> str | None:
+        owners = (folder for folder in self.folders if any(record is each for each in folder.records))
+        return str(next(owners).path / record.repro) if record.repro else None
 
     def distinct(self, key: str) -> list[Any]:
         """The values that a key of `run.json` has across the folders."""

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from lowering_tests.traits import EDGES
 from lowering_tests.verdicts import Placement, Verdict
 
 #: The `kind` of a record about a case that is right alone and wrong in a compile that it shared. It fails no gate.
 SHARED_COMPILE = "shared_compile"
+#: Between the parts of a `cause` that takes two hypotheses.
+CAUSE_SEPARATOR = "; "
 
 
 @dataclass
@@ -51,6 +54,30 @@ class Record:
     adapted: list[str] = field(default_factory=list)
     #: For a mismatch: the `kind` of difference, and its `size` or None.
     symptom: dict[str, Any] | None = None
+
+    #: What is unusual about the case. None in the records of a release that did not say.
+    traits: list[str] | None = None
+    #: The hypothesis under which eager gives the backend's wrong result, and any others that fit as well.
+    cause: str | None = None
+    other_causes: list[str] = field(default_factory=list)
+    #: The failure in one line, on the reproducer's inputs, and whether those were made as small as they can be.
+    example: str | None = None
+    shrunk: bool = False
+    #: It fails on something that the backend does not promise, and so fails no run.
+    waived: bool = False
+
+    @property
+    def causes(self) -> list[list[str]]:
+        """Each explanation that fits, as its parts."""
+        return [each.split(CAUSE_SEPARATOR) for each in (self.cause, *self.other_causes) if each]
+
+    @property
+    def is_ordinary(self) -> bool:
+        return EDGES.keys().isdisjoint(self.traits or ())
+
+    @property
+    def is_expected(self) -> bool:
+        return self.waived or self.known is not None
 
     @property
     def size(self) -> float | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from lowering_tests.records.record import Record
+from lowering_tests.verdicts import Verdict
 
 
 def count(number: int, singular: str, plural: str | None = None) -> str:
@@ -40,3 +41,30 @@ def check_name(record: Record) -> str:
     if record.call:
         details.append(f"call {record.call}")
     return f"{record.test} ({', '.join(details)})" if details else record.test
+
+
+_PARTICULARS = re.compile(r"\[[^\[\]]*\]|\([-\d, ]*\)|\{[^{}]*\}|0x[\da-f]+|-?\d[\d.e+-]*")
+#: Ends the message of a crash that the check alone does not cause.
+NOT_ALONE = "it does not recur in a new process, so an earlier check may have corrupted the backend"
+
+
+def without_particulars(text: str) -> str:
+    """The text with `#` for its numbers and shapes."""
+    return re.sub(r"(#\W*)+", "# ", _PARTICULARS.sub("#", text))
+
+
+def complaint(verdict: Verdict, message: str) -> str:
+    """What a backend's exception or death has in common with others of its kind."""
+    lines = message.splitlines() or [""]
+    first = lines[0].partition(";")[0] if verdict in (Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT) else lines[0]
+    return " ".join([without_particulars(first)[:200], *(line for line in lines if line.startswith("(raised at"))])
+
+
+_NAME = r"""[^\s/'"<>:,()]"""
+# Folders may have spaces in their names. A slash after a word or a bracket is a division, a URL or a relative path.
+_ABSOLUTE_PATH = re.compile(rf"(?<![\w/.<)\]*~-])(?:/{_NAME}+(?:(?: {_NAME}+){{1,3}}(?=/))?)+/({_NAME}*)")
+
+
+def without_paths(text: str) -> str:
+    """For what is shared with others: an absolute path keeps only its last name."""
+    return _ABSOLUTE_PATH.sub(lambda found: f".../{found[1]}", text)

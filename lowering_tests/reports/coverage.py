@@ -7,6 +7,7 @@ from enum import StrEnum
 from lowering_tests.opnames import canonical, is_foldable
 from lowering_tests.records.record import Record
 from lowering_tests.reports.opsets import Target
+from lowering_tests.traits import EDGES
 from lowering_tests.verdicts import CAPTURES, DTYPES, Placement, Verdict
 
 
@@ -20,9 +21,15 @@ class Status(StrEnum):
     UNTESTED = "untested"
 
 
-MEANINGS = {
+#: How a `wrong` or `error` op is shown if it works on every ordinary input.
+EDGE = "edge"
+#: As a filter: the checks with none of the unusual traits.
+ORDINARY = "ordinary"
+#: In the order in which they are shown.
+MEANINGS: dict[str, str] = {
     Status.RIGHT: "lowered and right in every check",
     Status.PARTIAL: "lowered in some checks only, or in part; never wrong",
+    EDGE: "right on ordinary inputs; wrong, or raises, only on unusual ones such as NaN",
     Status.FALLBACK: "runs, but never on the backend's own kernels",
     Status.UNSUPPORTED: "the backend declines it",
     Status.ERROR: "raises, crashes or hangs in some check",
@@ -30,7 +37,7 @@ MEANINGS = {
     Status.UNTESTED: "no check proves anything about it",
 }
 #: For those who cannot see colours, and for Markdown.
-SYMBOLS = dict(zip(Status, "✓◐↓∅!✗·", strict=True))
+SYMBOLS = dict(zip(MEANINGS, "✓◐△↓∅!✗·", strict=True))
 
 _BY_VERDICT = {
     Verdict.MISMATCH: Status.WRONG,
@@ -40,23 +47,46 @@ _BY_VERDICT = {
 
 
 class Tally:
-    """How many checks had each outcome, by capture and dtype."""
+    """How many checks had each outcome, by capture, dtype and traits."""
 
-    def __init__(self, cells: Counter[tuple[str, str, Status]] | None = None) -> None:
+    def __init__(self, cells: Counter[tuple[str, str, tuple[str, ...], Status]] | None = None) -> None:
         self.cells = cells or Counter()
 
-    def only(self, capture: str | None = None, dtype: str | None = None) -> "Tally":
-        fitting = {cell: n for cell, n in self.cells.items() if capture in (None, cell[0]) and dtype in (None, cell[1])}
-        return Tally(Counter(fitting))
+    def only(self, capture: str | None = None, dtype: str | None = None, trait: str | None = None) -> "Tally":
+        """`trait` may also be `ORDINARY`."""
+
+        def has(traits: tuple[str, ...]) -> bool:
+            return trait is None or trait in traits or (trait == ORDINARY and EDGES.keys().isdisjoint(traits))
+
+        fitting = (
+            cell for cell in self.cells if capture in (None, cell[0]) and dtype in (None, cell[1]) and has(cell[2])
+        )
+        return Tally(Counter({cell: self.cells[cell] for cell in fitting}))
+
+    @property
+    def fails_only_on(self) -> list[str]:
+        """If it is wrong or raises, but works on ordinary inputs: the unusual traits of the checks that fail."""
+        broken = (Status.WRONG, Status.ERROR)
+        ordinary = self.only(trait=ORDINARY)
+        if self.status not in broken or ordinary.status in broken or not ordinary.outcomes[Status.RIGHT]:
+            return []
+        return sorted(
+            {trait for *_, traits, outcome in self.cells if outcome in broken for trait in traits if trait in EDGES}
+        )
+
+    @property
+    def look(self) -> str:
+        """The status as people are shown it."""
+        return EDGE if self.fails_only_on else self.status
 
     @property
     def dtypes(self) -> list[str]:
-        return in_dtype_order(dtype for _, dtype, _ in self.cells)
+        return in_dtype_order(dtype for _, dtype, *_ in self.cells)
 
     @property
     def outcomes(self) -> Counter[Status]:
         found: Counter[Status] = Counter()
-        for (_, _, outcome), number in self.cells.items():
+        for (*_, outcome), number in self.cells.items():
             found[outcome] += number
         return found
 
@@ -142,7 +172,7 @@ class Coverage:
     def _add(self, record: Record, op: str) -> None:
         def note(tally: Tally, outcome: Status) -> None:
             if outcome is not Status.RIGHT or not _is_pattern(record) or tally.cells:
-                tally.cells[record.capture, record.dtype, outcome] += 1
+                tally.cells[record.capture, record.dtype, tuple(record.traits or ()), outcome] += 1
 
         overloads = record.overloads.get(op, {})
         if outcome := _outcome(record, op, record.placement.get(op)):

@@ -1,10 +1,12 @@
 """What changed between two runs."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lowering_tests.errors import UsageError
+from lowering_tests.findings import Finding, findings_of
 from lowering_tests.records.reader import Run
 from lowering_tests.records.record import Record
 from lowering_tests.reports.coverage import is_lowered
@@ -22,6 +24,8 @@ _SEVERITY = {
     Verdict.CRASH: 4,
     Verdict.MISMATCH: 5,
 }
+# So does an error that grows this many times.
+_GROWTH = 100
 
 
 @dataclass
@@ -35,6 +39,10 @@ class Diff:
     proves_something: bool = False
     #: Whether both runs derived their budgets by the same rule.
     same_budgets: bool = True
+    new_findings: list[Finding] = field(default_factory=list)
+    #: Those that were there before, and now fail more checks, or fail them worse.
+    worse_findings: list[Finding] = field(default_factory=list)
+    fixed_findings: list[Finding] = field(default_factory=list)
     #: The old check is None where the check is new too.
     new_failures: list[tuple[Record | None, Record]] = field(default_factory=list)
     worse: list[Pair] = field(default_factory=list)
@@ -85,7 +93,7 @@ def compare(old: Run, new: Run) -> Diff:
             _compare_checks(diff, earlier, record)
             continue
         diff.added.append(record)
-        if record.verdict.is_failure and (record.known is None or record.capture == "none"):
+        if record.verdict.is_failure and (not record.is_expected or record.capture == "none"):
             diff.new_failures.append((None, record))
     # A test that is skipped as a whole leaves one record in place of all its checks.
     skipped = {r.test: r for r in diff.added if r.capture == "none" and r.verdict is Verdict.SKIPPED}
@@ -98,8 +106,33 @@ def compare(old: Run, new: Run) -> Diff:
     diff.compared = len(pairs)
     diff.proves_something = any(record.verdict is not Verdict.SKIPPED for _, record in pairs)
     diff.same_budgets = old.distinct("budget_rule") == new.distinct("budget_rule")
-    diff.drift = find_drift(pairs, repeatable) if diff.same_budgets else []
+    # Two backends round differently, and either may use any share of a budget.
+    diff.drift = find_drift(pairs, repeatable) if diff.same_budgets and old.backend == new.backend else []
+    if diff.same_budgets and repeatable and old.backend == new.backend:
+        diff.worse += [
+            (was, now)
+            for was, now in pairs
+            if was.size
+            and now.verdict is was.verdict
+            and not now.waived
+            and (now.size or math.inf) > _GROWTH * was.size
+        ]
+    _find_changed_findings(diff, old, new)
     return diff
+
+
+def _find_changed_findings(diff: Diff, old: Run, new: Run) -> None:
+    """By what became of their checks, since an old run may have no causes to compare."""
+    appeared = {id(record) for _, record in diff.new_failures}
+    grew = {id(record) for _, record in diff.worse}
+    fixed, gone = {id(record) for record, _ in diff.fixes}, set(map(id, diff.removed))
+    for finding in findings_of(new.records):
+        checks = set(map(id, finding.records))
+        if checks & (appeared | grew):
+            (diff.new_findings if checks <= appeared else diff.worse_findings).append(finding)
+    for finding in findings_of(old.records):
+        if (checks := set(map(id, finding.records)) - gone) and checks <= fixed:
+            diff.fixed_findings.append(finding)
 
 
 def _changed_settings(old: Run, new: Run) -> Iterator[tuple[str, object, object]]:
@@ -122,6 +155,8 @@ def _compare_checks(diff: Diff, old: Record, new: Record) -> None:
             else:
                 changes = diff.other_changes if old.verdict.is_failure else diff.now_skipped
             changes.append((old, new))
+        elif new.waived:
+            diff.other_changes.append((old, new))
         elif not old.verdict.is_failure:
             diff.new_failures.append((old, new))
         else:

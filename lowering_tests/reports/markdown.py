@@ -3,22 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from lowering_tests.records.record import Record
-from lowering_tests.records.wording import check_name, count, gist, printable
+from lowering_tests.records.wording import check_name, count, printable, without_paths
 from lowering_tests.reports.coverage import MEANINGS, SYMBOLS, Status, Tally
 from lowering_tests.reports.summary import Summary, all_ops
 from lowering_tests.verdicts import Verdict
 
-# Hosts limit a comment's length, and the page has every failure.
-_FAILURES_SHOWN = 24
-_GRAVEST_FIRST = (
-    Verdict.MISMATCH,
-    Verdict.CRASH,
-    Verdict.TIMEOUT,
-    Verdict.ERROR,
-    Verdict.UNSUPPORTED,
-    Verdict.FALLBACK,
-)
+# Hosts limit a comment's length, and the page has every finding.
+_FINDINGS_SHOWN = 24
 
 
 def render_markdown(summaries: list[Summary]) -> str:
@@ -28,9 +19,9 @@ def render_markdown(summaries: list[Summary]) -> str:
         for summary in summaries
         for problem in summary.run.problems
     ]
-    parts.append("\n".join(f"- {SYMBOLS[status]} {status}: {MEANINGS[status]}" for status in Status))
+    parts.append("\n".join(f"- {SYMBOLS[status]} {status}: {MEANINGS[status]}" for status in MEANINGS))
     if any(summary.unexpected for summary in summaries):
-        parts += ["## Failures that are not known", *_failures(summaries)]
+        parts += ["## Findings that are not known", *_findings(summaries)]
     rows = [[_code(op), *(_cell(summary.tallies.get(op)) for summary in summaries)] for op in all_ops(summaries)]
     parts += ["## Support table", "Each cell gives the checks that are lowered and right, out of those that count."]
     parts.append(_table(["Op", *(_text(summary.run.label) for summary in summaries)], rows))
@@ -41,34 +32,41 @@ def _headline(summaries: list[Summary]) -> str:
     rows = [
         [
             _text(summary.run.label),
-            *(str(summary.statuses[status]) for status in Status),
+            *(str(summary.statuses[status]) for status in MEANINGS),
             f"{summary.verdicts[Verdict.PASS]:,} of {summary.verdicts[Verdict.PASS] + len(summary.failures):,}",
         ]
         for summary in summaries
     ]
-    return _table(["Backend", *(f"{SYMBOLS[status]} {status}" for status in Status), "Checks passed"], rows, "--:")
+    return _table(["Backend", *(f"{SYMBOLS[status]} {status}" for status in MEANINGS), "Checks passed"], rows, "--:")
 
 
-def _failures(summaries: list[Summary]) -> list[str]:
-    failing = [summary for summary in summaries if summary.unexpected]
-    rows = []
-    for summary in failing:
-        one_of_a_kind: dict[object, Record] = {}
-        for record in sorted(summary.unexpected, key=lambda record: _GRAVEST_FIRST.index(record.verdict)):
-            one_of_a_kind.setdefault((record.verdict, *(record.ops or [record.test])), record)
-        for record in list(one_of_a_kind.values())[: max(1, _FAILURES_SHOWN // len(failing))]:
-            rows.append([_text(summary.run.label), _code(check_name(record)), record.verdict, _code(gist(record))])
-    total = count(sum(len(summary.unexpected) for summary in failing), "failed check")
+def _findings(summaries: list[Summary]) -> list[str]:
+    news = {
+        summary: [each for each in summary.findings if not each.is_expected]
+        for summary in summaries
+        if summary.unexpected
+    }
+    rows = [
+        [
+            _text(summary.run.label),
+            _code(without_paths(finding.title)),
+            finding.severity,
+            _code(without_paths(finding.example)[:200]),
+            _code(check_name(finding.witness)),
+        ]
+        for summary, findings in news.items()
+        for finding in findings[: max(1, _FINDINGS_SHOWN // len(news))]
+    ]
     return [
-        f"{len(rows)} of {total}, at most one for an op and verdict.",
-        _table(["Backend", "Check", "Verdict", "Message"], rows),
+        f"The worst {len(rows)} of {count(sum(map(len, news.values())), 'finding')}.",
+        _table(["Backend", "Finding", "Kind", "Example", "Check"], rows),
     ]
 
 
 def _cell(tally: Tally | None) -> str:
     if tally is None or not tally.cells:
         return SYMBOLS[Status.UNTESTED]
-    return f"{SYMBOLS[tally.status]} {tally.outcomes[Status.RIGHT]}/{tally.outcomes.total()}"
+    return f"{SYMBOLS[tally.look]} {tally.outcomes[Status.RIGHT]}/{tally.outcomes.total()}"
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]], alignment: str = "---") -> str:

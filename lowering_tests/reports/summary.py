@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from lowering_tests.findings import findings_of
 from lowering_tests.records.reader import Run
 from lowering_tests.reports.coverage import Coverage, Status
 from lowering_tests.reports.opsets import Target
@@ -12,12 +13,13 @@ class Summary:
         self.run = run
         self.coverage = Coverage(run.records)
         self.tallies = {op: self.coverage.tally(Target(op)) for op in self.coverage.ops}
-        #: How many ops have each status.
-        self.statuses = Counter(tally.status for tally in self.tallies.values())
+        #: How many ops have each `look`.
+        self.statuses = Counter(tally.look for tally in self.tallies.values())
         self.verdicts = Counter(record.verdict for record in run.records)
         self.failures = [record for record in run.records if record.verdict.is_failure]
-        #: The failures that no known-failure entry expects.
-        self.unexpected = [record for record in self.failures if record.known is None]
+        #: The failures that are neither known nor waived.
+        self.unexpected = [record for record in self.failures if not record.is_expected]
+        self.findings = findings_of([*run.records, *run.asides])
 
 
 def summarize_runs(runs: list[Run]) -> list[Summary]:

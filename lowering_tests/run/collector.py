@@ -12,7 +12,6 @@ import pytest
 from lowering_tests.errors import UsageError
 from lowering_tests.opnames import same_op
 from lowering_tests.records.record import Record
-from lowering_tests.records.wording import gist
 from lowering_tests.run.lifecycle import Ledger
 from lowering_tests.run.options import given
 from lowering_tests.run.selection import PACKAGE, SUITE
@@ -39,6 +38,7 @@ class Collector:
         self._finished_tests = self._passed_tests = 0
         self._failed_outside_checks = False
         self._backend = ""
+        self._has_updated = False
 
     @property
     def records(self) -> list[Record]:
@@ -164,7 +164,7 @@ class Collector:
                 return
             failures = [record for record in self.records if record.verdict.is_failure]
             if not any(record.capture == "none" or record.could_not_capture for record in failures):
-                session.exitstatus = pytest.ExitCode.OK
+                session.exitstatus, self._has_updated = pytest.ExitCode.OK, True
         elif full_run and (stale := self._run.known.unmatched(self.records)):
             self._notes += [f"{entry.describe()} matches no check; remove it" for entry in stale]
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -173,14 +173,29 @@ class Collector:
             stale = self._run.known.unmatched(self.records)
             self._notes += [f"{entry.describe()} matches no check in these paths" for entry in stale]
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
         from lowering_tests.run.summary import verdict_table
 
-        if self.records:
-            terminalreporter.write("\n" + verdict_table(self.records, colour=terminalreporter.hasmarkup))
-        for record in self._ledger.asides if self._ledger else ():
-            terminalreporter.write_line(f"note: {record.test}: {gist(record)}")
-        for note in self._notes:
-            terminalreporter.write_line(note)
-        if self._ledger and self._ledger.folder:
-            terminalreporter.write_line(f"run folder: {self._option('out')}")
+        # Our own command tells of failed checks as findings, where pytest would print a section for each.
+        brief = COMMAND_LINE in self._config.stash and self._config.option.verbose <= 0
+        failed = terminalreporter.stats.get("failed", [])
+        everything = list(failed)
+        failed[:] = [
+            report
+            for report in failed
+            if not (brief and (self._has_updated or getattr(report, "lowering_in_findings", False)))
+        ]
+        if not failed:
+            terminalreporter.stats.pop("failed", None)
+        yield
+        if everything:
+            terminalreporter.stats["failed"] = everything
+        if self._ledger and self.records:
+            terminalreporter.write("\n" + verdict_table(self.records, terminalreporter.hasmarkup, brief))
+        summary = self._ledger.summary(self._option("out")) if self._ledger else ""
+        for line in filter(None, [summary, *self._notes]):
+            terminalreporter.write_line(f"\n{line}")
+        if self._has_updated:
+            # pytest's last line would count the tests as failed, though the file now expects them.
+            terminalreporter.summary_stats = lambda: None

@@ -6,7 +6,7 @@ import unittest
 from collections.abc import Sequence
 
 from lowering_tests.engine.plan import Plan
-from lowering_tests.errors import CheckFailed
+from lowering_tests.errors import BackendFailed, CheckFailed
 from lowering_tests.records.record import Record
 from lowering_tests.run import session
 from lowering_tests.verdicts import Verdict
@@ -27,7 +27,8 @@ def enforce(plan: Plan) -> None:
         record = run.publish(result, call)
         objections.append((record, "" if result.is_mistake else run.objection(record)))
     if failures := [(record, objection) for record, objection in objections if objection is not None]:
-        raise CheckFailed(_describe(failures))
+        plain = not any(objection or record.could_not_capture for record, objection in failures)
+        raise (BackendFailed if plain else CheckFailed)(_describe(failures))
     # The plugin does the same once the test has ended, which lets the test's later calls run.
     if run.sink is None and objections and all(record.verdict == Verdict.SKIPPED for record, _ in objections):
         raise unittest.SkipTest(objections[0][0].message)

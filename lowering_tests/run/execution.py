@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from lowering_tests.errors import CheckFailed, summarize
+from lowering_tests.errors import BackendFailed, CheckFailed, summarize
 from lowering_tests.opnames import canonical
 from lowering_tests.records.record import Record
 from lowering_tests.run.collector import Collector
@@ -56,14 +56,15 @@ class Execution:
                 for record in self._run.records
             ]
         report.lowering_records, self._unsent = self._unsent, []  # type: ignore[attr-defined]
+        report.lowering_in_findings = isinstance(error, BackendFailed)  # type: ignore[attr-defined]
         report.lowering_test = self._run.test  # type: ignore[attr-defined]
         return report
 
     def _qualify_pass(self, item: pytest.Item, report: pytest.TestReport) -> None:
         """A test that checked nothing, or only met failures that were expected, has not passed."""
         records = self._run.records
-        if excused := [record for record in records if record.verdict.is_failure and record.known is not None]:
-            report.outcome, report.wasxfail = "skipped", f"{excused[0].verdict}: {excused[0].known}"
+        if excused := [record for record in records if record.verdict.is_failure and record.is_expected]:
+            report.outcome, report.wasxfail = "skipped", f"{excused[0].verdict}: {excused[0].known or 'waived'}"
         elif allowed := [
             record for record in records if record.verdict in self._run.settings.allow - {Verdict.SKIPPED}
         ]:

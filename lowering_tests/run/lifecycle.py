@@ -1,23 +1,31 @@
 """How every command's run starts, keeps its records, and ends."""
 
 import contextlib
+import os
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
+from lowering_tests.findings import findings_of
 from lowering_tests.known.file import KnownFailures
 from lowering_tests.records.record import SHARED_COMPILE, Record
+from lowering_tests.records.wording import count
 from lowering_tests.records.writer import RunWriter
+from lowering_tests.reports.findings_text import finding_lines, headline
 from lowering_tests.run.options import given, settings_from
 from lowering_tests.run.session import Session, activated
 
+_FINDINGS_SHOWN = 10
+
 
 @contextlib.contextmanager
-def started(options: Any) -> Iterator[Session]:
+def started(options: Any, echo: bool = True) -> Iterator[Session]:
     """The session that a command line asks for."""
     settings, path, updating = settings_from(options), given(options, "known"), bool(given(options, "update-known"))
+    settings.echo = echo
     registry.check_name(settings.backend)
     if updating and not path:
         raise UsageError("--update-known needs --known FILE")
@@ -46,6 +54,7 @@ class Ledger:
             "seed": run.settings.seed,
             "arguments": list(arguments),
             "shard": None,
+            "waives": sorted(run.waives),
             **header,
         }
         self.writer = RunWriter(folder, header) if folder else None
@@ -59,6 +68,29 @@ class Ledger:
         if self.writer:
             stages = {stage: round(seconds, 3) for stage, seconds in self._run.seconds_by_stage.items()}
             self.writer.finish(complete, seconds_by_stage=stages, **self.closing)
+
+    def summary(self, shown: str | None) -> str:
+        """The worst new findings, and where the rest are. `shown` is the folder as the user named it."""
+        allowed = self._run.settings.allow
+        failures = [record for record in self.records if record.verdict.is_failure]
+        news = [record for record in failures if not record.is_expected and record.verdict not in allowed]
+        findings = findings_of([*news, *self.asides])
+        lines = [headline(findings), ""] if findings else []
+        for number, finding in enumerate(findings[:_FINDINGS_SHOWN], 1):
+            lines += [
+                *finding_lines(finding, number, lambda each: each.repro and os.path.join(shown or "", each.repro)),
+                "",
+            ]
+        if rest := len(findings[_FINDINGS_SHOWN:]):
+            how = (
+                f"lowering-tests triage {shlex.quote(shown)}"
+                if shown
+                else "run with --out DIR, then lowering-tests triage DIR"
+            )
+            lines.append(f"For the other {count(rest, 'finding')}: {how}")
+        if waived := sum(record.waived for record in failures):
+            lines.append(f"{count(waived, 'failed check')} waived")
+        return "\n".join([*lines, *[f"run folder: {shown}"] * bool(shown)])
 
     def __enter__(self) -> "Ledger":
         return self

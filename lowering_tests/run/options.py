@@ -6,7 +6,8 @@ from typing import Any
 
 from lowering_tests import opnames
 from lowering_tests.engine.settings import DEFAULT_TIMEOUT, Settings, backend_from_environment
-from lowering_tests.errors import did_you_mean
+from lowering_tests.errors import UsageError, did_you_mean
+from lowering_tests.traits import MEANINGS, trait_names
 from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
 
 
@@ -45,6 +46,13 @@ def _shard(text: str) -> str:
     return text
 
 
+def _traits(text: str) -> str:
+    try:
+        return ",".join(sorted(trait_names(text)))
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _repeated(parse: Callable[[str], str], metavar: str, summary: str) -> dict[str, Any]:
     return {"action": "append", "type": parse, "metavar": metavar, "help": f"{summary}; may be repeated"}
 
@@ -73,6 +81,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "shard": {"type": _shard, "metavar": "I/N", "help": "only part I of N, counted from 1"},
     "timeout": {"type": _seconds, "metavar": "S", "help": "seconds that the backend gets for one check (default: 300)"},
     "allow": _repeated(_one_of([verdict.value for verdict in Verdict]), "VERDICT", "do not fail on this verdict"),
+    "waive": _repeated(_traits, "TRAIT", f"do not fail on cases with this trait: {', '.join(MEANINGS)}"),
     "known": {"metavar": "FILE", "help": "a TOML file of known failures"},
     "update-known": _flag("rewrite the --known file to explain this run"),
     "out": {"metavar": "DIR", "help": "write the records and reproducers to this run folder"},
@@ -108,6 +117,7 @@ def settings_from(namespace: Any) -> Settings:
         seed=given(namespace, "seed") or 0,
         timeout=given(namespace, "timeout") or DEFAULT_TIMEOUT,
         allow=frozenset(map(Verdict, several("allow"))),
+        waive=trait_names(several("waive")),
         shortcuts=not given(namespace, "no-shortcuts"),
         isolation=not given(namespace, "no-isolation"),
     )

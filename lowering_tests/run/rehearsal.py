@@ -5,6 +5,8 @@ their helper calls are captured and compiled together, and the real run of each 
 That runs a test's body twice, which only the built-in tests are known to bear.
 """
 
+import contextlib
+import io
 import unittest
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -48,7 +50,9 @@ class Rehearsal:
                     case(test.name).run(unittest.TestResult())
         finally:
             run.rehearsal = None
-        run.ahead = run.engine.look_ahead([case for cases in run.prepared.values() for case in cases])
+        # What a shared compile prints belongs to no test, and pytest is not capturing yet.
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            run.ahead = run.engine.look_ahead([case for cases in run.prepared.values() for case in cases])
 
     def _prepare(self, plan: "Plan") -> None:
         self._run.prepared[self._run.test, self._run.calls - 1] = plan.cases(self._run.settings)

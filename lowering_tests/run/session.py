@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 from lowering_tests.backends.registry import BackendInfo
 from lowering_tests.engine.check import Engine
 from lowering_tests.engine.settings import Settings
+from lowering_tests.findings import key_of, severity_of
 from lowering_tests.known.file import KnownFailures
 from lowering_tests.records.record import Record
+from lowering_tests.traits import trait_names
 from lowering_tests.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ class Session:
         self.prepared: dict[tuple[str, int], list[Case]] = {}
         self.ahead: Outcomes = {}
         self.seconds_by_stage: Counter[str] = Counter()
+        self._shrunk: set[object] = set()
 
     @cached_property
     def backend(self) -> BackendInfo:
@@ -47,17 +50,34 @@ class Session:
     def begin_test(self, test: str) -> None:
         self.test, self.records, self.calls = test, [], 0
 
-    def publish(self, result: "Result", call: int = 0) -> Record:
-        """Makes the result a record of the current test, and hands that on."""
-        from lowering_tests.engine.judge import whole_compile
-        from lowering_tests.engine.wording import record_of, shared_compile_record
+    @property
+    def waives(self) -> frozenset[str]:
+        return trait_names(self.settings.waive) | self.backend.waives
+
+    def record(self, result: "Result", call: int = 0) -> Record:
+        """The result as a record of the current test, which says whether its failure is expected."""
+        from lowering_tests.engine.wording import record_of
 
         record = record_of(result, self.test, self.backend.name, call)
         entry = self.known.entry_for(record) if self.known and not result.is_mistake else None
         if entry and entry.verdict == record.verdict and entry.accepts(record):
             record.known = entry.reason
-        self.seconds_by_stage.update(result.case.seconds)
+        self.waive(result, record)
+        return record
+
+    def waive(self, result: "Result", record: Record) -> None:
+        can_be = result.outcome and record.verdict.is_failure and record.verdict not in (Verdict.CRASH, Verdict.TIMEOUT)
+        record.waived = bool(can_be and self.waives.intersection(record.traits or ()))
+
+    def publish(self, result: "Result", call: int = 0) -> Record:
+        """Explains the result if it is a failure, makes it a record of the current test, and hands that on."""
+        from lowering_tests.engine.judge import whole_compile
+        from lowering_tests.engine.wording import shared_compile_record
+
+        result = self.engine.explain(result)
+        record = self.record(result, call)
         self.add(record, self.reproducer(result, record) if self.wants_reproducers else None)
+        self.seconds_by_stage.update(result.case.seconds)
         if result.in_company and self.sink:
             # Not among the test's own records, since it says nothing about the test.
             aside = shared_compile_record(result.in_company, record)
@@ -66,9 +86,18 @@ class Session:
         return record
 
     def reproducer(self, result: "Result", record: Record) -> str | None:
+        """Shrinking takes compiles, so it is done for the first check of each finding only."""
         from lowering_tests.emit.reproducer import write_reproducer
+        from lowering_tests.engine.wording import example_text
 
-        return write_reproducer(result, record, self.backend) if result.verdict.is_failure else None
+        if not result.verdict.is_failure:
+            return None
+        if (first := (key_of(record), severity_of(record))) not in self._shrunk:
+            self._shrunk.add(first)
+            with result.case.timed("shrink"):
+                result = self.engine.shrink(result)
+            record.example, record.shrunk = example_text(result), True
+        return write_reproducer(result, record, self.backend)
 
     def add(self, record: Record, reproducer: str | None = None) -> None:
         self.records.append(record)
@@ -81,6 +110,12 @@ class Session:
 
     def objection(self, record: Record) -> str | None:
         """Why this record fails its test, as a line to add to its message (maybe empty); None if it does not."""
+        if self.known and (refuted := self.known.refuted_by(record)):
+            return f"{refuted.describe()} expects that cause here: " + (
+                "it passes now, so update the entry" if record.verdict == Verdict.PASS else "it fails in another way"
+            )
+        if record.waived:
+            return None
         entry = self.known.entry_for(record) if self.known else None
         if entry is None:
             return "" if record.verdict.is_failure and record.verdict not in self.settings.allow else None

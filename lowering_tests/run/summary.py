@@ -12,8 +12,11 @@ from rich.text import Text
 from lowering_tests.records.record import Record
 from lowering_tests.verdicts import Verdict
 
+_MOST_ROWS = 24
 
-def verdict_table(records: Sequence[Record], colour: bool) -> str:
+
+def verdict_table(records: Sequence[Record], colour: bool, brief: bool) -> str:
+    """If it is `brief`, a long table has only its totals."""
     by_op: defaultdict[str, Counter[Verdict]] = defaultdict(Counter)
     for record in records:
         for op in record.ops or ["(outside any check)"]:
@@ -27,7 +30,10 @@ def verdict_table(records: Sequence[Record], colour: bool) -> str:
         style = "red" if verdict.is_failure else "green" if verdict == Verdict.PASS else "dim"
         table.add_column(verdict.value, footer=str(totals[verdict]), justify="right", style=style)
     # Ops with failures come last, where the eye lands.
-    for op in sorted(by_op, key=lambda op: (any(verdict.is_failure for verdict in by_op[op]), op)):
+    for op in sorted(
+        () if brief and len(by_op) > _MOST_ROWS else by_op,
+        key=lambda op: (any(verdict.is_failure for verdict in by_op[op]), op),
+    ):
         table.add_row(Text(op), *(str(by_op[op][verdict] or "") for verdict in columns))
 
     output = io.StringIO()

@@ -17,9 +17,8 @@ from lowering_tests.engine.request import Request
 from lowering_tests.errors import UsageError, summarize
 from lowering_tests.run.seeding import seed_everything
 from lowering_tests.run.session import Session
-from lowering_tests.scan import causes
-from lowering_tests.scan.causes import Cause
 from lowering_tests.scan.declaration import Sample, insist_on_eager
+from lowering_tests.scan.identities import Identity
 from lowering_tests.scan.spaces import Discarded
 from lowering_tests.scan.trial import Failure, Finding, Tally, attempt, is_excused, note
 from lowering_tests.verdicts import Verdict
@@ -100,7 +99,7 @@ def sweep(entry: Entry, tally: Tally, run: Session, examples: int) -> None:
             tally.discarded[str(reason)] += 1
         else:
             for result in note(results, tally, run):
-                _file(Failure(sample, result, Cause(causes.symptom(result), {})), tally, run)
+                _file(Failure(sample, result, Identity(result.signature, {}, causes=result.causes or ())), tally, run)
         lacks_op = tally.valid >= _REFUSALS and set(tally.verdicts) == {Verdict.UNSUPPORTED}
         if lacks_op or tally.valid == examples or (not tally.valid and tally.discarded.total() == examples):
             return
@@ -130,7 +129,7 @@ def _size(failure: Failure) -> int:
 def _file(failure: Failure, tally: Tally, run: Session) -> None:
     excused = is_excused(failure.result, run)
     for finding in tally.findings:
-        if finding.excused == excused and finding.explains(failure.cause):
+        if finding.excused == excused and finding.explains(failure.identity):
             finding.count += 1
             finding.failure = min(finding.failure, failure, key=_size)
             return

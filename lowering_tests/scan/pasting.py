@@ -49,7 +49,7 @@ def method(failure: Failure, declared: Declared | None) -> str:
         setup += ["other_sizes = [", indented([f"{_source(each)}," for each in others]), "]"]
     # Inside the method, so that it can be pasted alone.
     setup = [*helpers_for("".join([*setup, *inputs.values()])), *setup]
-    name = "_".join(re.findall(r"\w+", f"{result.verdict} {failure.cause.label}", re.ASCII))
+    name = "_".join(re.findall(r"\w+", f"{result.verdict} {failure.identity.label}", re.ASCII))
     return test_method(name, setup, inputs, result.case.request, ["extra_inputs=other_sizes"] * bool(others))
 
 

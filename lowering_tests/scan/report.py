@@ -24,10 +24,10 @@ _LONGEST_TEST_SHOWN = 30
 
 
 def publish(tally: Tally, declared: Declared | None, run: Session, writer: RunWriter | None) -> None:
-    """One record per cause, under an id that names its traits, so that a known-failure entry can select just it."""
+    """One record per cause, under an id that names its marks, so that a known-failure entry can select just it."""
     for position, finding in enumerate(tally.findings):
         failure = finding.failure
-        label = f"[{failure.result.verdict}:{failure.cause.label}]" if declared and not finding.excused else ""
+        label = f"[{failure.result.verdict}:{failure.identity.label}]" if declared and not finding.excused else ""
         run.begin_test(tally.name + label)
         # After the numbers that the passes have.
         finding.record = run.publish(failure.result, position if label else tally.valid + position)

@@ -7,9 +7,9 @@ from random import Random
 
 from lowering_tests.engine.case import Result
 from lowering_tests.run.session import Session
-from lowering_tests.scan import causes, sampler
-from lowering_tests.scan.causes import Cause
+from lowering_tests.scan import identities, sampler
 from lowering_tests.scan.declaration import Scan, Values
+from lowering_tests.scan.identities import Identity
 from lowering_tests.scan.spaces import Chooser, Discarded
 from lowering_tests.scan.trial import Failure, Finding, Tally, attempt, is_excused, note
 from lowering_tests.verdicts import Verdict
@@ -49,7 +49,7 @@ class Search:
                 tally.discarded[str(reason)] += 1
                 continue
             for result in note(results, tally, self._run):
-                self._file(Failure(sample, result, self._cause(values, result)), choices)
+                self._file(Failure(sample, result, self._identity(values, result)), choices)
             if tally.valid == examples:
                 return
         tally.insist_on_valid_programs()
@@ -62,33 +62,33 @@ class Search:
         for choices in self._random.sample(everything, len(everything)) if examples < len(everything) else everything:
             yield lambda choices=choices: (self._scan.draw(Chooser(choices)), choices)  # type: ignore[misc]
 
-    def _cause(self, values: Values, result: Result) -> Cause:
-        traits = causes.traits(values, self._simplest, self._scan.parameters)
+    def _identity(self, values: Values, result: Result) -> Identity:
+        marks = identities.marks(values, self._simplest, self._scan.parameters)
         settings, case = self._run.settings, result.case
         if settings.captures and case.capture != settings.captures[0]:
-            traits["capture"] = case.capture
+            marks["capture"] = case.capture
         if not case.as_written and case.dtype != settings.dtypes[0]:
-            traits["precision"] = case.dtype
-        return Cause(causes.symptom(result), traits, causes.longest_dim(case.subjects))
+            marks["precision"] = case.dtype
+        return Identity(result.signature, marks, identities.longest_dim(case.subjects), result.causes or ())
 
     def _file(self, failure: Failure, choices: sampler.Choices) -> None:
         findings, excused = self._tally.findings, is_excused(failure.result, self._run)
         alike = [finding for finding in findings if finding.excused == excused]
-        if finding := next((each for each in alike if each.explains(failure.cause)), None):
+        if finding := next((each for each in alike if each.explains(failure.identity)), None):
             finding.count += 1
             return
         if excused or self._shrinks == _SHRINKS_PER_SCAN:
-            # Unshrunk, its traits are mostly chance, so it stands for every further failure with its symptom.
-            findings.append(Finding(failure, variants=[Cause(failure.cause.symptom, {})], excused=excused))
+            # Unshrunk, its marks are mostly chance, so it stands for every further failure with its symptom.
+            findings.append(Finding(failure, variants=[Identity(failure.identity.symptom, {})], excused=excused))
             return
         shrunk = self._shrink(failure, choices)
-        # The traits that mattered, in the kinds that this program had before they were simplified.
-        variant = replace(shrunk.cause, traits={name: failure.cause.traits[name] for name in shrunk.cause.traits})
-        finding = next((each for each in alike if each.explains(shrunk.cause)), None)
+        # The marks that mattered, in the kinds that this program had before they were simplified.
+        variant = replace(shrunk.identity, marks={name: failure.identity.marks[name] for name in shrunk.identity.marks})
+        finding = next((each for each in alike if each.explains(shrunk.identity)), None)
         if finding is None:
-            narrower = [each for each in alike if shrunk.cause.explains(each.failure.cause)]
+            narrower = [each for each in alike if shrunk.identity.explains(each.failure.identity)]
             finding = Finding(shrunk, sum(each.count for each in narrower))
-            finding.variants = [cause for each in narrower for cause in each.variants]
+            finding.variants = [identity for each in narrower for identity in each.variants]
             findings[:] = [*(each for each in findings if not any(each is other for other in narrower)), finding]
         finding.count += 1
         finding.variants.append(variant)
@@ -104,17 +104,19 @@ class Search:
             if not tried:
                 # The first call replays the original, which need not run (or crash) again.
                 tried[repr(values)] = original
-            # A new trait could lead over to another cause, and this one would go unreported.
-            gains_traits = self._cause(values, original.result).traits.keys() - original.cause.traits.keys()
-            if repr(values) not in tried and not gains_traits:
+            # A new mark could lead over to another cause, and this one would go unreported.
+            gains_marks = self._identity(values, original.result).marks.keys() - original.identity.marks.keys()
+            if repr(values) not in tried and not gains_marks:
                 if budget <= 0:
                     raise sampler.StopShrinking
                 sample = self._scan.build(values, self._seed)
                 result = attempt(sample, self._run, like=original.result.case)[0]
                 budget -= _COSTS.get(result.verdict, 1)
-                cause = self._cause(values, result)
-                same = cause.symptom == original.cause.symptom and not is_excused(result, self._run)
-                tried[repr(values)] = Failure(sample, result, cause) if same else None
+                identity = self._identity(values, result)
+                same = identity.symptom == original.identity.symptom and not is_excused(result, self._run)
+                tried[repr(values)] = Failure(sample, result, identity) if same else None
             return tried.get(repr(values))
 
-        return sampler.shrink(failure_of, choices) or original
+        shrunk = sampler.shrink(failure_of, choices) or original
+        result = self._run.engine.explain(shrunk.result)
+        return Failure(shrunk.sample, result, replace(shrunk.identity, causes=result.causes or ()))

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from lowering_tests.engine.case import Case, Result
 from lowering_tests.engine.plan import Plan
-from lowering_tests.engine.wording import record_of
 from lowering_tests.records.record import Record
 from lowering_tests.run.session import Session
-from lowering_tests.scan.causes import Cause
 from lowering_tests.scan.declaration import Sample, has_next_to_none
+from lowering_tests.scan.identities import Identity
 from lowering_tests.scan.spaces import Discarded
 from lowering_tests.verdicts import Verdict
 
@@ -19,7 +18,7 @@ from lowering_tests.verdicts import Verdict
 class Failure:
     sample: Sample
     result: Result
-    cause: Cause
+    identity: Identity
 
 
 @dataclass
@@ -30,7 +29,7 @@ class Finding:
     #: How many of the scan's checks failed for this cause.
     count: int = 1
     #: Other forms of the cause, which shrinking has led back to this one.
-    variants: list[Cause] = field(default_factory=list)
+    variants: list[Identity] = field(default_factory=list)
     #: A known-failure entry or `--allow` expects it.
     excused: bool = False
     #: Set when it is published.
@@ -39,8 +38,8 @@ class Finding:
     #: Where the node test is stored, relative to the run folder.
     node_test_file: str | None = None
 
-    def explains(self, cause: Cause) -> bool:
-        return any(each.explains(cause) for each in (self.failure.cause, *self.variants))
+    def explains(self, identity: Identity) -> bool:
+        return any(each.explains(identity) for each in (self.failure.identity, *self.variants))
 
 
 @dataclass
@@ -82,9 +81,13 @@ def note(results: Sequence[Result], tally: Tally, run: Session) -> list[Result]:
         if not result.verdict.is_failure:
             run.publish(result, tally.valid)
     tally.valid += 1
-    return [result for result in results if result.verdict.is_failure]
+    return [run.engine.explain(result) for result in results if result.verdict.is_failure]
 
 
 def is_excused(result: Result, run: Session) -> bool:
     """Under the name of the current test."""
-    return run.objection(record_of(result, run.test)) is None or result.verdict in run.settings.allow
+    # An entry may select a cause.
+    return (
+        run.objection(run.record(run.engine.explain(result) if run.known else result)) is None
+        or result.verdict in run.settings.allow
+    )

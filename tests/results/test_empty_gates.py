@@ -41,7 +41,9 @@ def test_a_pattern_alone_certifies_no_op(pattern, tmp_path, capsys):
 
 
 def off_by(size, name="basic"):
-    return check(name=name, verdict="mismatch", symptom={"kind": "values" if size else "non_finite", "size": size})
+    return check(
+        name=name, verdict="mismatch", traits=[], symptom={"kind": "values" if size else "non_finite", "size": size}
+    )
 
 
 def is_expected(path, record):
@@ -54,9 +56,9 @@ def test_a_known_mismatch_may_not_grow_far(tmp_path):
     assert [is_expected(path, off_by(size)) for size in (2, 300, 300_000, None)] == [True, True, False, False]
     assert is_expected(path, off_by(None, "nan"))
 
-    path.write_text(path.read_text().replace("unexplained", "mine"))
+    path.write_text(path.read_text().replace('reason = "add ', 'reason = "our own words on '))
     update_known(path, [off_by(300_000), off_by(None, "nan")], full_run=True)
-    assert is_expected(path, off_by(300_000)) and "unexplained" not in path.read_text()
+    assert is_expected(path, off_by(300_000)) and 'reason = "add ' not in path.read_text()
 
 
 def test_an_entry_with_no_size_accepts_any(tmp_path):

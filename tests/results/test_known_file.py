@@ -73,7 +73,7 @@ def test_the_most_specific_entry_decides_whatever_the_order(load):
 
 def test_of_two_ops_entries_the_one_that_fits_decides(load):
     known = load(entry('op = "conv2d"', "error") + entry('op = "relu"', "unsupported"))
-    assert known.entry_for(check("conv2d relu", verdict="unsupported")).op == "aten::relu"
+    assert known.entry_for(check("conv2d relu", verdict="unsupported")).ops == ("aten::relu",)
 
 
 def test_only_an_entry_that_opts_out_accepts_a_pass_and_none_accepts_another_failure(load):
@@ -131,7 +131,7 @@ def test_a_header_inside_a_reason_starts_no_entry(load):
         (entry('op = "add"\nstrict = "false"'), "entry 2.*true or false"),
         (entry('op = "add"\ncall = -1'), "entry 2.*whole number"),
         (entry('op = "add *"'), "entry 2.*not an op name"),
-        (entry('op = ["add"]'), "entry 2.*one piece of text"),
+        (entry('op = [["add"]]'), "entry 2.*one piece of text"),
         (entry('op = "add"', reason=" "), "entry 2.*reason must be"),
         (entry('dtype = "float16"'), "entry 2.*needs an op or a test"),
         (entry('op = "aten::mul_"', "error"), "entry 2.*the same checks as.*entry 1"),

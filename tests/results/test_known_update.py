@@ -1,6 +1,7 @@
 """`--update-known`."""
 
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def update(path, records, full_run=True, **more):
     known = KnownFailures.load(path)
     for record in records:
         entry = known.entry_for(record)
-        assert entry.accepts(record) if entry else not record.verdict.is_failure
+        assert record.waived or (entry.accepts(record) if entry else not record.verdict.is_failure)
+        assert not known.refuted_by(record)
     assert not (full_run and known.unmatched(records))
     written = path.read_bytes()
     assert "unchanged" in update_known(path, records[::-1], full_run, **more)
@@ -54,7 +56,7 @@ def selections(known):
     return [(*entry.selectors().values(), entry.verdict) for entry in known.entries]
 
 
-def test_it_writes_the_fewest_entries(path):
+def test_it_writes_one_entry_for_each_finding(path):
     records = [
         *(record for name in "abc" for record in grid("erf", name, "unsupported")),
         *grid("erf", "odd", "crash"),
@@ -65,11 +67,37 @@ def test_it_writes_the_fewest_entries(path):
         *(check("sin", name) for name in "ab"),
     ]
     assert selections(update(path, records)) == [
-        ("aten::erf", "unsupported"),
-        ("aten::sin", "float16", "error"),
+        (["nodes/relu_test.py::TestIt::test_nan_0", "nodes/relu_test.py::TestIt::test_nan_1"], "mismatch"),
         ("nodes/erf_test.py::TestIt::test_odd", "crash"),
-        ("nodes/relu_test.py::TestIt::test_nan_*", "mismatch"),
+        ("aten::sin", "float16", "error"),
+        ("aten::erf", "unsupported"),
     ]
+
+
+def caused(ops, name, cause="turns NaN into 0", **fields):
+    return check(ops, name, "mismatch", cause=cause, traits=["non_finite"], **fields)
+
+
+def test_a_cause_gets_one_entry_that_expects_no_other_failure_of_its_ops(path):
+    records = [caused("relu", "nan"), caused("relu", "nan", capture="export"), caused("add", "nan"), check("add")]
+    known = update(path, records, full_run=False)
+    [entry] = known.entries
+    assert (entry.ops, entry.cause) == (("aten::add", "aten::relu"), "turns NaN into 0")
+    assert entry.reason == "relu, add: turns NaN into 0"
+    assert known.entry_for(caused("relu", "another", dtype="float16")) == entry
+    for other in caused("sin", "nan"), caused("add", "nan", "ignores alpha"), check("add", "nan", "mismatch"):
+        assert known.entry_for(other) is None
+
+
+def test_a_cause_that_is_fixed_fails_even_a_partial_run_and_then_goes(path):
+    known = update(path, [caused("add", "nan"), caused("relu", "nan")], full_run=False)
+    assert known.refuted_by(check("add", "nan")) and not known.refuted_by(check("add", "other"))
+    assert update(path, [check("add", "nan"), caused("relu", "nan")], full_run=False).entries[0].ops == ("aten::relu",)
+    assert update(path, [check("relu", "nan")], full_run=False).entries == []
+
+
+def test_a_waived_failure_needs_no_entry(path):
+    assert update(path, [caused("add", "nan", waived=True), check("add")]).entries == []
 
 
 def test_dtypes_that_fail_alike_share_an_entry(path):
@@ -80,13 +108,13 @@ def test_dtypes_that_fail_alike_share_an_entry(path):
 
 def test_calls_of_one_test_can_differ(path):
     known = update(path, [check(name="a"), check(name="a", verdict="error", call=1)])
-    assert selections(known) == [(ADD_A, 1, "error")]
+    assert selections(known) == [("aten::add", 1, "error")]
 
 
 def test_wildcards_in_an_id_and_quotes_in_a_message_stay_text(path):
     message = 'bad "x" \\ \x1b[31m\x00\n[[known]]'
     known = update(path, [check(name='a[*?"\\]', verdict="error", message=message), check(name='a[xy"\\]')])
-    assert known.entries[0].reason == 'unexplained: bad "x" \\ \\x00'
+    assert known.entries[0].reason == 'add raises: bad "x" \\ \\x00'
 
 
 def test_a_true_file_is_not_touched(path):
@@ -147,8 +175,9 @@ def test_a_partial_run_leaves_a_wider_entry_and_writes_an_exception(path):
 
 def test_a_full_run_merges_generated_entries_but_not_edited_ones(path):
     records = [record for name in "abc" for record in grid("add", name, "unsupported")] + grid("mul")
-    update(path, records, full_run=False, whole_tests=True)
-    path.write_text(path.read_text().replace("unexplained: unsupported", "unexplained: ask the vendor", 1))
+    for name in "abc":
+        update(path, grid("add", name, "unsupported"), full_run=False, whole_tests=True)
+    path.write_text(path.read_text().replace("add is declined: unsupported", "ask the vendor", 1))
     assert selections(update(path, records)) == [(ADD_A, "unsupported"), ("aten::add", "unsupported")]
 
 
@@ -186,8 +215,16 @@ def _random_run(rng):
         usual = rng.choice(["pass", "pass", "unsupported", "mismatch"])
         for name, call in (("a_0", 0), ("a_1", 0), ("b", 0), ("b", 1), ("invalid", 0)):
             verdict = usual if rng.random() < 0.8 else rng.choice(list(Verdict))
-            for record in grid(ops, name, verdict, call=call, kind="rejects" if name == "invalid" else "values"):
-                records.append(record if rng.random() < 0.97 else replace(record, verdict=rng.choice(list(Verdict))))
+            for record in grid(
+                ops, name, verdict, call=call, capture_matches=True, kind="rejects" if name == "invalid" else "values"
+            ):
+                if record.verdict == "mismatch" and name != "b":
+                    record = replace(
+                        record, cause=rng.choice(["ignores a", "ignores a", "ignores a; ignores b"]), traits=[]
+                    )
+                records.append(
+                    record if rng.random() < 0.97 else replace(record, verdict=rng.choice(list(Verdict)), cause=None)
+                )
     return records
 
 
@@ -203,10 +240,11 @@ def test_any_history_of_runs_ends_green_and_a_partial_one_changes_nothing_outsid
             tests = rng.sample(sorted({record.test for record in records}), 8)
             seen = [record for record in records if record.test in tests and (whole_tests or record.capture == "trace")]
             after = update(path, seen, full_run=False, whole_tests=whole_tests)
-            assert all(before.entry_for(each) == after.entry_for(each) for each in records if each not in seen)
+            unseen = [each for each in records if each not in seen and not each.cause]
+            assert all(before.entry_for(each) == after.entry_for(each) for each in unseen)
         # The owner explains some entries, which from then on must not be merged.
-        for edit in ('reason = "ticket 12: ', 'strict = false\nreason = "varies: '):
-            first, *others = path.read_text().split('reason = "unexplained: ')
+        for edit in ('reason = "ticket 12, on ', 'strict = false\nreason = "it varies, for '):
+            first, *others = re.split('reason = "(?!ticket|it varies)', path.read_text())
             chosen = rng.randrange(len(others) + 1)
-            starts = [edit if index == chosen else 'reason = "unexplained: ' for index in range(len(others))]
+            starts = [edit if index == chosen else 'reason = "' for index in range(len(others))]
             path.write_text(first + "".join(start + rest for start, rest in zip(starts, others, strict=True)))

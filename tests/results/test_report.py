@@ -1,6 +1,7 @@
 """The Markdown, and the HTML page driven in headless Chromium."""
 
 import os
+import re
 import shutil
 
 import jinja2
@@ -36,9 +37,9 @@ def marked_up(tmp_path):
 
 def test_markdown_has_the_headline_the_new_failures_and_the_support_table(runs, capsys):
     code, text = command(capsys, "report", runs)
-    assert code == 0 and "| theirs | 1 | 1 | 0 | 0 | 0 | 1 | 0 | 8 of 10 |" in text
-    assert "| mine | 2 | 0 | 0 | 0 | 0 | 0 | 1 | 12 of 12 |" in text
-    assert "| mismatch | `got 0, eager nan` |" in text and "| unsupported |" not in text
+    assert code == 0 and "| theirs | 1 | 1 | 0 | 0 | 0 | 0 | 1 | 0 | 8 of 10 |" in text
+    assert "| mine | 2 | 0 | 0 | 0 | 0 | 0 | 0 | 1 | 12 of 12 |" in text
+    assert "| wrong result on ordinary input | `got 0, eager nan` |" in text and "| refusal |" not in text
     assert "| `aten::relu` | ✓ 6/6 | ✗ 1/2 |\n| `aten::sin` | · | ◐ 1/2 |" in text
 
 
@@ -46,7 +47,8 @@ def test_markup_stays_text_in_markdown(marked_up, capsys, tmp_path):
     command(capsys, "report", marked_up, "--markdown", tmp_path / "out.md")
     text = (tmp_path / "out.md").read_text(encoding="utf-8")
     as_code = MARKUP.replace("|", r"\|")
-    assert text.count("<img") == text.count(f"`` {as_code} ``") + text.count(f"test_{as_code} (trace, float32) ``") > 3
+    outside_code = re.sub(r"`` .*? ``", "", text)
+    assert f"`` {as_code} ``" in text and "<img" not in outside_code
 
 
 def test_a_report_replaces_no_file_of_a_run(runs, capsys):
@@ -143,3 +145,35 @@ def test_a_large_run_is_drawn_a_page_at_a_time_and_each_op_keeps_a_reproducer(op
 
 def test_a_run_with_no_checks_still_opens(open_report, tmp_path):
     expect(open_report(write_run(tmp_path / "run", [])).locator("#checks")).to_have_text("No check fits the filters.")
+
+
+def test_the_page_opens_on_findings_side_by_side_filters_by_trait_and_holds_no_path(open_report, tmp_path):
+    home = "/home/a user/project"
+    nan = {"verdict": "mismatch", "traits": ["non_finite"], "cause": "turns NaN into 0", "message": f"at {home}/k.py:3"}
+    for backend in "mine", "theirs":
+        records = [check("relu", traits=[]), check("relu", "nan", **nan, example=f"relu in {home}/k.py gives 0")]
+        records += [check("add", "alpha", "mismatch", traits=[], cause="ignores alpha")] * (backend == "mine")
+        script = f"backend = '{home}/backend.py:B'"
+        write_run(
+            tmp_path / "runs" / backend,
+            records,
+            reproducer=lambda _, text=script: text,
+            backend=backend,
+            arguments=["run", f"--out={home}/out"],
+        )
+    page = open_report(tmp_path / "runs")
+    expect(page.locator("section").first).to_have_id("findings")
+    mine, theirs = page.locator("#finding-lists > div").all()
+    expect(mine.locator("strong")).to_have_text(["add ignores alpha", "relu turns NaN into 0"])
+    expect(theirs.locator("small").last).to_contain_text("(non_finite) · 1 check · also on mine")
+    theirs.locator("summary").click()
+    expect(theirs.locator(".reproducer")).to_have_text("backend = '.../backend.py:B'")
+    theirs.locator("text=List its checks").click()
+    page.click("#checks summary")
+    expect(page.locator(".message")).to_have_text("at .../k.py:3")
+    assert "a user" not in page.content()
+
+    relu = page.locator("#heat-map tr", has_text="relu").locator("td")
+    for trait, cell in ("", "△ 1/2"), ("ordinary", "✓ 1/1"), ("non_finite", "✗ 0/1"):
+        page.select_option("#trait", trait)
+        expect(relu).to_have_text([cell, cell])

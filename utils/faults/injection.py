@@ -1,7 +1,8 @@
 """Puts a fault into the Interpreter, and runs a prepared check through the real harness and oracle."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 from unittest import mock
 
@@ -13,7 +14,7 @@ from lowering_tests.engine.judge import judge
 from lowering_tests.lowering.execute import execute
 from lowering_tests.verdicts import Verdict
 
-from .model import Call, Fault, aftermath, op_of, overload_of
+from .model import Call, Effect, Fault, aftermath, op_of, overload_of
 
 #: Stands in for a kernel. Returns None to let the real one run.
 Interceptor = Callable[[Call], Any]
@@ -46,16 +47,16 @@ def _intercepting(intercept: Interceptor) -> Iterator[None]:
         yield
 
 
-def _run(check: Case, intercept: Interceptor) -> Verdict:
-    with _intercepting(intercept):
-        return judge(check, execute(check.job, Interpreter())).verdict
+def _verdict(check: Case) -> Verdict:
+    return judge(check, execute(check.job, Interpreter())).verdict
 
 
 def calls_under_test(check: Case) -> list[Call] | None:
     """The kernel calls that the check is about; None unless it passes without a fault."""
     calls: list[Call] = []
-    if _run(check, lambda call: calls.append(call.having(**call.copies_of_written()))) != Verdict.PASS:
-        return None
+    with _intercepting(lambda call: calls.append(call.having(**call.copies_of_written()))):
+        if _verdict(check) != Verdict.PASS:
+            return None
     targets = [node.target for nodes in check.under_test.values() for node in nodes]
     # Any further calls are on the harness's own inputs.
     return [call for call in calls if call.overload in targets][: len(targets) * len(check.input_sets)]
@@ -65,11 +66,12 @@ def is_target(fault: Fault, call: Call) -> bool:
     return fault.target in (op_of(call), overload_of(call))
 
 
-def catches(check: Case, fault: Fault) -> bool:
-    """Whether the check reports wrong values, shape or dtype, or an exception that the fault would plausibly cause."""
+def with_faults(*faults: Fault) -> contextlib.AbstractContextManager[None]:
+    """Every Interpreter has these faults inside the context."""
 
     def strike(call: Call) -> Any:
-        after = aftermath(call, fault.effect) if is_target(fault, call) else None
+        effects = [fault.effect for fault in faults if is_target(fault, call)]
+        after = aftermath(call, _in_turn(effects)) if effects else None
         if after is None:
             return None
         result, writes = after
@@ -78,5 +80,29 @@ def catches(check: Case, fault: Fault) -> bool:
                 call.arguments[name][...] = value
         return call.x if call.in_place and writes[next(iter(call.arguments))] is result else result
 
-    verdict = _run(check, strike)
+    return _intercepting(strike)
+
+
+def _in_turn(effects: Sequence[Effect]) -> Effect:
+    """Each effect sees the next one as its kernel."""
+    first, *others = effects
+    if not others:
+        return first
+
+    def effect(call: Call) -> Any:
+        def kernel(*args: Any, **kwargs: Any) -> Any:
+            inner = call.having(**dict(zip(call.arguments, args, strict=False)), **kwargs)
+            result = _in_turn(others)(inner)
+            return inner.run() if result is None else result
+
+        result = first(replace(call, kernel=kernel))
+        return _in_turn(others)(call) if result is None else result
+
+    return effect
+
+
+def catches(check: Case, fault: Fault) -> bool:
+    """Whether the check reports wrong values, shape or dtype, or an exception that the fault would plausibly cause."""
+    with with_faults(fault):
+        verdict = _verdict(check)
     return verdict == Verdict.MISMATCH or (verdict == Verdict.ERROR and fault.may_raise)

@@ -1,6 +1,7 @@
 // Text from records reaches the page only as text nodes, through `make`.
 
 const PAGE_SIZE = 100;
+const FILTERS = ["backend", "verdict", "capture", "dtype", "trait"];
 const GRAVEST_FIRST = ["mismatch", "crash", "timeout", "error", "unsupported", "fallback", "pass", "skipped"];
 const STATUS_OF = { pass: "right", mismatch: "wrong", crash: "error", timeout: "error", skipped: "untested" };
 // Each bin of the budget plot: its upper end and its label.
@@ -54,7 +55,9 @@ let selection = null;
 
 function currentFilter() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const [backend, verdict, capture, dtype] = ["backend", "verdict", "capture", "dtype"].map((id) => byId(id).value);
+  const [backend, verdict, capture, dtype, trait] = FILTERS.map((id) => byId(id).value);
+  const fitsTrait = ({ traits }) =>
+    trait === "ordinary" ? !traits.some((each) => data.edges.includes(each)) : traits.includes(trait);
   const fitsVerdict = (check) =>
     verdict === "failed" ? isFailure(check)
     : verdict === "unexpected" ? isFailure(check) && check.known === null
@@ -65,6 +68,7 @@ function currentFilter() {
     (!backend || check.run === +backend) &&
     (!capture || check.capture === capture) &&
     (!dtype || check.dtype === dtype) &&
+    (!trait || fitsTrait(check)) &&
     (!verdict || fitsVerdict(check)) &&
     words.every((word) => text(check).includes(word));
 }
@@ -110,7 +114,7 @@ function checkRow(check) {
     check.call > 0 && `call ${check.call}`,
     check.kind === "rejects" && "invalid inputs",
     check.bin >= 0 && `${share(check.budget)} of budget`,
-    check.known !== null && "known",
+    check.known !== null && (check.known === "waived" ? "waived" : "known"),
   ];
   const title = titled(check.test, facts.filter(Boolean));
   return expandable("check", [badge(check.verdict), title], (body) => fillCheck(body, check));
@@ -118,7 +122,9 @@ function checkRow(check) {
 
 async function fillCheck(body, check) {
   const facts = {
-    "Known because": check.known,
+    "Expected because": check.known,
+    Inputs: check.traits.join(", "),
+    "Done by the adapter": check.adapted.join(", "),
     "Under test": check.ops.join(", "),
     Placement: check.placement.map(([op, place]) => `${op} ${place}`).join(", "),
     Tolerance: check.budget !== null && check.tolerance,
@@ -127,6 +133,10 @@ async function fillCheck(body, check) {
   const rows = Object.entries(facts).filter(([, value]) => value);
   if (check.message) body.append(make("pre", { className: "message" }, check.message));
   body.append(make("dl", {}, ...rows.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)])));
+  await fillReproducer(body, check);
+}
+
+async function fillReproducer(body, check) {
   if (!check.reproPlace) return;
   const [bundle, position] = check.reproPlace;
   const script = (await unpack(`bundle-${bundle}`))[position];
@@ -135,6 +145,35 @@ async function fillCheck(body, check) {
     make("a", { href, download: check.repro.split("/").pop() }).click();
   };
   body.append(make("pre", { className: "reproducer" }, script), make("button", { onclick: save }, "Save reproducer"));
+}
+
+function findingRow(finding, run) {
+  const members = new Set(finding.checks.map((position) => checksOfRun[run][position]));
+  const elsewhere = data.runs.filter(
+    (other, index) => index !== run && other.findings.some((each) => each.title === finding.title),
+  );
+  const facts = [
+    finding.severity + (finding.traits.length ? ` (${finding.traits.join(", ")})` : ""),
+    counted(members.size, "check"),
+    finding.expected && "expected",
+    elsewhere.length > 0 && `also on ${elsewhere.map((other) => other.label).join(", ")}`,
+  ];
+  const title = make("span", {}, make("strong", {}, finding.title), make("small", {}, facts.filter(Boolean).join(" · ")));
+  return expandable("check finding", [badge(finding.verdict), title], async (body) => {
+    const list = selector({}, finding.title, (check) => members.has(check), "List its checks");
+    body.append(make("pre", { className: "example" }, finding.example), list);
+    await fillReproducer(body, checksOfRun[run][finding.witness]);
+  });
+}
+
+// Drawn once: the filters below are for the map and the checks.
+function drawFindings() {
+  const columns = data.runs.map(({ label, findings }, run) => {
+    const list = make("div", { className: "pane" }, !findings.length && make("p", { className: "empty quiet" }, "No findings."));
+    appendPage(list, findings, (finding) => findingRow(finding, run));
+    return make("div", {}, make("h3", {}, label, make("small", {}, ` ${counted(findings.length, "finding")}`)), list);
+  });
+  byId("finding-lists").replaceChildren(...columns);
 }
 
 function drawChecks() {
@@ -163,9 +202,9 @@ function selector(properties, label, accepts, ...children) {
 
 function heatCell(op, run) {
   const { label, maps } = data.runs[run];
-  const cells = maps[`${byId("capture").value}/${byId("dtype").value}`] ?? {};
-  const [status, right, total] = Object.hasOwn(cells, op) ? cells[op] : ["untested"];
-  const title = `${op} on ${label}: ${data.meanings[status]}`;
+  const cells = maps[`${byId("capture").value}/${byId("dtype").value}/${byId("trait").value}`] ?? {};
+  const [status, right, total, failsOn] = Object.hasOwn(cells, op) ? cells[op] : ["untested"];
+  const title = `${op} on ${label}: ${data.meanings[status]}${failsOn ? ` (here: ${failsOn})` : ""}`;
   const accepts = (check) => check.run === run && check.ops.includes(op);
   const text = data.symbols[status] + (total ? ` ${right}/${total}` : "");
   return make("td", {}, selector({ className: status, title }, `${op} on ${label}`, accepts, text));
@@ -251,4 +290,5 @@ function drawSoon() {
 
 Object.assign(byId("filters"), { oninput: drawSoon, onreset: drawSoon, onsubmit: (event) => event.preventDefault() });
 byId("selection").onclick = () => select(null);
+drawFindings();
 draw();

@@ -1,0 +1,59 @@
+"""Runs eager on calls that nobody has vouched for. Some of PyTorch's ops crash on arguments that they do not check."""
+
+import contextlib
+import faulthandler
+import os
+import signal
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import NoReturn, TypeVar
+
+import torch
+
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+_PATIENCE_SECONDS = 60
+
+
+def in_a_child(function: Callable[[_Item], _Answer], items: Sequence[_Item]) -> Iterator[_Answer | None]:
+    """`map`, in a forked process. An item that raises, crashes or hangs gives None. Answers must be plain data."""
+    done = 0
+    while done < len(items):
+        answers, sender = Pipe(duplex=False)
+        # The child runs eager on one thread, and needs no lock that another thread of ours could hold.
+        with warnings.catch_warnings(action="ignore"):
+            child = os.fork()
+        if not child:
+            _serve(function, items[done:], sender)
+        sender.close()
+        try:
+            with contextlib.suppress(EOFError):
+                while done < len(items) and answers.poll(_PATIENCE_SECONDS):
+                    answer, done = answers.recv(), done + 1
+                    yield answer
+        finally:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+            answers.close()
+        if done < len(items):
+            done += 1
+            yield None
+
+
+def _serve(function: Callable[[_Item], object], items: Sequence[_Item], sender: Connection) -> NoReturn:
+    try:
+        faulthandler.disable()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        warnings.simplefilter("ignore")
+        torch.set_num_threads(1)
+        torch.set_grad_enabled(False)
+        for item in items:
+            try:
+                answer = function(item)
+            except Exception:
+                answer = None
+            sender.send(answer)
+    finally:
+        os._exit(0)

@@ -1,0 +1,224 @@
+"""Groups failed checks into findings: one for each thing that somebody has to fix, the worst first."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from lowering_tests.records.record import SHARED_COMPILE, Record
+from lowering_tests.records.wording import NOT_ALONE, complaint, count, gist
+from lowering_tests.verdicts import Verdict
+
+
+class Severity(StrEnum):
+    """The worst first."""
+
+    WRONG = "wrong result on ordinary input"
+    CRASH = "crash or hang"
+    SHAPE_OR_TYPE = "wrong shape or type"
+    EDGE = "wrong result on unusual input"
+    ERROR = "error"
+    REFUSAL = "refusal"
+
+
+_RANKS = {severity: rank for rank, severity in enumerate(Severity)}
+_BY_VERDICT = {
+    **dict.fromkeys((Verdict.CRASH, Verdict.TIMEOUT), Severity.CRASH),
+    **dict.fromkeys((Verdict.UNSUPPORTED, Verdict.FALLBACK), Severity.REFUSAL),
+    Verdict.ERROR: Severity.ERROR,
+}
+#: What a mismatch with no cause is called, by the kind of its symptom.
+_PHRASES = {
+    "values": "gives wrong values",
+    "non_finite": "gives NaN or infinity in other places than eager",
+    "shape": "gives the wrong shape",
+    "dtype": "gives the wrong type",
+    "layout": "gives the wrong layout",
+    "quantization": "gives the wrong scale or zero point",
+    "structure": "gives the wrong number or kind of outputs",
+    "property": "gives a result that no right order or random draw could",
+    "accepts_invalid": "gives a result for inputs that eager rejects",
+    "bias": "rounds quantized values to one side",
+    "aliasing": "returns its input's own memory",
+    "overwritten": "overwrites the results of an earlier call",
+    "repeats": "gives the same random numbers on every call",
+}
+_SHAPE_OR_TYPE = ("shape", "dtype", "layout", "quantization", "structure")
+_OPS_IN_A_TITLE = 3
+_OP_NAME = re.compile(
+    r"\b(?:aten|prims?|quantized|torchvision)(?:::|[._])[\w.]+|\bnode_\w+|overload='\w+'|'[\w.]+\.\w+'"
+)
+
+
+class Key(NamedTuple):
+    """What the checks of one finding have in common."""
+
+    verdict: Verdict
+    #: The cause; or else the kind of symptom, or the complaint.
+    what: str
+    #: Empty if it may hold for any op.
+    ops: tuple[str, ...] = ()
+    is_cause: bool = False
+    shared_compile: bool = False
+
+
+def _kind(record: Record) -> str:
+    return str((record.symptom or {}).get("kind", ""))
+
+
+def severity_of(record: Record) -> Severity:
+    if record.verdict in _BY_VERDICT:
+        return _BY_VERDICT[record.verdict]
+    if not record.is_ordinary or record.kind == "rejects":
+        return Severity.EDGE
+    return Severity.SHAPE_OR_TYPE if _kind(record) in _SHAPE_OR_TYPE else Severity.WRONG
+
+
+def key_of(record: Record, cause: str | None = None) -> Key:
+    ops, shared = tuple(record.ops), record.kind == SHARED_COMPILE
+    if cause := cause or record.cause:
+        return Key(record.verdict, cause, is_cause=True, shared_compile=shared)
+    if record.traits is None or record.capture_matches is False:
+        return Key(record.verdict, complaint(record.verdict, record.message), ops)
+    if record.verdict is Verdict.MISMATCH:
+        # Whether to check inputs at all is one decision, and so is what a shared compile does.
+        return Key(record.verdict, _kind(record), () if shared or record.kind == "rejects" else ops, False, shared)
+    if record.verdict in (Verdict.CRASH, Verdict.TIMEOUT):
+        alone = NOT_ALONE not in record.message
+        return (
+            Key(record.verdict, complaint(record.verdict, record.message), ops)
+            if alone
+            else Key(record.verdict, NOT_ALONE)
+        )
+    return Key(record.verdict, complaint(record.verdict, _OP_NAME.sub("OP", record.message)))
+
+
+@dataclass(eq=False)
+class Finding:
+    key: Key
+    records: list[Record]
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.key.verdict
+
+    @property
+    def cause(self) -> str | None:
+        return self.key.what if self.key.is_cause else None
+
+    @cached_property
+    def severity(self) -> Severity:
+        return min(map(severity_of, self.records), key=_RANKS.__getitem__)
+
+    @property
+    def is_expected(self) -> bool:
+        """Whether each of its checks is known, waived, or of a shared compile."""
+        return all(record.is_expected for record in self.records)
+
+    @cached_property
+    def ops(self) -> list[str]:
+        """The op with the most checks first. A test of several ops counts only for those that also fail alone."""
+        alone = {record.ops[0] for record in self.records if len(record.ops) == 1}
+        counts = Counter(op for record in self.records for op in alone.intersection(record.ops) or record.ops)
+        return sorted(counts, key=lambda op: (-counts[op], op))
+
+    @property
+    def tests(self) -> list[str]:
+        return sorted({record.test for record in self.records})
+
+    @property
+    def traits(self) -> list[str]:
+        """Those that all its checks have."""
+        return sorted(set.intersection(*(set(record.traits or ()) for record in self.records)))
+
+    @cached_property
+    def witness(self) -> Record:
+        """The check that shows it best."""
+
+        def clutter(record: Record) -> tuple[object, ...]:
+            mixed = self.cause is not None and record.cause != self.cause
+            return not record.repro, mixed, _RANKS[severity_of(record)], not record.shrunk, len(record.ops), record.key
+
+        return min(self.records, key=clutter)
+
+    @property
+    def example(self) -> str:
+        return " ".join((self.witness.example or gist(self.witness)).split())
+
+    @cached_property
+    def title(self) -> str:
+        names = [op.removeprefix("aten::") for op in self.ops]
+        rest = f" and {count(len(names) - _OPS_IN_A_TITLE, 'other op')}" if names[_OPS_IN_A_TITLE:] else ""
+        subject, what = (
+            (" + " if len(self.key.ops) > 1 else ", ").join(names[:_OPS_IN_A_TITLE]) + rest,
+            self.predicate,
+        )
+        if self.key.shared_compile:
+            what += ", but only in a compile that it shares with other cases"
+        if not names or self.witness.capture == "none" or what.startswith(tuple(f"{name} " for name in names)):
+            return what
+        return f"{subject}{':' * (len(names) > 1)} {what}"
+
+    @cached_property
+    def predicate(self) -> str:
+        """The title without its ops."""
+        # Not the witness, which depends on the order in which workers ran.
+        record = min(self.records, key=lambda each: (len(each.ops), each.key))
+        if self.cause:
+            return self.cause
+        if record.capture == "none":
+            return f"a test fails outside any check: {gist(record, 96)}"
+        if record.capture_matches is False:
+            return f"is captured wrongly by {record.capture}, with no backend involved"
+        if self.key.what == NOT_ALONE:
+            return "crashes, but only after other checks in the same process"
+        if self.verdict is Verdict.MISMATCH and self.key.what in _PHRASES:
+            return _PHRASES[self.key.what]
+        verbs = {
+            Verdict.UNSUPPORTED: "is declined",
+            Verdict.ERROR: "raises",
+            Verdict.CRASH: "crashes",
+            Verdict.TIMEOUT: "hangs",
+        }
+        detail = gist(record, 96).partition("; its last output")[0]
+        if self.verdict is Verdict.FALLBACK:
+            return f"is not lowered: {detail.partition('): ')[2] or detail}"
+        return f"{verbs.get(self.verdict, 'is wrong')}: {detail}"
+
+
+def findings_of(records: Iterable[Record]) -> list[Finding]:
+    """A check that takes two causes to explain belongs to two findings."""
+    failures = sorted((record for record in records if record.verdict.is_failure), key=lambda record: record.key)
+    groups: dict[Key, list[Record]] = defaultdict(list)
+    votes = Counter(part for record in failures for part in {part for parts in record.causes for part in parts})
+    for record in failures:
+        # Where several causes fit, the one that also explains the most other checks is taken.
+        parts = max(record.causes, key=lambda parts: min(map(votes.__getitem__, parts)), default=[""])
+        for part in parts:
+            groups[key_of(record, part)].append(record)
+    _fold_in_larger_graphs(groups)
+    findings = [Finding(key, members) for key, members in groups.items()]
+    return sorted(
+        findings,
+        key=lambda each: (each.is_expected, _RANKS[each.severity], not each.cause, -len(each.records), each.title),
+    )
+
+
+def _fold_in_larger_graphs(groups: dict[Key, list[Record]]) -> None:
+    """A graph that holds an op with an unexplained failure, and fails in the same way, tells nothing new."""
+    for key in [key for key in groups if key.ops]:
+        whole_model = all(record.test == "model::end_to_end" for record in groups[key])
+        for other, members in groups.items():
+            alike = other.what == key.what and set(other.ops) < set(key.ops) and bool(other.ops)
+            culprit = whole_model and other is not key and any(set(each.ops) <= set(key.ops) for each in members)
+            if other.verdict is key.verdict and (alike or culprit):
+                members += groups.pop(key)
+                break
+
+
+def have_causes(records: Sequence[Record]) -> bool:
+    """False for the records of a release that did not explain failures."""
+    return any(record.traits is not None for record in records)
