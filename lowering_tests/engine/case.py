@@ -71,6 +71,8 @@ class Case:
     kin: Hashable = None
     #: False if `input_sets` holds every call that is to be made.
     adds_calls: bool = True
+    #: The harness made it to explain or shrink another, so a crash need not be tried twice.
+    is_experiment: bool = False
     seconds: Counter[str] = field(default_factory=Counter)
 
     @cached_property
@@ -134,7 +136,7 @@ class Case:
     def on(self, input_sets: list[list[torch.Tensor]], program: Program | None = None, **changes: Any) -> "Case":
         """The same demands of other inputs, or of another program, with eager's run of the graph as the reference."""
         plain: dict[str, Any] = {"eager": (), "uncast": (), "subjects": (), "twin": None, "kin": None}
-        plain |= {"request": replace(self.request, reference=None), "seconds": Counter()}
+        plain |= {"request": replace(self.request, reference=None), "seconds": Counter(), "is_experiment": True}
         return replace(self, program=program or self.program, input_sets=input_sets, **plain | changes)
 
     def forget(self) -> None:

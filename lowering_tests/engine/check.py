@@ -77,7 +77,7 @@ class Engine:
             if not case.is_runnable:
                 yield without_backend(case)
                 continue
-            outcome = of_twins.get(case.twin) or _charged(case, ahead.get(case) or self._run(case.job))
+            outcome = of_twins.get(case.twin) or _charged(case, ahead.get(case) or self._run(case.job, not case.is_experiment))
             result = judge(case, outcome)
             if (
                 outcome.sharers > 1
@@ -109,9 +109,9 @@ class Engine:
 
         return Batcher(self._run, self.start().info.batch_size, self._settings.allow)
 
-    def _run(self, job: "Job", alone: bool = True) -> "Outcome":
+    def _run(self, job: "Job", retry: bool = True) -> "Outcome":
         started = time.perf_counter()
-        outcome = self.start().run(job, retry=alone)
+        outcome = self.start().run(job, retry)
         outcome.seconds = time.perf_counter() - started
         return outcome
 

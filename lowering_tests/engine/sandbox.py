@@ -21,18 +21,20 @@ def in_a_child(function: Callable[[_Item], _Answer], items: Sequence[_Item]) -> 
     """`map`, in a forked process. An item that raises, crashes or hangs gives None. Answers must be plain data."""
     done = 0
     while done < len(items):
-        answers, sender = Pipe(duplex=False)
+        answers, sender = Pipe()
         # The child runs eager on one thread, and needs no lock that another thread of ours could hold.
         with warnings.catch_warnings(action="ignore"):
             child = os.fork()
         if not child:
+            answers.close()
             _serve(function, items[done:], sender)
         sender.close()
         try:
-            with contextlib.suppress(EOFError):
+            with contextlib.suppress(EOFError, ConnectionError):
                 while done < len(items) and answers.poll(_PATIENCE_SECONDS):
                     answer, done = answers.recv(), done + 1
                     yield answer
+                    answers.send(None)
         finally:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
@@ -55,5 +57,7 @@ def _serve(function: Callable[[_Item], object], items: Sequence[_Item], sender: 
             except Exception:
                 answer = None
             sender.send(answer)
+            # The caller may have found what it wanted.
+            sender.recv()
     finally:
         os._exit(0)

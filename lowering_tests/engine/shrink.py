@@ -1,5 +1,6 @@
 """Makes a failing case as small as it can be: in calls, ops, arguments, shapes and values."""
 
+from lowering_tests.records.wording import NOT_ALONE
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -20,14 +21,14 @@ MAX_TRIES = 120
 # Compiles for one failure, beside those for its ops. Counted, not timed, so that every machine gets the same result.
 _COMPILES = 16
 #: What a compile counts for where it takes a new process, or the whole timeout.
-_COSTS = {Verdict.CRASH: 6, Verdict.TIMEOUT: 16}
+_COSTS = {Verdict.CRASH: 8, Verdict.TIMEOUT: 16}
 _LONGEST_WALK = 60
 Moves = Callable[[Case, Result], Iterator[Case]]
 
 
 def shrink(result: Result, check: Check) -> Result:
     """`result` is an explained failure. The smaller one has the same verdict, symptom and cause."""
-    if result.outcome is None or result.case.rejection or result.verdict == Verdict.TIMEOUT:
+    if result.outcome is None or result.case.rejection or result.verdict == Verdict.TIMEOUT or NOT_ALONE in result.reason:
         return result
     shrinker = _Shrinker(result, check)
     shrinker.to_one_call()
