@@ -18,6 +18,7 @@ _COMMANDS = {
     "captures": "show the tests on which trace, script and export disagree",
     "diff": "show what changed between two runs",
     "report": "write an HTML page or a Markdown table from runs",
+    "new-node": "start the test file of an op, built-in or custom",
     "backends": "list the backends and whether they are installed",
 }
 INTERRUPTED = 130
@@ -30,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if words[:1] == [name]:
-            command = import_module(f"lowering_tests.commands.{name}")
+            command = import_module(f"lowering_tests.commands.{name.replace('-', '_')}")
             command.add_arguments(subparser)
             subparser.set_defaults(execute=command.execute)
     arguments = parser.parse_args(words)

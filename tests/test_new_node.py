@@ -1,4 +1,4 @@
-"""utils/new_node.py."""
+"""`lowering-tests new-node`, through the script that writes into the built-in suite."""
 
 import importlib
 import runpy
@@ -7,8 +7,9 @@ import unittest
 from pathlib import Path
 
 import pytest
+from support import command, stored_records, write_file
 
-from lowering_tests import session
+from lowering_tests import session, utils
 from lowering_tests.backends.interpreter import Interpreter
 
 main = runpy.run_path(str(Path(__file__).parents[1] / "utils" / "new_node.py"))["main"]
@@ -60,11 +61,41 @@ def test_a_bad_name_is_explained(tmp_path, capsys, spelling, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_says_when_ruff_is_missing(tmp_path, capsys, monkeypatch):
+def test_it_needs_no_ruff_and_its_cases_prove_something(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ruff", None)
-    assert scaffold("sinc", tmp_path) == 2
-    assert "pip install ruff" in capsys.readouterr().err
-    assert not list(tmp_path.iterdir())
+    assert scaffold("logit", tmp_path) == 0
+    results = []
+    for helper in "compare_tracing_methods", "run_comparison_tests":
+        monkeypatch.setattr(
+            utils, helper, lambda module, x, *_, **__: results.append(module(*x) if isinstance(x, tuple) else module(x))
+        )
+    tests = runpy.run_path(tmp_path / "logit_test.py")["TestLogit"]
+    assert unittest.defaultTestLoader.loadTestsFromTestCase(tests).run(unittest.TestResult()).wasSuccessful()
+    assert hasattr(tests, "test_settings_eps") and len(results) == 4
+    assert all(result.isfinite().all() and len(result.unique()) > 4 for result in results)
+
+
+def test_it_takes_a_custom_op(tmp_path):
+    source = """
+        import torch
+
+        @torch.library.custom_op("my_ops::Scaled", mutates_args=())
+        def scaled(x: torch.Tensor, factor: float = 2.0) -> torch.Tensor:
+            assert x.dtype == torch.float32
+            return x * factor
+
+        def backend(graph, example_inputs):
+            [call] = [node for node in graph.graph.nodes if node.op == "call_function"]
+            return lambda x: [torch.from_numpy(x.numpy() * (call.args[1:] or [2.0])[0])]
+    """
+    write_file(tmp_path / "library.py", source)
+    assert "--import" in command("new-node", "my_ops::Scaled", cwd=tmp_path).stderr
+    assert command("new-node", "my_ops::Scaled", "--import", "library", cwd=tmp_path).returncode == 0
+    done = command("run", "my_ops_scaled_test.py", "--backend", "library:backend", "--out", "out", cwd=tmp_path)
+    passes = {
+        record["test"].rpartition("::")[2] for record in stored_records(tmp_path / "out") if record["verdict"] == "pass"
+    }
+    assert done.returncode == 0 and {"test_ordinary", "test_settings_factor"} <= passes, done.stdout
 
 
 def test_says_when_eager_rejects_the_guessed_inputs(tmp_path, capsys):

@@ -3,7 +3,12 @@
 `torch.compile` itself is kept out: it runs a graph in eager, silently, once it has compiled it often enough.
 """
 
+import ast
+import contextlib
 import copy
+import functools
+import json
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,6 +23,7 @@ from torch.fx.experimental.symbolic_shapes import (
 )
 
 from lowering_tests.backends.base import Backend, Compiled, DynamicDim, dynamic_dims
+from lowering_tests.backends.registry import import_lines, import_source
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
 from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
@@ -32,6 +38,24 @@ _REFUSALS = (
     fake_tensor.UnsupportedFakeTensorException,
     fake_tensor.UnsupportedOperatorException,
 )
+_KEYS = ("mode", "options", "import")
+
+
+def _options(given: Mapping[str, str]) -> dict[str, Any]:
+    """A value is JSON or a Python literal if it reads as one, and text if not."""
+
+    def value(text: str) -> Any:
+        for parse in json.loads, ast.literal_eval:
+            with contextlib.suppress(ValueError, SyntaxError):
+                return parse(text.strip())
+        return text
+
+    whole = value(given.get("options") or "{}")
+    if not isinstance(whole, dict):
+        raise UsageError(f"""options must be an object such as '{{"min_block_size": 1}}', not {given["options"]!r}""")
+    return whole | {
+        key.removeprefix("options."): value(text) for key, text in given.items() if key.startswith("options.")
+    }
 
 
 class _Variant:
@@ -88,17 +112,54 @@ class _Program:
 
 
 class RegisteredBackend(Backend):
+    """Beside `device`, its options are `torch.compile`'s `mode` and `options`, and a module to `import` first.
+
+    `options` is a JSON object, and `options.KEY=VALUE` sets one of its entries.
+    """
+
     def __init__(self, name: str) -> None:
-        names = torch.compiler.list_backends(exclude_tags=())
-        if name not in names:
-            raise UsageError(
-                f"torch.compile has no backend {name!r}.{did_you_mean(name.lower(), names)} "
-                f"It has: {', '.join(torch.compiler.list_backends())}"
-            )
         self.name = f"compile:{name}"
         self.registered_name = name
         self.compiles = 0
-        self.compiler = torch._dynamo.lookup_backend(name)
+        #: What `torch.compile` would be given beside the backend's name.
+        self.arguments: dict[str, Any] = {}
+        self.imported = ""
+
+    def configure(self, options: Mapping[str, str]) -> None:
+        ours = {key: value for key, value in options.items() if key in _KEYS or key.startswith("options.")}
+        try:
+            super().configure({key: value for key, value in options.items() if key not in ours})
+        except UsageError as error:
+            raise UsageError(f"{error}, {', '.join(_KEYS)}, options.KEY") from None
+        self.options = {**self.options, **ours}
+        self.arguments = {
+            key: value for key, value in {"mode": ours.get("mode"), "options": _options(ours)}.items() if value
+        }
+        if source := ours.get("import", "").strip():
+            self.imported = os.path.abspath(source) if source.endswith(".py") else source
+            self.options = {**self.options, "import": self.imported}
+            import_source(source)
+        names = torch.compiler.list_backends(exclude_tags=())
+        if self.registered_name not in names:
+            raise UsageError(
+                f"torch.compile has no backend {self.registered_name!r}."
+                f"{did_you_mean(self.registered_name.lower(), names)} "
+                f"It has: {', '.join(torch.compiler.list_backends())}. "
+                "If importing a module registers it, name that with --backend-option import=MODULE"
+            )
+        self.compiler = functools.partial(torch._dynamo.lookup_backend(self.registered_name), **self._keywords())
+
+    def _keywords(self) -> dict[str, Any]:
+        """What Dynamo makes of `mode` and `options` for the compiler."""
+        if self.registered_name != "inductor":
+            return {key: value for key, value in self.arguments.items() if (key, value) != ("mode", "default")}
+        try:
+            wrapper = torch._TorchCompileInductorWrapper(
+                self.arguments.get("mode"), self.arguments.get("options"), None
+            )
+        except RuntimeError as error:
+            raise UsageError(f"backend {self.name}: {summarize(error, 300)}") from None
+        return {"config_patches": wrapper.config}
 
     def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
         try:
@@ -124,7 +185,12 @@ class RegisteredBackend(Backend):
         return self.compiles
 
     def reproducer(self) -> str:
-        compiled = f"torch.compile(module, backend={self.registered_name!r}, fullgraph=True, dynamic=False)"
+        arguments = self.arguments
+        if len(arguments) > 1 and self.registered_name == "inductor":
+            # `torch.compile` takes only one of the two.
+            arguments = {"options": self.compiler.keywords["config_patches"]}
+        more = "".join(f", {key}={value!r}" for key, value in arguments.items())
+        compiled = f"torch.compile(module, backend={self.registered_name!r}, fullgraph=True, dynamic=False{more})"
         body = [f"outputs = {compiled}(*inputs)", "return [outputs] if torch.is_tensor(outputs) else list(outputs)"]
         if self.device != "cpu":
             body = [
@@ -134,7 +200,14 @@ class RegisteredBackend(Backend):
                 "    x.data = updated.cpu()",
                 "return [y.cpu() for y in ([outputs] if torch.is_tensor(outputs) else outputs)]",
             ]
-        lines = ["import torch", "", "", "@torch.no_grad()", "def run_backend(module, inputs):"]
+        lines = [
+            "import torch",
+            *import_lines(self.imported) * bool(self.imported),
+            "",
+            "",
+            "@torch.no_grad()",
+            "def run_backend(module, inputs):",
+        ]
         return "\n".join([*lines, *(f"    {line}" for line in body)]) + "\n"
 
 

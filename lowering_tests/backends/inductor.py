@@ -41,6 +41,7 @@ class Inductor(RegisteredBackend):
             return schedule
 
         options = {
+            **self.compiler.keywords["config_patches"],
             "_post_fusion_custom_pass": take_account,
             "fx_graph_cache": False,  # a cached graph is never scheduled, and so would give no account
             "compile_threads": 1,

@@ -45,6 +45,12 @@ BUILT_IN = {
     ),
     "tvm": BuiltIn("tvm:Tvm", "Apache TVM: Relax and LLVM", "tvm", ("tvm",)),
     "xnnpack": BuiltIn("xnnpack:Xnnpack", "ExecuTorch's XNNPACK delegate", "xnnpack", ("executorch",)),
+    "iree": BuiltIn(
+        "iree:Iree",
+        "IREE, through iree-turbine and LLVM",
+        "iree",
+        ("iree", "iree.turbine", "iree.compiler", "iree.runtime"),
+    ),
     "inductor": BuiltIn("inductor:Inductor", "TorchInductor", "inductor"),
 }
 
@@ -109,17 +115,35 @@ def import_object(spec: str) -> Any:
     source, _, attribute = spec.rpartition(":")
     if not source or not attribute:
         raise UsageError(f"{spec!r} is not of the form path/file.py:name or package.module:name")
-    if source.endswith(".py") and not Path(source).is_file():
-        raise UsageError(f"cannot load {spec}: there is no file {source}")
-    try:
-        found = _import_file(Path(source).resolve()) if source.endswith(".py") else _import_module(source)
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"cannot import {source}: {summarize(error)}{user_line(error)}") from None
+    found = import_source(source)
     for part in attribute.split("."):
         if not hasattr(found, part):
             raise UsageError(f"{source} has no {attribute!r}.{did_you_mean(part, dir(found))}")
         found = getattr(found, part)
     return found
+
+
+def import_source(source: str) -> Any:
+    """Imports `package.module` or `path/file.py`."""
+    if source.endswith(".py") and not Path(source).is_file():
+        raise UsageError(f"cannot import {source}: there is no file {source}")
+    try:
+        return _import_file(Path(source).resolve()) if source.endswith(".py") else _import_module(source)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"cannot import {source}: {summarize(error)}{user_line(error)}") from None
+
+
+def import_lines(source: str) -> list[str]:
+    """The same for a script, which is after what the import registers."""
+    if not source.endswith(".py"):
+        return [f"import {source}  # noqa: F401 (for what it registers)"]
+    path = Path(source).resolve()
+    return [
+        "import runpy",
+        "import sys",
+        f"sys.path.append({str(path.parent)!r})",
+        f"runpy.run_path({str(path)!r})  # for what it registers",
+    ]
 
 
 def user_line(error: BaseException) -> str:

@@ -1,13 +1,12 @@
 """A script that shows one failed check, as short as it can be, with nothing but torch and the vendor's package."""
 
-import os
 import re
 from collections.abc import Sequence
 
 import torch
 from torch.fx import Node
 
-from lowering_tests.backends.registry import BackendInfo
+from lowering_tests.backends.registry import BackendInfo, import_lines
 from lowering_tests.emit.assertion import assertion
 from lowering_tests.emit.module import attributes, module_class
 from lowering_tests.emit.source import helpers_for, input_lines, literal, tuple_text
@@ -37,7 +36,7 @@ def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> st
     else:
         imports, definitions, calls = script.by_the_harness()
     body = "\n\n\n".join([*definitions, "\n".join([*script.inputs(), *calls, *script.ending()])])
-    imports = [*imports, *helpers_for(body), *_registrations(result.case.sources)]
+    imports = [*imports, *helpers_for(body), *(line for source in result.case.sources for line in import_lines(source))]
     return f"{_comment(result, record, backend)}\n{_once(imports)}\n\n\n{body}\n"
 
 
@@ -54,18 +53,6 @@ def _comment(result: Result, record: Record, backend: BackendInfo) -> str:
     lines = [f"{findings_of([record])[0].title} ({versions})", example_text(result)]
     lines = [re.sub(r"coding(?=[:=])", "coding ", " ".join(line.split())[:_LONGEST_COMMENT]) for line in lines]
     return "\n".join("# " + "".join(each if each.isprintable() else " " for each in line) for line in lines)
-
-
-def _registrations(sources: Sequence[str]) -> list[str]:
-    """The lines that make a custom op known."""
-    lines = []
-    for source in sources:
-        if source.endswith(".py"):
-            lines += ["import runpy", "import sys", f"sys.path.append({os.path.dirname(source)!r})"]
-        lines.append(
-            f"{f'runpy.run_path({source!r})' if source.endswith('.py') else f'import {source}'}  # registers the op"
-        )
-    return lines
 
 
 class _Script:

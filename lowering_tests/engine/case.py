@@ -169,6 +169,8 @@ class Result:
     #: Which of the case's calls was the first to fail.
     failed_set: int = 0
     capture_matches: bool | None = None
+    #: The custom ops whose budget was derived with no float64 reference.
+    without_float64: Sequence[str] = ()
     #: What a shared compile got wrong of this case, if it is right alone.
     in_company: "Result | None" = None
     #: Each hypothesis under which eager gives the backend's wrong result, the likeliest first. None before `explain`.

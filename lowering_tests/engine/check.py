@@ -77,7 +77,9 @@ class Engine:
             if not case.is_runnable:
                 yield without_backend(case)
                 continue
-            outcome = of_twins.get(case.twin) or _charged(case, ahead.get(case) or self._run(case.job, not case.is_experiment))
+            outcome = of_twins.get(case.twin) or _charged(
+                case, ahead.get(case) or self._run(case.job, not case.is_experiment)
+            )
             result = judge(case, outcome)
             if (
                 outcome.sharers > 1

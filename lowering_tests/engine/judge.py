@@ -42,7 +42,12 @@ def judge(case: Case, outcome: Outcome) -> Result:
         symptoms = judgement.symptoms or list(_memory_symptoms(case, outcome))
         unlowered = placement.problems(case.program, case.under_test, case.request, outcome)
         result = functools.partial(
-            Result, case, outcome=outcome, budget_used=judgement.budget_used, capture_matches=True
+            Result,
+            case,
+            outcome=outcome,
+            budget_used=judgement.budget_used,
+            capture_matches=True,
+            without_float64=case.expectations[0].ops_without_float64 if outcome.results else (),
         )
         if symptoms:
             return result(Verdict.MISMATCH, symptoms=symptoms, unlowered=unlowered, failed_set=failed_set)

@@ -1,6 +1,5 @@
 """Makes a failing case as small as it can be: in calls, ops, arguments, shapes and values."""
 
-from lowering_tests.records.wording import NOT_ALONE
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from lowering_tests.engine.sandbox import in_a_child
 from lowering_tests.engine.second_inputs import is_as_valid
 from lowering_tests.graph.cut import Activations
 from lowering_tests.oracle.expectation import Expectation
+from lowering_tests.records.wording import NOT_ALONE
 from lowering_tests.verdicts import Verdict
 
 # Each try is a compile. Two neighbours among a thousand ops take about 40.
@@ -28,7 +28,12 @@ Moves = Callable[[Case, Result], Iterator[Case]]
 
 def shrink(result: Result, check: Check) -> Result:
     """`result` is an explained failure. The smaller one has the same verdict, symptom and cause."""
-    if result.outcome is None or result.case.rejection or result.verdict == Verdict.TIMEOUT or NOT_ALONE in result.reason:
+    if (
+        result.outcome is None
+        or result.case.rejection
+        or result.verdict == Verdict.TIMEOUT
+        or NOT_ALONE in result.reason
+    ):
         return result
     shrinker = _Shrinker(result, check)
     shrinker.to_one_call()

@@ -84,6 +84,9 @@ def problem_text(result: Result) -> str:
     lines = [blame] * (result.capture_matches is False)
     cause = f"cause: {result.causes[0]}" if result.causes else ""
     lines += [*map(str, result.symptoms), result.reason, *result.unlowered, _which_inputs(result), cause]
+    lines += [
+        f"{op} takes no float64, so its budget is derived from its own type alone" for op in result.without_float64
+    ]
     return "\n".join(filter(None, lines))
 
 

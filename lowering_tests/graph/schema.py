@@ -133,7 +133,7 @@ def op_sources(ops: Iterable[Node], definitions: Iterable[Any]) -> list[str]:
 
     `definitions` are the user's functions and classes that call them.
     """
-    namespaces = {getattr(node.target, "namespace", "aten") for node in ops} - {"aten", "prims", "quantized"}
+    namespaces = {node.target.namespace for node in filter(is_custom, ops)}  # type: ignore[union-attr]
     if namespaces <= sys.modules.keys():
         return sorted(namespaces)
     homes = filter(None, map(inspect.getmodule, definitions))
@@ -144,3 +144,8 @@ def op_sources(ops: Iterable[Node], definitions: Iterable[Any]) -> list[str]:
 def _is_loose(module: ModuleType) -> bool:
     """Whether the module was loaded by its path, as pytest may load a test file, so that its name finds nothing."""
     return not module.__package__ or module.__name__.endswith("_test") or ".test_" in module.__name__
+
+
+def is_custom(node: Node) -> bool:
+    """Whether the node calls an op from outside torch."""
+    return getattr(node.target, "namespace", "aten") not in ("aten", "prims", "quantized")

@@ -56,6 +56,10 @@ class Budgets:
         """The nodes whose values rounding may have moved."""
         return self._reference.computed
 
+    @property
+    def without_float64(self) -> set[Node]:
+        return self._reference.without_float64
+
     @cached_property
     def thorough(self) -> list[Budget]:
         """Also allows for kinks and poles. They seldom matter, so this is only needed where `usual` is exceeded."""
@@ -162,7 +166,7 @@ def _add_float32_error(program: Program, inputs: Sequence[Tensor], results: list
 
     try:
         narrowed = program.results(program.evaluate(copy_tensors(inputs, narrow), in_float32))
-    except RuntimeError:
+    except Exception:  # A custom op may refuse float32 in any way.
         return
     for result, rough, spread in zip(results, map(as_tensor, narrowed), spreads, strict=True):
         if result.dtype == torch.float64 and spread is not None and rough.shape == result.shape:

@@ -13,7 +13,7 @@ from lowering_tests.errors import summarize
 from lowering_tests.graph.aliasing import downstream, upstream, written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
-from lowering_tests.graph.schema import bind
+from lowering_tests.graph.schema import bind, is_custom, op_name
 from lowering_tests.graph.tensors import as_tensor, copy_tensors, identical, is_scalar
 from lowering_tests.oracle import budget, unspecified
 from lowering_tests.oracle.budget import Budget, Budgets
@@ -122,6 +122,12 @@ class Expectation:
     def traits(self) -> set[str]:
         own = {"int_overflow": self._wraps, "random": self.draws_random_numbers}
         return traits_of(self.program, self.inputs, self.values) | {name for name, holds in own.items() if holds}
+
+    @property
+    def ops_without_float64(self) -> list[str]:
+        """The custom ops for which the budget has no float64 result to go by."""
+        has_any = any(map(is_custom, self.program.ops))
+        return sorted(set(map(op_name, self._budgets.without_float64))) if has_any else []
 
     def has_one_answer(self, position: int) -> bool:
         """Like `is_specified`, and not an order of ties either."""

@@ -1,8 +1,9 @@
 """Runs a program in float64, and measures how far rounding at each node can move its results."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from torch.fx.node import map_aggregate
 from lowering_tests.graph.aliasing import fed_by, written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target, resolve
-from lowering_tests.graph.schema import bind, op_name, shortest_call
+from lowering_tests.graph.schema import bind, is_custom, op_name, shortest_call
 from lowering_tests.graph.tensors import copy_tensors, storage_id, tensors_in
 from lowering_tests.oracle import rounding, unspecified
 from lowering_tests.oracle.rounding import is_inexact
@@ -25,6 +26,7 @@ _PROBE_SIZE = 2.0**-30
 _STEPS = torch.outer(torch.linspace(0.75, 1.25, 128), torch.tensor([-1.0, 1.0])).flatten().double()
 # Each is run up and down, so an element that rounding can push over a jump is all but sure to go over in one.
 _ROUGH_DRAWS = 6
+_STEEPEST = 1000
 # A float64 run cannot tell whether float64 has rounded, unless the result has digits to spare.
 _FITS_IN = {torch.float64: torch.float32, torch.complex128: torch.complex64}
 
@@ -58,6 +60,9 @@ class Reference:
         self._start = program.initial_values(inputs)
         self._constants = {node: widen(value) for node, value in self._start.items() if node.op == "get_attr"}
         self._opaque: set[Node] = set()
+        self._sensitivities: dict[Node, list[Tensor]] = {}
+        #: The custom ops that have no float64 form.
+        self.without_float64 = {node for node in filter(is_custom, program.ops) if not _takes_float64(node, eager)}
         rounders = [node for node in program.calls if rounding.rounds(node, eager)]
         fed = fed_by(program.graph, set(rounders))
         #: The nodes whose values rounding may have moved.
@@ -141,8 +146,11 @@ class Reference:
             unit = min(rounding.rounding_unit(dtype), rounding.rounding_unit(torch.float32))
             result = result + (_moved(error, unit * scale, generator) - error)
         size = noise.result * scale
-        for tensor in filter(is_inexact, tensors_in(result)):
-            if node in self._opaque:
+        for position, tensor in enumerate(filter(is_inexact, tensors_in(result))):
+            if node in self.without_float64:
+                sensitivity = self._sensitivity(node)[position]
+                tensor.add_(_moved(sensitivity, size, generator) - sensitivity)
+            elif node in self._opaque:
                 # No slope shows through it, so its terms may cancel unseen. Its largest result gives their size.
                 largest = tensor.abs().nan_to_num(0.0, 0.0).max() if tensor.numel() else 0.0
                 tensor.add_((_moved(torch.ones_like(tensor), size, generator) - 1) * largest)
@@ -154,9 +162,28 @@ class Reference:
                 tensor.copy_(rounded)
         return result
 
+    def _sensitivity(self, node: Node) -> list[Tensor]:
+        """How far each float result moves, in rounding units, when the operands go to a neighbour in their own type."""
+        if node not in self._sensitivities:
+            generator = torch.Generator().manual_seed(0)
+            results = [widen(each) for each in tensors_in(_called(node, self._eager, Tensor.clone)) if is_inexact(each)]
+            found = self._sensitivities[node] = [each.abs().nan_to_num(0.0, 0.0) for each in results]
+            for _ in range(_DRAWS):
+                with contextlib.suppress(Exception):
+                    moved = _called(node, self._eager, functools.partial(_neighbours, generator=generator))
+                    for largest, old, new in zip(found, results, filter(is_inexact, tensors_in(moved)), strict=True):
+                        change = (widen(new) - old).abs().nan_to_num(0.0, 0.0) / rounding.rounding_unit(new.dtype)
+                        # Far more than the largest result is a jump, and no rounding.
+                        torch.maximum(largest, change.where(change <= _STEEPEST * largest.max(), 0.0), out=largest)
+        return self._sensitivities[node]
+
     def _compute(self, node: Node, args: list[Any], kwargs: dict[str, Any], values: Values) -> Any:
         name = op_name(node)
-        narrow = facts(node).width_dependent or (node in self._as_given and not facts(node).casts)
+        narrow = (
+            facts(node).width_dependent
+            or node in self.without_float64
+            or (node in self._as_given and not facts(node).casts)
+        )
         if narrow or name.startswith("quantized::") or node.target is torch.ops.aten.view.dtype:
             return self._in_own_types(node, values)
         if name == "aten::rms_norm":
@@ -170,7 +197,7 @@ class Reference:
         try:
             with _float64_by_default():
                 result = call_target(node, list(args), dict(kwargs))
-        except RuntimeError:
+        except Exception:
             return self._in_own_types(node, values)
         if facts(node).casts:
             return self._as_cast(node, result)
@@ -201,6 +228,35 @@ class Reference:
             if result is narrow[target]:
                 return values[target]
         return widen(result)
+
+
+def _called(node: Node, values: Values, change: Callable[[Tensor], Tensor]) -> Any:
+    """The node's result on changed copies of its float operands."""
+    operands = {source: values[source] for source in node.all_input_nodes}
+    changed = {
+        source: change(each) if is_inexact(each) else copy_tensors([each])[0] for source, each in operands.items()
+    }
+    return call_target(node, resolve(node.args, changed), resolve(node.kwargs, changed))
+
+
+def _neighbours(tensor: Tensor, generator: torch.Generator) -> Tensor:
+    return _moved(widen(tensor), 2 * rounding.rounding_unit(tensor.dtype), generator).to(tensor.dtype)
+
+
+def _takes_float64(node: Node, eager: Values) -> bool:
+    """It may refuse, or compute in float32 all the same, or read the bytes as float32."""
+    try:
+        wide, narrow = (
+            list(filter(is_inexact, tensors_in(_called(node, eager, each)))) for each in (widen, Tensor.clone)
+        )
+        return all(
+            one.dtype == wide_type(other.dtype)
+            and one.shape == other.shape
+            and (one - other).abs().nan_to_num(0.0, 0.0).sum() <= 0.1 * other.abs().nan_to_num(0.0, 0.0).double().sum()
+            for one, other in zip(wide, narrow, strict=True)
+        )
+    except Exception:
+        return False
 
 
 def _moved(value: Any, size: float, generator: torch.Generator) -> Any:

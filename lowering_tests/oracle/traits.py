@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Step, Values, call_target
-from lowering_tests.graph.schema import op_name
+from lowering_tests.graph.schema import is_custom, op_name
 from lowering_tests.graph.tensors import is_integer, is_plain, tensors_in
 
 # Past these, a float is extreme: as an input, and anywhere in the graph.
@@ -76,7 +76,11 @@ def wraps(node: Node, args: list[Any], kwargs: dict[str, Any]) -> bool:
     moves = facts(node).exact and not facts(node).casts and op_name(node) not in ("aten::neg", "aten::abs")
     if moves or not any(map(is_integer, operands)) or any(word in op_name(node) for word in _BITS_ONLY):
         return False
-    if not isinstance(node.target, OpOverload) or torch.Tag.nondeterministic_seeded in node.target.tags:
+    if (
+        not isinstance(node.target, OpOverload)
+        or is_custom(node)
+        or torch.Tag.nondeterministic_seeded in node.target.tags
+    ):
         return False
     try:
         narrow = call_target(
