@@ -156,6 +156,10 @@ class _Evidence:
         """The simplest ones that fit: single hypotheses, or else pairs."""
         # That an argument is not read at all is likelier than that it is taken for some number.
         arguments = sorted(about_arguments(self._result.case.program), key=lambda each: each.name.startswith("takes"))
+        # Too many wrong arguments lead to NaN everywhere for that to point at one.
+        _, got = self._calls[self._result.failed_set]
+        if all(is_plain(each) and each.numel() and each.isnan().all() for each in got):
+            arguments = []
         singles = [Theory((each,)) for each in (*arguments, *TABLE)]
         answers = list(in_a_child(self._try, singles))
         if found := [theory for theory, answer in zip(singles, answers, strict=True) if answer == "fits"]:
@@ -225,12 +229,21 @@ def _unbroadcast(right: Tensor, got: Tensor) -> Tensor:
     return got if right.numel() and identical(got.expand(right.shape), right) else right
 
 
+def _is_a_float_sum(got: Tensor, predicted: Tensor, precision: torch.dtype) -> bool:
+    """Whether integers that were added as floats, in some other order, could give this."""
+    near = (got.double() - predicted.double()).abs() <= 8 * rounding_unit(precision) * predicted.double().abs().max()
+    return is_integer(got) and identical(got.to(precision).to(got.dtype), got) and bool(near.all())
+
+
 def _agree(predicted: Tensor, got: Tensor, eager: Tensor, allowed: Tensor, theory: Theory) -> bool:
     """`allowed` is the budget of eager's result, which stands in for the prediction's own."""
     if identical(predicted, got):
         return True
-    if (predicted.shape, predicted.dtype) != (got.shape, got.dtype) or not (is_inexact(got) or got.is_quantized):
+    if (predicted.shape, predicted.dtype) != (got.shape, got.dtype):
         return False
+    precision = next((part.precision for part in theory.parts if part.precision), None)
+    if not (is_inexact(got) or got.is_quantized):
+        return precision is not None and _is_a_float_sum(got, predicted, precision)
     if got.is_quantized:
         return (
             got.numel() > 1
@@ -242,7 +255,7 @@ def _agree(predicted: Tensor, got: Tensor, eager: Tensor, allowed: Tensor, theor
     comparable = eager.shape == got.shape and is_inexact(eager)
     allowed = 4 * of_one_op(predicted).allowed + (allowed if comparable else 0)
     residue = (widen(got) - widen(predicted)).abs().nan_to_num(0.0, 0.0)
-    if precision := next((part.precision for part in theory.parts if part.precision), None):
+    if precision:
         coarser = rounding_unit(precision) / rounding_unit(got.dtype)
         allowed = allowed * coarser / (1 if precision == torch.float32 else 16) + torch.finfo(precision).tiny
         return identical(got.to(precision).to(got.dtype), got) and bool((residue <= allowed).all())

@@ -104,6 +104,10 @@ def _in_32_bits(of_tensors: Change, of_numbers: Change) -> Change:
     return change
 
 
+def _lowest_if_too_large(values: Tensor) -> Tensor:
+    return values.where(values == values.int(), torch.iinfo(torch.int32).min)
+
+
 def _as_eager_overflows(values: Tensor, dtype: torch.dtype) -> Tensor:
     """A float that is too large for 32 bits has no low bits to wrap around to."""
     return saturated(values, dtype) if dtype.itemsize > 2 else values.long().to(dtype)
@@ -147,6 +151,10 @@ def _nan_as(number: float, kept: int | None = None) -> Change:
     return floats(change)
 
 
+def _nan_in_place(op: Callable[[Tensor, int], Tensor], elsewhere: float) -> Callable[..., Tensor]:
+    return lambda x, dim, **_: op(x, dim).masked_fill(op(x, dim).isnan() & (x < math.inf), elsewhere)
+
+
 def _in_one_operand(change: Change, position: int) -> Wrapper:
     def wrap(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
         return call(node, [change(each) if index == position else each for index, each in enumerate(args)], kwargs)
@@ -181,6 +189,8 @@ def _from_the_start(value: Any) -> Any:
 
 
 def _skipping_writes(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    if getattr(node.target, "is_view", False):
+        return call(node, args, kwargs)  # A view of a copy would also lose its storage offset.
     copies = map_aggregate(args, lambda each: each.clone() if torch.is_tensor(each) else each)
     return call(node, list(copies), kwargs)
 
@@ -281,14 +291,22 @@ TABLE = [
             for one, two, three in product(_NARROWINGS, repeat=3)
         ),
     ),
+    # What x86 gives for a float that does not fit.
+    *_named("computes int64 in 32 bits", around(after=_in_32_bits(_lowest_if_too_large, _same))),
+    *_named("computes integers in float32", _through(torch.float32), precision=torch.float32),
     *_named(
         "computes integers in float32",
-        _through(torch.float32),
         around(integers(Tensor.float)),
         around(after=integers(Tensor.float)),
     ),
     *_named("computes integers in float64", _through(torch.float64), around(integers(Tensor.double))),
-    *_named("saturates integers where eager wraps around", _through(torch.int64, saturated)),
+    *_named(
+        "saturates integers where eager wraps around",
+        _through(torch.int64, saturated),
+        # Vector code packs 32 bits into 8 by way of 16.
+        _through(torch.int64, lambda x, dtype: saturated(x.short() if dtype.itemsize == 1 else x, dtype)),
+        instead(neg=lambda x: saturated((x.long() * 255).short(), x.dtype) if x.dtype == torch.uint8 else None),
+    ),
     *_named(
         "rounds to the nearest integer where eager truncates",
         _through(torch.float64, lambda x, dtype: x.round().to(dtype)),
@@ -305,6 +323,10 @@ TABLE = [
         "skips NaN, as if it were an infinity",
         *(around(_nan_as(infinity, kept)) for infinity in _INFINITIES for kept in (None, 0, -1)),
         *(_in_one_operand(_nan_as(infinity), position) for infinity in _INFINITIES for position in (0, 1)),
+    ),
+    *_named(
+        "keeps a NaN in its place where eager spreads it over the row",
+        instead(softmax=_nan_in_place(torch.softmax, 0), log_softmax=_nan_in_place(torch.log_softmax, -math.inf)),
     ),
     *_named(
         "gives the largest float for an infinity",
