@@ -24,8 +24,8 @@ _COMMANDS = {
 INTERRUPTED = 130
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+def parse(words: list[str]) -> argparse.Namespace:
+    """Only the command that is named is imported, since most import torch."""
     parser = argparse.ArgumentParser(prog="lowering-tests", description="Op-by-op tests for PyTorch compiler backends.")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
@@ -36,6 +36,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparser.set_defaults(execute=command.execute)
     arguments = parser.parse_args(words)
     arguments.words = words
+    return arguments
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(list(sys.argv[1:] if argv is None else argv))
     # CI systems stop a job with SIGTERM; it deserves the same clean-up as Ctrl-C.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -142,7 +142,7 @@ def test_an_identity_that_the_vendor_removes_is_no_alarm(name):
     assert all_lowered(placement)
 
 
-@pytest.mark.parametrize("name", VENDORS[:-1])
+@pytest.mark.parametrize("name", [name for name in VENDORS if name != "inductor"])
 def test_an_unknown_op_is_unsupported(name):
     outcome = execute(job_for(torch.special.zeta, [values(3).abs() + 2] * 2), load(name))
     assert outcome.failure == Verdict.UNSUPPORTED
