@@ -85,7 +85,7 @@ def test_a_case_whose_inputs_cannot_vary_does_not_shield_its_neighbours():
 def test_a_case_that_is_only_wrong_in_company_gets_a_record_that_fails_nothing(tmp_path):
     words = "run", "--op", "sin", "--op", "cos", "--quick", "--backend", f"{__file__}:WrongInCompany", "--out", "out"
     done = command(*words, "--known", "known.toml", "--update-known", cwd=tmp_path)
-    assert done.returncode == 0 and "[shared compile]" in done.stdout
+    assert done.returncode == 0 and "only in a compile that it shares" in done.stdout
     assert not (tmp_path / "known.toml").read_text()
     records = stored_records(tmp_path / "out")
     assert {(each["kind"], each["verdict"]) for each in records} == {("values", "pass"), ("shared_compile", "mismatch")}

@@ -28,12 +28,13 @@ def test_the_backend_in_the_docs_works_from_a_file_outside_the_package(tmp_path)
     assert records["nodes/cos_test.py::TestCos::test_ordinary"]["verdict"] == "fallback"
     # `fmax` drops NaN.
     lost_nan = records["nodes/relu_test.py::TestRelu::test_input_nan"]
-    assert "aten::relu on tiny (trace, float32): mismatch\n  3 of 67 elements differ in NaN" in result.stdout
+    assert "1. relu turns NaN into 0\n" in result.stdout
+    assert lost_nan["message"].startswith("3 of 67 elements differ in NaN")
     assert f"reproduce: python out/{lost_nan['repro']}" in result.stdout
     assert "utils.py" not in result.stdout
 
     reproduced = python(tmp_path / "out" / lost_nan["repro"], cwd=ROOT)
-    assert "AssertionError: where they differ" in reproduced.stderr
+    assert "AssertionError: Tensor-likes are not close" in reproduced.stderr
     header = stored_header(tmp_path / "out")
     assert (header["format"], header["complete"], header["backend"], header["seed"]) == (1, True, "tiny", 0)
     verdicts = {each.get("value") for each in ElementTree.parse(tmp_path / "junit.xml").iter("property")}

@@ -41,7 +41,9 @@ SELECTION = ["run", "nodes/sin_test.py", "nodes/tanh_test.py", "--capture", "tra
 
 def essence(*folders):
     records = [record for folder in folders for record in stored_records(folder) if record["kind"] != "shared_compile"]
-    return sorted(({**record, "seconds": 0} for record in records), key=lambda each: (each["test"], each["dtype"]))
+    # Each process shrinks the first check of a finding that it meets.
+    varying = dict.fromkeys(["seconds", "shrunk", "example"])
+    return sorted((record | varying for record in records), key=lambda each: (each["test"], each["dtype"]))
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +64,8 @@ def run(folder, *arguments):
 def test_batches_save_compiles_and_change_no_record(project):
     run(project, "-n", 0, "--out", "batched")
     assert essence(project / "batched") == essence(project / "single")
+    # Without --out, no compiles go to shrinking for a reproducer.
+    run(project, "-n", 0)
     assert len((project / "compiles").read_text()) < len(essence(project / "single"))
 
 
