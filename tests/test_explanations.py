@@ -6,6 +6,7 @@ import signal
 
 import numpy as np
 import pytest
+import scipy.special
 import torch
 from support import Altered, command, python, stored_records, traced, write_file
 from torch.nn import functional as F
@@ -70,6 +71,11 @@ CAUSES = {
         with_arguments(stride=[2, 2]),
         lambda x: F.max_pool2d(x, 1, (2, 3)),
         randn(1, 9, 9),
+    ),
+    "keeps a NaN in its place where eager spreads it over the row": lambda: (
+        in_numpy(lambda x: np.where(np.isnan(x), x, np.nan_to_num(scipy.special.softmax(x, -1)))),
+        lambda x: x.softmax(-1),
+        planted(torch.nan, 5, 33),
     ),
     "computes int64 in 32 bits": lambda: (
         Altered(lambda y: y.astype(np.int32).astype(np.int64)),
@@ -276,3 +282,14 @@ def test_the_reproducer_of_a_custom_op_runs(tmp_path):
     command("run", "custom_test.py", "--backend", "own.py:backend", "--capture", "trace", "--out", "out", cwd=tmp_path)
     [script] = (tmp_path / "out/repro").iterdir()
     assert "AssertionError: Tensor-likes are not close" in python(script, cwd="/").stderr
+
+
+def test_nan_everywhere_is_not_blamed_on_an_argument():
+    """With a negative scale, eager too gives only NaN if `is_causal` is set."""
+    record = traced(
+        Altered(lambda y: y * np.nan),
+        lambda *x: F.scaled_dot_product_attention(*x, scale=-0.4),
+        randn(2, 2, 5, 8),
+        *randn(2, 2, 2, 7, 8),
+    )
+    assert (record.verdict, record.cause) == ("mismatch", None)

@@ -84,7 +84,8 @@ def _spellings(
         ("torch", torch, torch._C._VariableFunctions),
         ("torch.nn.functional", torch.nn.functional, torch._C._nn),
     ):
-        if (function := getattr(home, name, None)) and function is getattr(bindings, name, None):
+        function: Any = getattr(home, name, None)
+        if function and function is getattr(bindings, name, None):
             yield function, f"{prefix}.{name}({_arguments(args, kwargs, names)})"
     yield from as_method
 

@@ -5,6 +5,7 @@ A hypothesis counts only if it changes eager's result, and fits every call that 
 
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -42,6 +43,7 @@ _FURTHER_CALLS = 3
 _NEARER = 4
 # How many times smaller or larger than predicted the noise of an unstable formula may be.
 _NOISE_RANGE = 16
+_GUESS = re.compile(r"takes \w+ as ")
 _NO_VALUES = (Kind.STRUCTURE, Kind.ACCEPTS_INVALID, Kind.ALIASING, Kind.OVERWRITTEN, Kind.REPEATS)
 
 
@@ -154,13 +156,13 @@ class _Evidence:
 
     def theories(self) -> list[Theory]:
         """The simplest ones that fit: single hypotheses, or else pairs."""
-        # That an argument is not read at all is likelier than that it is taken for some number.
-        arguments = sorted(about_arguments(self._result.case.program), key=lambda each: each.name.startswith("takes"))
-        # Too many wrong arguments lead to NaN everywhere for that to point at one.
         _, got = self._calls[self._result.failed_set]
-        if all(is_plain(each) and each.numel() and each.isnan().all() for each in got):
-            arguments = []
-        singles = [Theory((each,)) for each in (*arguments, *TABLE)]
+        wrong = [as_tensor(each) for position, each in enumerate(got) if position in self._wrong]
+        # Too many misread arguments lead to NaN everywhere for that to point at one.
+        all_nan = all(is_plain(each) and each.numel() and each.isnan().all() for each in wrong)
+        hypotheses = [*(() if all_nan else about_arguments(self._result.case.program)), *TABLE]
+        # That an argument is taken for some number is the boldest guess, and comes last.
+        singles = [Theory((each,)) for each in sorted(hypotheses, key=lambda each: bool(_GUESS.match(each.name)))]
         answers = list(in_a_child(self._try, singles))
         if found := [theory for theory, answer in zip(singles, answers, strict=True) if answer == "fits"]:
             return found
@@ -173,7 +175,7 @@ class _Evidence:
             if answer and not theory.is_unstable
         ]
         if self.wrong_elements < _ENOUGH_FOR_TWO_GUESSES:
-            active = [part for part in active if not part.name.startswith("takes")]
+            active = [part for part in active if not _GUESS.match(part.name)]
         pairs = [Theory(pair) for pair in itertools.combinations(active, 2) if pair[0].name != pair[1].name]
         return self._fitting(
             [*(Theory((part,), ending) for part in active for ending in endings), *pairs[:_MOST_PAIRS]]
