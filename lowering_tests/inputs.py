@@ -168,3 +168,38 @@ PROMOTION: Table = {
     "half_with_double": lambda: (torch.randn(3, 5).half(), torch.randn(3, 5).double()),
     "zero_dim_double_does_not_widen": lambda: (torch.randn(3, 5), torch.tensor(1.25, dtype=torch.float64)),
 }
+
+#: Takes sizes, as `torch.randn` does.
+Maker = Callable[..., torch.Tensor]
+
+
+def uniform(low: float, high: float) -> Maker:
+    return lambda *shape: torch.empty(shape).uniform_(low, high)
+
+
+def permuted(make: Maker = torch.randn) -> Table:
+    """Tensors with no gaps, which tempt an elementwise kernel to walk through memory as if they were contiguous."""
+    return {"channels_last": lambda: make(2, 3, 5, 19).movedim(-1, 1), "transposed": lambda: make(19, 5).t()}
+
+
+def operands(*makers: Maker, first_is_whole: bool = False) -> Table:
+    """Two or three operands of an elementwise op, one from each maker. `first_is_whole` is for ops that write to it."""
+
+    def broadcast(*shapes: Shape) -> tuple[torch.Tensor, ...]:
+        if first_is_whole:
+            shapes = torch.broadcast_shapes(*shapes), *shapes[1:]
+        return tuple(make(*shape) for make, shape in zip(makers, shapes, strict=False))
+
+    def mixed_layouts() -> tuple[torch.Tensor, ...]:
+        return makers[0](2, 3, 5, 19).movedim(-1, 1), *(make(2, 19, 3, 5) for make in makers[1:])
+
+    # The operands take turns, so that no two neighbouring dimensions can be merged into one.
+    return {
+        "rank_5": lambda: broadcast((2, 1, 4, 1, 3), (1, 3, 1, 5, 3), (3, 4, 1, 1)),
+        "rank_6": lambda: broadcast((2, 1, 3, 1, 4, 1), (3, 1, 2, 1, 5), (2, 3, 1, 1, 4, 5)),
+        "channels_last_with_contiguous": mixed_layouts,
+    }
+
+
+PERMUTED = permuted()
+OPERANDS = operands(torch.randn, torch.randn)

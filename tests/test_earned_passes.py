@@ -418,6 +418,13 @@ RIGHT = {
         randn(8, 3),
         torch.tensor([0, 4]),
     ),
+    "a strided weight that eager reads as contiguous": lambda: (
+        SKIPPED,
+        Interpreter,
+        lambda x, w: torch.native_group_norm(x, w, None, 2, 6, 5, 3, 1e-5),
+        randn(2, 6, 5),
+        randn(12)[::2],
+    ),
 }
 
 

@@ -124,6 +124,7 @@ _row(
     needs=validity.offsets_rise,
     coupled=("weight", "compressed_indices_mapping"),
 )
+_row("native_group_norm", open_because=validity.affine_is_strided)
 _row("searchsorted bucketize", needs=validity.sequence_is_sorted, coupled=("sorter",))
 _row("scatter index_put index_copy put max_unpool#d", needs=validity.writes_each_element_once)
 _row("quantize_per_tensor quantize_per_channel", needs=validity.none_is_halfway)

@@ -33,6 +33,12 @@ def indices_past_the_last_bag(call: Arguments) -> str:
     return "indices that follow the last offset of an embedding bag" if short else ""
 
 
+def affine_is_strided(call: Arguments) -> str:
+    """Eager reads the weight and the bias as if they were contiguous."""
+    strided = any(call[name] is not None and not call[name].is_contiguous() for name in ("weight", "bias"))
+    return "a weight or bias of native_group_norm that is not contiguous" if strided else ""
+
+
 def sequence_is_sorted(call: Arguments) -> bool:
     sequence, order = call.get("sorted_sequence", call.get("boundaries")), call.get("sorter")
     return _rises(sequence if order is None else sequence.gather(-1, order))

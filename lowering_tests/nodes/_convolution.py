@@ -133,3 +133,48 @@ GENERAL = {
 }
 #: The settings of a plain 2-d convolution, for the same ops.
 PLAIN_2D = {"stride": (1, 1), "padding": (1, 1), "dilation": (1, 1), "transposed": False, "output_padding": (0, 0)}
+
+_POINT = 1, 1, 1
+# Channels just past a block of 16, 32, 64 or 256, and settings that the tables above never put together.
+_BLOCKS: Settings = {
+    "17_channels_to_33": {"channels": 17, "filters": 33, "kernel": (1, 3, 3), "padding": (0, 1, 1)},
+    "257_channels_to_17": {"channels": 257, "filters": 17, "kernel": _POINT},
+    "depthwise_65_with_stride_and_padding": {"channels": 65, "filters": 65, "groups": 65, "bias": False}
+    | {"stride": (2, 1, 2), "padding": (0, 1, 2)},
+    "pointwise_with_groups_and_stride": {"kernel": _POINT, "groups": 2, "stride": (2, 3, 2)},
+}
+_IMAGE_BLOCKS: Settings = {
+    "33_channels_to_65": {"channels": 33, "filters": 65, "kernel": (1, 2)},
+    "multiplier_with_padding_and_dilation": {"filters": 12, "groups": 4, "padding": (1, 2), "dilation": (2, 1)},
+}
+_TRANSPOSED_BLOCKS: Settings = {
+    "output_padding_from_dilation": {"dilation": (1, 2, 3), "output_padding": (0, 1, 2), "bias": False}
+}
+
+
+def blocks(rank: int, transposed: bool = False) -> inputs.Table:
+    """As `settings`."""
+
+    def one_output() -> dict[str, Any]:
+        extent = (_POINT if transposed else (2, 3, 4))[-rank:]
+        weight = torch.randn(*((33, 1) if transposed else (1, 33)), *extent)
+        return {"tensors": (torch.randn(1, 33, *extent), weight, torch.randn(1))}
+
+    def mixed_layouts() -> dict[str, Any]:
+        case = settings(rank, transposed)["all_settings"]()
+        x, *others = case["tensors"]
+        return case | {"tensors": (inputs.channels_last(*x.shape), *others)}
+
+    table = _BLOCKS | (_IMAGE_BLOCKS if rank == 2 else {}) | (_TRANSPOSED_BLOCKS if transposed else {})
+    return {**_calls(rank, transposed, table), "one_output": one_output, "only_input_channels_last": mixed_layouts}
+
+
+def _in_full(case: Any) -> dict[str, Any]:
+    return {**PLAIN_2D, "padding": (0, 0), "groups": 1, **case()}
+
+
+#: As `GENERAL`.
+GENERAL_BLOCKS: inputs.Table = {
+    name: functools.partial(_in_full, blocks(2)[name])
+    for name in ("17_channels_to_33", "depthwise_65_with_stride_and_padding", "only_input_channels_last")
+}

@@ -1,5 +1,7 @@
 """Cases for the ops behind `interpolate`. Settings are written for three axes, and a lower rank takes the last ones."""
 
+from typing import Any
+
 import torch
 
 from lowering_tests import inputs
@@ -66,3 +68,19 @@ def filtered_images(rank: int) -> inputs.Table:
         "one_element": lambda: torch.randn(2, 3, *[1] * rank),
         **_layouts(rank),
     }
+
+
+def blocks(rank: int, aligns: bool = False) -> inputs.Table:
+    """`x` and settings: channels just past a block of 32, one output, and settings that no other table pairs."""
+
+    def case(x: torch.Tensor, **settings: Any) -> dict[str, Any]:
+        return {"x": x, **for_rank(rank, {"": settings})[""]}
+
+    extent = _EXTENT[-rank:]
+    table: inputs.Table = {
+        "33_channels_up_and_down": lambda: case(inputs.channels_last(1, 33, *extent), scale=(0.9, 1.7, 0.55)),
+        "one_output": lambda: case(torch.randn(1, 1, *extent), size=(1, 1, 1)),
+    }
+    if aligns:
+        table["size_up_align_corners"] = lambda: case(torch.randn(shape(rank)), size=(4, 8, 17), align_corners=True)
+    return table

@@ -59,3 +59,36 @@ SCALES = {
     "beta": {"beta": 2.7},
     "zero_alpha": {"alpha": 0.0, "beta": 0.5},
 }
+
+
+def blocks(*batch: int) -> inputs.Table:
+    """Pairs with every size just past a block of 16, 32, 64 or 256, and pairs whose strides differ."""
+
+    def pair(rows: int, inner: int, columns: int) -> tuple[torch.Tensor, torch.Tensor]:
+        return torch.randn(*batch, rows, inner), torch.randn(*batch, inner, columns)
+
+    return {
+        "inner_17": lambda: pair(33, 17, 65),
+        "inner_33": lambda: pair(65, 33, 17),
+        "inner_65": lambda: pair(3, 65, 257),
+        "inner_257": lambda: pair(17, 257, 33),
+        "one_output": lambda: (torch.randn(*[1] * len(batch), 1, 33), torch.randn(*[1] * len(batch), 33, 1)),
+        # Square, so that a mix-up of rows and columns still has the right shape. BLAS takes both layouts uncopied.
+        "transposed_by_rows_with_gaps": lambda: (torch.randn(*batch, 7, 7).mT, torch.randn(*batch, 7, 12)[..., 2:9]),
+        "contiguous_by_transposed": lambda: (torch.randn(*batch, 7, 7), torch.randn(*batch, 7, 7).mT),
+    }
+
+
+#: For the ops that broadcast their batches.
+BATCHES: inputs.Table = {
+    "rank_5": lambda: (torch.randn(2, 1, 3, 5, 7), torch.randn(4, 1, 7, 2)),
+    "rank_6": lambda: (torch.randn(2, 1, 3, 1, 5, 7), torch.randn(1, 4, 1, 2, 7, 3)),
+    "channels_last": lambda: (inputs.channels_last(2, 3, 5, 7), torch.randn(2, 3, 7, 4)),
+}
+
+#: The shape of a bias for a product of [5, 4], with scales. A bias of one row is what backends fuse.
+PAIRED_SCALES = {
+    "alpha_alone_with_row": {"shape": (4,), "alpha": -0.3},
+    "zero_beta_with_column": {"shape": (5, 1), "beta": 0},
+    "zero_alpha_with_row": {"shape": (4,), "alpha": 0, "beta": -2.0},
+}

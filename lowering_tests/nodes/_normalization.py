@@ -1,6 +1,7 @@
 """Cases for the normalisations."""
 
-from typing import TypeVar
+import functools
+from typing import Any, TypeVar
 
 import torch
 
@@ -71,4 +72,37 @@ TRAILING = {
 OUTPUT_MASKS = {
     "input": ((True, False, False),),
     "weight_and_bias": ((False, True, True),),
+}
+
+
+def _call(x: torch.Tensor, *tensors: torch.Tensor, **settings: Any) -> dict[str, Any]:
+    return {"x": x, "affine": tensors, **settings}
+
+
+def _by_channel(*shape: int) -> dict[str, Any]:
+    return _call(torch.randn(shape), *affine(shape[1]))
+
+
+def _by_row(rows: int, length: int) -> dict[str, Any]:
+    return _call(torch.randn(rows, length), *affine(length), shape=(length,))
+
+
+# These give `x`, its `affine` tensors and the op's settings, with sizes just past a block of 16, 32, 64 or 256.
+
+#: The channels divide into 3 groups.
+CHANNEL_BLOCKS: inputs.Table = {
+    "18_channels_of_257": lambda: _by_channel(1, 18, 257),
+    "33_channels_of_65": lambda: _by_channel(2, 33, 5, 13),
+    "66_channels_of_33": lambda: _by_channel(1, 66, 3, 11),
+    "258_channels_of_17": lambda: _by_channel(1, 258, 17),
+    "channels_last_with_sliced_weight_and_eps": lambda: _call(
+        inputs.channels_last(2, 18, 2, 3, 5), inputs.sliced(18), eps=0.3
+    ),
+    "transposed": lambda: _call(torch.randn(2, 6, 7, 5).mT, *affine(6)),
+}
+ROW_BLOCKS: inputs.Table = {
+    **{f"rows_of_{length}": functools.partial(_by_row, 3, length) for length in (17, 33, 65, 257)},
+    "channels_last_with_transposed_weight_and_eps": lambda: _call(
+        inputs.channels_last(2, 3, 5, 7), inputs.transposed(5, 7), shape=(5, 7), eps=0.3
+    ),
 }

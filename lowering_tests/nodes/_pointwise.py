@@ -275,3 +275,45 @@ SINGLE_VALUES: Table = {
     "int64_past_2_53": lambda: torch.tensor(2**53 + 1),
     "two_dims_at_an_offset": lambda: whole(1, 6).view(2, 3)[1:, 2:],
 }
+
+POSITIVE_PERMUTED = inputs.permuted(inputs.uniform(1.1, 9))
+FRACTIONS_PERMUTED = inputs.permuted(inputs.uniform(-0.9, 0.9))
+COMPARED_OPERANDS = inputs.operands(inputs.ties, inputs.ties)
+LOGICAL_OPERANDS = inputs.operands(inputs.booleans, inputs.booleans)
+BITWISE_OPERANDS = inputs.operands(bits, bits)
+
+
+def partly_finite(*shape: int) -> torch.Tensor:
+    return non_finite()[torch.randint(8, shape)]
+
+
+#: As `ALPHAS`. A backend that swaps the operands to broadcast or to convert them may scale the wrong one.
+PAIRED_ALPHAS: Table = {
+    "first_broadcasts": lambda: (torch.randn(5), torch.randn(3, 4, 5), -0.3),
+    "second_is_zero_dim": lambda: (plain(), torch.tensor(1.75), 2.5),
+    "fraction_of_integers": lambda: (torch.randn(3, 9), whole(-4, 4), 0.5),
+}
+#: Two tensors and a rounding mode.
+PAIRED_ROUNDING: Table = {
+    "floor_of_integers_by_zero_dim": lambda: (whole(-7, 7), torch.tensor(-3), "floor"),
+    "trunc_of_zero_dim_by_floats": lambda: (torch.tensor(-7.25), torch.tensor([-3.0, -0.75, 0.5, 2.0]), "trunc"),
+    "floor_of_transposed_int8": lambda: (inputs.integers(torch.int8, 5, 4).t(), whole(2, 6, torch.int8), "floor"),
+    "trunc_of_floats_by_integers": lambda: (whole(-7, 7).unsqueeze(1) + 0.5, torch.tensor([-3, 2]), "trunc"),
+}
+
+
+def shift_counts(*shape: int) -> torch.Tensor:
+    return torch.randint(32, shape, dtype=torch.int32)
+
+
+def _every_shift(dtype: torch.dtype) -> Pair:
+    return extremes(dtype).unsqueeze(1), whole(0, torch.iinfo(dtype).bits - 1, dtype)
+
+
+#: Counts stay below the type's width, past which processors disagree.
+SHIFTS: Table = {
+    "ordinary": lambda: (bits(3, TAIL), shift_counts(3, TAIL)),
+    "uint8": lambda: _every_shift(torch.uint8),
+    "int8": lambda: _every_shift(torch.int8),
+    "int64": lambda: _every_shift(torch.int64),
+}

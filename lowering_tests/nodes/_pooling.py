@@ -1,5 +1,6 @@
 """Cases for pooling in 1 to 3 dimensions. Settings are written for three axes, and a lower rank takes the last ones."""
 
+import functools
 from typing import Any
 
 import torch
@@ -118,3 +119,50 @@ def output_sizes(rank: int) -> dict[str, tuple[tuple[int, ...]]]:
         "last_axis_to_one": (2, 9, 1),
     }
     return {name: (size[-rank:],) for name, size in sizes.items()}
+
+
+def _negative_channels(rank: int) -> torch.Tensor:
+    """Channels just past a block of 32, side by side in memory. A zero from any padding would be their maximum."""
+    return inputs.channels_last(1, 33, *EXTENT[-rank:]).abs().neg() - 1
+
+
+def _one_window(rank: int) -> torch.Tensor:
+    """Just over 256 negative values, with the largest last."""
+    x = -2 - torch.rand(1, 1, *[(257,), (7, 37), (3, 3, 29)][rank - 1])
+    x.view(-1)[-1] = -1
+    return x
+
+
+def _blocks(rank: int, pairs: Settings) -> inputs.Table:
+    def one_output() -> dict[str, Any]:
+        x = _one_window(rank)
+        return {"x": x, "kernel_size": tuple(x.shape[2:])}
+
+    def paired(settings: dict[str, Any]) -> dict[str, Any]:
+        return {"x": _negative_channels(rank), **settings}
+
+    table = {name: functools.partial(paired, settings) for name, settings in for_rank(rank, pairs).items()}
+    return {"one_output": one_output, **table}
+
+
+_DEFAULT_STRIDE = {"kernel_size": (3, 4, 5), "padding": (1, 2, 1), "ceil_mode": True}
+
+
+def average_blocks(rank: int) -> inputs.Table:
+    """`x` and settings: sizes past a block, with settings that `average_settings` never puts together."""
+    pairs: Settings = {"default_stride_with_padding_and_ceil_mode": _DEFAULT_STRIDE}
+    if rank > 1:
+        pairs["override_with_counted_padding"] = _PADDING | {"divisor_override": 7}
+    return _blocks(rank, pairs)
+
+
+def max_blocks(rank: int) -> inputs.Table:
+    return _blocks(rank, {"default_stride_with_all_settings": _DEFAULT_STRIDE | {"dilation": (2, 1, 2)}})
+
+
+def adaptive_blocks(rank: int) -> inputs.Table:
+    """An input and an output size."""
+    return {
+        "one_output": lambda: (_one_window(rank), (1,) * rank),
+        "33_channels_up_and_down": lambda: (_negative_channels(rank), (2, 11, 5)[-rank:]),
+    }

@@ -1,6 +1,8 @@
 """Cases that the view, indexing and reduction ops share, as tables for `utils.each`."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -167,3 +169,59 @@ TRIANGLES = {
 
 #: The `p` of a distance. Each has a code path of its own.
 DISTANCE_ORDERS = {"zero": 0.0, "fractional": 0.5, "one": 1.0, "three": 3.0, "infinity": INF}
+
+
+def negative_first(length: int) -> torch.Tensor:
+    """A row of each sign, whose last element is the nearest to zero.
+
+    The maximum of one and the minimum of the other change if the tail is dropped, or if it is padded with zeros.
+    """
+    return _mirrored(torch.cat([-2 - torch.rand(length - 1), torch.tensor([-1.5])]))
+
+
+def lengths(rows: Callable[[int], torch.Tensor]) -> Table:
+    """(input, dim) with one element past a block of 16, 32, 64 or 256. `rows` makes two rows of a given length."""
+
+    def stacked(count: int, length: int) -> torch.Tensor:
+        return torch.cat([rows(length) for _ in range(count // 2)])
+
+    return {
+        "17": lambda: (rows(17), 1),
+        "33_in_columns": lambda: (stacked(18, 33).t().contiguous(), 0),
+        "65": lambda: (stacked(6, 65), 1),
+        "257_in_one_row": lambda: (rows(257)[0].clone(), 0),
+        "19_in_channels_last": lambda: (stacked(30, 19).view(2, 3, 5, 19).movedim(-1, 1), 1),
+    }
+
+
+LENGTHS = lengths(negative_first)
+#: For a minimum, whose lone row has to be the positive one.
+POSITIVE_LENGTHS = lengths(lambda length: -negative_first(length))
+MULTIPLIED_LENGTHS = lengths(lambda length: factors(2, length))
+
+
+def only_the_last(length: int) -> torch.Tensor:
+    """One row that is true in its last element only, and one that is false."""
+    return torch.arange(length) == torch.tensor([[length - 1], [-1]])
+
+
+#: (input, dim, keepdim, dtype), all at once.
+PAIRED_TYPES: Table = {
+    "kept_as_double": lambda: (factors(3, 4, 5), -3, True, torch.float64),
+    "kept_half_as_float": lambda: ((factors(3, 4, 5) * 300).half(), 1, True, torch.float32),
+}
+
+
+def _scatter(dim: int, shape: inputs.Shape, index_shape: inputs.Shape, repeats: bool) -> tuple[Any, ...]:
+    size = shape[dim]
+    index = torch.randint(size, tuple(index_shape)) if repeats else distinct(size, dim, *index_shape)
+    source = inputs.transposed(*(each + 1 for each in index_shape))
+    return dim, torch.randn(shape), index, source
+
+
+def scatters(repeats: bool) -> Table:
+    """(dim, input, index, source): a negative dim, an index smaller than both others, and a transposed source."""
+    return {
+        "rank_5": functools.partial(_scatter, -4, (2, 5, 3, 2, 4), (2, 4, 2, 2, 3), repeats),
+        "257_indices": functools.partial(_scatter, -2, (259, 3), (257, 2), repeats),
+    }

@@ -28,3 +28,7 @@ class TestAcos(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(InPlaceAcosModule(), pointwise.between(-0.95, 0.95), fusible_ops=OPS)
+
+    @utils.each(pointwise.FRACTIONS_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleAcosModule(), x, fusible_ops=OPS)

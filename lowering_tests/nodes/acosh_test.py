@@ -20,3 +20,7 @@ class TestAcosh(utils.LoweringTestCase):
     @utils.each(pointwise.UNARY_TO_FLOAT, near_one=lambda: pointwise.near(1))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleAcoshModule(), x, fusible_ops=OPS)
+
+    @utils.each(pointwise.POSITIVE_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleAcoshModule(), x, fusible_ops=OPS)

@@ -36,3 +36,7 @@ class TestAdaptiveAvgPool1d(utils.LoweringTestCase):
 
     def test_rejects_empty_axis(self):
         utils.compare_tracing_methods_error(SimpleAdaptiveAvgPool1dModule((5,)), torch.randn(2, 3, 0), fusible_ops=OPS)
+
+    @utils.each(_pooling.adaptive_blocks(1))
+    def test_blocks(self, x, size):
+        utils.compare_tracing_methods(SimpleAdaptiveAvgPool1dModule(size), x, fusible_ops=OPS)

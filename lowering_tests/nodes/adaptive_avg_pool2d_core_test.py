@@ -35,3 +35,7 @@ class TestAdaptiveAvgPool2d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleAdaptiveAvgPool2dModule((4, 5)), torch.randn(2, 3, 4, 0), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.adaptive_blocks(2))
+    def test_blocks(self, x, size):
+        utils.compare_tracing_methods(SimpleAdaptiveAvgPool2dModule(size), x, fusible_ops=OPS)

@@ -38,3 +38,7 @@ class TestAdaptiveAvgPool3d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleAdaptiveAvgPool3dModule((3, 4, 5)), torch.randn(2, 3, 4, 4, 0), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.adaptive_blocks(3))
+    def test_blocks(self, x, size):
+        utils.compare_tracing_methods(SimpleAdaptiveAvgPool3dModule(size), x, fusible_ops=OPS)

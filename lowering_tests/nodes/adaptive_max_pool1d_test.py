@@ -35,3 +35,7 @@ class TestAdaptiveMaxPool1d(utils.LoweringTestCase):
 
     def test_rejects_empty_axis(self):
         utils.compare_tracing_methods_error(SimpleAdaptiveMaxPool1dModule((5,)), torch.randn(2, 3, 0), fusible_ops=OPS)
+
+    @utils.each(_pooling.adaptive_blocks(1))
+    def test_blocks(self, x, size):
+        utils.compare_tracing_methods(SimpleAdaptiveMaxPool1dModule(size), x, fusible_ops=OPS)

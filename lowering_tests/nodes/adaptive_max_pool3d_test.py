@@ -37,3 +37,7 @@ class TestAdaptiveMaxPool3d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleAdaptiveMaxPool3dModule((3, 4, 5)), torch.randn(2, 3, 4, 4, 0), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.adaptive_blocks(3))
+    def test_blocks(self, x, size):
+        utils.compare_tracing_methods(SimpleAdaptiveMaxPool3dModule(size), x, fusible_ops=OPS)

@@ -74,3 +74,11 @@ class TestAdd(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimpleAddModule(), torch.randn(3, 5), torch.randn(5), fusible_ops=OPS, dynamic_shapes=shapes
         )
+
+    @utils.each(inputs.OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleAddModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(pointwise.PAIRED_ALPHAS)
+    def test_paired(self, x, y, alpha):
+        utils.compare_tracing_methods(SimpleAddModule(alpha), x, y, fusible_ops=OPS)

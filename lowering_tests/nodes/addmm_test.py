@@ -70,3 +70,13 @@ class TestAddmm(utils.LoweringTestCase):
 
     def test_rejects_bias_larger_than_product(self):
         utils.compare_tracing_methods_error(SimpleAddmmModule(), torch.randn(2, 5, 4), *factors(), fusible_ops=OPS)
+
+    @utils.each(_matmul.blocks())
+    def test_blocks(self, a, b):
+        utils.compare_tracing_methods(
+            SimpleAddmmModule(alpha=0.5, beta=-2.0), torch.randn(b.size(-1)), a, b, fusible_ops=OPS
+        )
+
+    @utils.each(_matmul.PAIRED_SCALES)
+    def test_paired(self, shape, **scales):
+        utils.compare_tracing_methods(SimpleAddmmModule(**scales), torch.randn(shape), *factors(), fusible_ops=OPS)

@@ -33,3 +33,7 @@ class TestAmax(utils.LoweringTestCase):
 
     def test_rejects_an_empty_dim(self):
         utils.compare_tracing_methods_error(SimpleAmaxModule([1]), torch.randn(2, 0), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleAmaxModule([dim]), x, fusible_ops=OPS)

@@ -29,3 +29,7 @@ class TestAnd(utils.LoweringTestCase):
 
     def test_shapes_that_do_not_broadcast(self):
         utils.compare_tracing_methods_error(SimpleAndModule(), pointwise.bits(3, 4), pointwise.bits(3), fusible_ops=OPS)
+
+    @utils.each(pointwise.BITWISE_OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleAndModule(), x, y, fusible_ops=OPS)

@@ -63,3 +63,7 @@ class TestAny(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleAnyModule(2), inputs.booleans(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.lengths(_shape.only_the_last))
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleAnyModule(dim), x, fusible_ops=OPS)

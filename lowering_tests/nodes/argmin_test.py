@@ -38,3 +38,7 @@ class TestArgmin(utils.LoweringTestCase):
 
     def test_rejects_an_empty_dim(self):
         utils.compare_tracing_methods_error(SimpleArgminModule(1), torch.randn(2, 0), fusible_ops=OPS)
+
+    @utils.each(_shape.POSITIVE_LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleArgminModule(dim), x, fusible_ops=OPS)

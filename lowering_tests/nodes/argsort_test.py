@@ -51,3 +51,7 @@ class TestArgsort(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleArgsortModule(-3), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleArgsortModule(dim), x, fusible_ops=OPS)

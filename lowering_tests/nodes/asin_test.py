@@ -28,3 +28,7 @@ class TestAsin(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(InPlaceAsinModule(), pointwise.between(-0.95, 0.95), fusible_ops=OPS)
+
+    @utils.each(pointwise.FRACTIONS_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleAsinModule(), x, fusible_ops=OPS)

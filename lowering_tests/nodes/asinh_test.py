@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
 
@@ -20,4 +20,8 @@ class TestAsinh(utils.LoweringTestCase):
 
     @utils.each(pointwise.UNARY_TO_FLOAT, negative=lambda: -torch.logspace(1, 6, TAIL))
     def test_input(self, x):
+        utils.compare_tracing_methods(SimpleAsinhModule(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
         utils.compare_tracing_methods(SimpleAsinhModule(), x, fusible_ops=OPS)

@@ -32,3 +32,7 @@ class TestAtan2(utils.LoweringTestCase):
 
     def test_shapes_that_do_not_broadcast(self):
         utils.compare_tracing_methods_error(SimpleAtan2Module(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)
+
+    @utils.each(inputs.OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleAtan2Module(), x, y, fusible_ops=OPS)

@@ -20,3 +20,7 @@ class TestAtanh(utils.LoweringTestCase):
     @utils.each(pointwise.UNARY_TO_FLOAT, ends_of_domain=lambda: torch.cat([pointwise.near(-1), pointwise.near(1)]))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleAtanhModule(), x, fusible_ops=OPS)
+
+    @utils.each(pointwise.FRACTIONS_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleAtanhModule(), x, fusible_ops=OPS)

@@ -43,3 +43,7 @@ class TestAvgPool1d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleAvgPool1dModule(2, padding=2), torch.randn(_pooling.shape(1)), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.average_blocks(1))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleAvgPool1dModule(**settings), x, fusible_ops=OPS)

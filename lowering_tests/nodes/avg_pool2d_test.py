@@ -80,3 +80,7 @@ class TestAvgPool2d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleAvgPool2dModule(2, padding=2), torch.randn(_pooling.shape(2)), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.average_blocks(2))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleAvgPool2dModule(**settings), x, fusible_ops=OPS)

@@ -53,3 +53,7 @@ class TestAvgPool3d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleAvgPool3dModule(2, padding=2), torch.randn(_pooling.shape(3)), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.average_blocks(3))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleAvgPool3dModule(**settings), x, fusible_ops=OPS)

@@ -70,3 +70,13 @@ class TestBaddbmm(utils.LoweringTestCase):
 
     def test_rejects_bias_larger_than_product(self):
         utils.compare_tracing_methods_error(SimpleBaddbmmModule(), torch.randn(2, 3, 5, 4), *factors(), fusible_ops=OPS)
+
+    @utils.each(_matmul.blocks(2))
+    def test_blocks(self, a, b):
+        utils.compare_tracing_methods(
+            SimpleBaddbmmModule(alpha=0.5, beta=-2.0), torch.randn(b.size(-1)), a, b, fusible_ops=OPS
+        )
+
+    @utils.each(_matmul.PAIRED_SCALES)
+    def test_paired(self, shape, **scales):
+        utils.compare_tracing_methods(SimpleBaddbmmModule(**scales), torch.randn(shape), *factors(), fusible_ops=OPS)

@@ -115,3 +115,9 @@ class TestBatchNorm(utils.LoweringTestCase):
 
     def test_rejects_wrong_channels(self):
         utils.compare_tracing_methods_error(SimpleBatchNormModule(), torch.randn(2, 5, 4), *channels(), fusible_ops=OPS)
+
+    @utils.each(_normalization.CHANNEL_BLOCKS)
+    def test_blocks(self, x, affine, **settings):
+        utils.compare_tracing_methods(
+            SimpleBatchNormModule(**settings), x, *_normalization.running(x.size(1)), *affine, fusible_ops=OPS
+        )

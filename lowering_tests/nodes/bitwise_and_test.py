@@ -42,3 +42,7 @@ class TestBitwiseAnd(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleBitwiseAndModule(), pointwise.bits(3, 4), pointwise.bits(3), fusible_ops=OPS
         )
+
+    @utils.each(pointwise.BITWISE_OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleBitwiseAndModule(), x, y, fusible_ops=OPS)

@@ -32,3 +32,7 @@ class TestBitwiseNot(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(InPlaceBitwiseNotModule(), pointwise.bits(3, TAIL), fusible_ops=OPS)
+
+    @utils.each(inputs.permuted(pointwise.bits))
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleBitwiseNotModule(), x, fusible_ops=OPS)

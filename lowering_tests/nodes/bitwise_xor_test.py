@@ -42,3 +42,7 @@ class TestBitwiseXor(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleBitwiseXorModule(), pointwise.bits(3, 4), pointwise.bits(3), fusible_ops=OPS
         )
+
+    @utils.each(pointwise.BITWISE_OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleBitwiseXorModule(), x, y, fusible_ops=OPS)

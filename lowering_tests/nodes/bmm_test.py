@@ -35,3 +35,7 @@ class TestBmm(utils.LoweringTestCase):
     )
     def test_rejects(self, a, b):
         utils.compare_tracing_methods_error(SimpleBmmModule(), a, b, fusible_ops=OPS)
+
+    @utils.each(_matmul.blocks(2))
+    def test_blocks(self, a, b):
+        utils.compare_tracing_methods(SimpleBmmModule(), a, b, fusible_ops=OPS)

@@ -41,3 +41,7 @@ class TestClampMin(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(InPlaceClampMinModule(), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleClampMinModule(-0.5), x, fusible_ops=OPS)

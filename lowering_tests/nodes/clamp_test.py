@@ -74,3 +74,11 @@ class TestClamp(utils.LoweringTestCase):
 
     def test_no_bounds(self):
         utils.compare_tracing_methods_error(SimpleClampModule(None, None), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleClampModule(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.operands(torch.randn, inputs.uniform(-1, 0), torch.rand))
+    def test_operands(self, x, low, high):
+        utils.compare_tracing_methods(TensorClampModule(), x, low, high, fusible_ops=OPS)

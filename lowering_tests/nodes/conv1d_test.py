@@ -40,3 +40,7 @@ class TestConv1d(utils.LoweringTestCase):
     @utils.each(_convolution.invalid(1))
     def test_rejects(self, tensors, **settings):
         utils.compare_tracing_methods_error(SimpleConv1dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_convolution.blocks(1))
+    def test_blocks(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConv1dModule(**settings), *tensors, fusible_ops=OPS)

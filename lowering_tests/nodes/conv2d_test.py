@@ -70,3 +70,7 @@ class TestConv2d(utils.LoweringTestCase):
     @utils.each(_convolution.invalid(2))
     def test_rejects(self, tensors, **settings):
         utils.compare_tracing_methods_error(SimpleConv2dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_convolution.blocks(2))
+    def test_blocks(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConv2dModule(**settings), *tensors, fusible_ops=OPS)

@@ -40,3 +40,7 @@ class TestConv3d(utils.LoweringTestCase):
     @utils.each(_convolution.invalid(3))
     def test_rejects(self, tensors, **settings):
         utils.compare_tracing_methods_error(SimpleConv3dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_convolution.blocks(3))
+    def test_blocks(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConv3dModule(**settings), *tensors, fusible_ops=OPS)

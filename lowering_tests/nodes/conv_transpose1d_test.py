@@ -50,3 +50,7 @@ class TestConvTranspose1d(utils.LoweringTestCase):
     @utils.each(_convolution.invalid(1, transposed=True))
     def test_rejects(self, tensors, **settings):
         utils.compare_tracing_methods_error(SimpleConvTranspose1dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_convolution.blocks(1, transposed=True))
+    def test_blocks(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConvTranspose1dModule(**settings), *tensors, fusible_ops=OPS)

@@ -59,3 +59,7 @@ class TestConvTranspose2d(utils.LoweringTestCase):
     @utils.each(_convolution.invalid(2, transposed=True))
     def test_rejects(self, tensors, **settings):
         utils.compare_tracing_methods_error(SimpleConvTranspose2dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_convolution.blocks(2, transposed=True))
+    def test_blocks(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConvTranspose2dModule(**settings), *tensors, fusible_ops=OPS)

@@ -44,3 +44,7 @@ class TestConvTranspose3d(utils.LoweringTestCase):
     @utils.each(_convolution.invalid(3, transposed=True))
     def test_rejects(self, tensors, **settings):
         utils.compare_tracing_methods_error(SimpleConvTranspose3dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_convolution.blocks(3, transposed=True))
+    def test_blocks(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConvTranspose3dModule(**settings), *tensors, fusible_ops=OPS)

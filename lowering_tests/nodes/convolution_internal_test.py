@@ -50,3 +50,7 @@ class TestConvolution(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleConvolutionModule(**_convolution.PLAIN_2D), x[:, :3], weight, bias, fusible_ops=OPS
         )
+
+    @utils.each(_convolution.GENERAL_BLOCKS)
+    def test_blocks(self, tensors, **settings):
+        utils.compare_tracing_methods(SimpleConvolutionModule(**settings), *tensors, fusible_ops=OPS)

@@ -53,3 +53,7 @@ class TestCopy(utils.LoweringTestCase):
 
     def test_source_larger_than_target(self):
         utils.compare_tracing_methods_error(SimpleCopyModule(), torch.randn(4), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(inputs.operands(torch.randn, torch.randn, first_is_whole=True))
+    def test_operands(self, target, source):
+        utils.compare_tracing_methods(SimpleCopyModule(), target, source, fusible_ops=OPS)

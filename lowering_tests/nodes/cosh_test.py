@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
 
@@ -20,4 +20,8 @@ class TestCosh(utils.LoweringTestCase):
 
     @utils.each(pointwise.UNARY_TO_FLOAT, below_overflow=lambda: torch.linspace(-88, 88, TAIL))
     def test_input(self, x):
+        utils.compare_tracing_methods(SimpleCoshModule(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
         utils.compare_tracing_methods(SimpleCoshModule(), x, fusible_ops=OPS)

@@ -43,3 +43,7 @@ class TestCumprod(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleCumprodModule(-3), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.MULTIPLIED_LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleCumprodModule(dim), x, fusible_ops=OPS)

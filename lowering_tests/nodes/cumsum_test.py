@@ -58,3 +58,7 @@ class TestCumsum(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleCumsumModule(2), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleCumsumModule(dim), x, fusible_ops=OPS)

@@ -94,3 +94,11 @@ class TestDiv(utils.LoweringTestCase):
 
     def test_shapes_that_do_not_broadcast(self):
         utils.compare_tracing_methods_error(SimpleDivModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)
+
+    @utils.each(inputs.OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleDivModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(pointwise.PAIRED_ROUNDING)
+    def test_paired(self, x, y, mode):
+        utils.compare_tracing_methods(SimpleDivModule(mode), x, y, fusible_ops=OPS)

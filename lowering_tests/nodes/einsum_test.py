@@ -61,3 +61,7 @@ class TestEinsum(utils.LoweringTestCase):
     @utils.each(sizes_differ=("ij,jk->ik", (2, 3), (4, 5)), unknown_output=("ij->ik", (2, 3)))
     def test_rejects(self, equation, *shapes):
         utils.compare_tracing_methods_error(SimpleEinsumModule(equation), *map(torch.randn, shapes), fusible_ops=OPS)
+
+    @utils.each(_matmul.BATCHES)
+    def test_blocks(self, a, b):
+        utils.compare_tracing_methods(SimpleEinsumModule("...ij,...jk->...ik"), a, b, fusible_ops=OPS)

@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::elu"}
@@ -43,3 +43,7 @@ class TestElu(utils.LoweringTestCase):
     )
     def test_option(self, **options):
         utils.compare_tracing_methods(SimpleEluModule(**options), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleEluModule(), x, fusible_ops=OPS)

@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
 
@@ -35,3 +35,7 @@ class TestExp(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(InPlaceExpModule(), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleExpModule(), x, fusible_ops=OPS)

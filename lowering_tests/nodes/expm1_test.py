@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::expm1"}
@@ -19,4 +19,8 @@ class TestExpm1(utils.LoweringTestCase):
 
     @utils.each(pointwise.UNARY_TO_FLOAT, near_zero=lambda: pointwise.near(0))
     def test_input(self, x):
+        utils.compare_tracing_methods(SimpleExpm1Module(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
         utils.compare_tracing_methods(SimpleExpm1Module(), x, fusible_ops=OPS)

@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::floor_divide"}
@@ -42,3 +42,7 @@ class TestFloorDivide(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleFloorDivideModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS
         )
+
+    @utils.each(inputs.OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleFloorDivideModule(), x, y, fusible_ops=OPS)

@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::floor"}
@@ -28,3 +28,7 @@ class TestFloor(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(InPlaceFloorModule(), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleFloorModule(), x, fusible_ops=OPS)

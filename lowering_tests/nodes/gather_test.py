@@ -77,3 +77,7 @@ class TestGather(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleGatherModule(1), torch.randn(2, 3), torch.tensor([[0], [3]]), fusible_ops=OPS
         )
+
+    @utils.each(_shape.scatters(repeats=True))
+    def test_paired(self, dim, x, index, _source):
+        utils.compare_tracing_methods(SimpleGatherModule(dim), x, index, fusible_ops=OPS)

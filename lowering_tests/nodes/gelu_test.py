@@ -35,3 +35,7 @@ class TestGelu(utils.LoweringTestCase):
 
     def test_unknown_approximation(self):
         utils.compare_tracing_methods_error(SimpleGeluModule("sigmoid"), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleGeluModule(), x, fusible_ops=OPS)

@@ -78,3 +78,7 @@ class TestGroupNorm(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleGroupNormModule(4), torch.randn(_normalization.IMAGE), fusible_ops=OPS
         )
+
+    @utils.each(_normalization.CHANNEL_BLOCKS)
+    def test_blocks(self, x, affine, **settings):
+        utils.compare_tracing_methods(SimpleGroupNormModule(3, **settings), x, *affine, fusible_ops=OPS)

@@ -41,3 +41,7 @@ class TestGt(utils.LoweringTestCase):
 
     def test_shapes_that_do_not_broadcast(self):
         utils.compare_tracing_methods_error(SimpleGtModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)
+
+    @utils.each(pointwise.COMPARED_OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleGtModule(), x, y, fusible_ops=OPS)

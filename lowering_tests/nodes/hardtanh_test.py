@@ -46,3 +46,7 @@ class TestHardtanh(utils.LoweringTestCase):
     )
     def test_bounds(self, x, low, high):
         utils.compare_tracing_methods(SimpleHardtanhModule(low, high), x, fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleHardtanhModule(), x, fusible_ops=OPS)

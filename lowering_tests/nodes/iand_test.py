@@ -35,3 +35,7 @@ class TestIand(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleIandModule(), pointwise.bits(4), pointwise.bits(3, 4), fusible_ops=OPS
         )
+
+    @utils.each(inputs.operands(pointwise.bits, pointwise.bits, first_is_whole=True))
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleIandModule(), x, y, fusible_ops=OPS)

@@ -86,3 +86,12 @@ class TestIndexAdd(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleIndexAddModule(0), torch.randn(3), torch.tensor([0, 3]), torch.randn(2), fusible_ops=OPS
         )
+
+    def test_paired_alpha_with_repeats_and_negative_dim(self):
+        utils.compare_tracing_methods(
+            SimpleIndexAddModule(-2, -0.3),
+            torch.randn(2, 5, 3),
+            torch.randint(4, (17,)),
+            torch.randn(2, 17, 3),
+            fusible_ops=OPS,
+        )

@@ -112,3 +112,12 @@ class TestIndexPut(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleIndexPutModule(), torch.randn(4, 3), torch.tensor(index), torch.randn(shape), fusible_ops=OPS
         )
+
+    def test_paired_accumulate_with_matrix_index_and_broadcast(self):
+        utils.compare_tracing_methods(
+            SimpleIndexPutModule(accumulate=True),
+            torch.randn(4, 3),
+            torch.tensor([[2, -1], [3, 2]]),
+            torch.randn(2, 1),
+            fusible_ops=OPS,
+        )

@@ -88,3 +88,7 @@ class TestInstanceNorm(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleInstanceNormModule(), torch.randn(_normalization.IMAGE), *_normalization.affine(5), fusible_ops=OPS
         )
+
+    @utils.each(_normalization.CHANNEL_BLOCKS)
+    def test_blocks(self, x, affine, **settings):
+        utils.compare_tracing_methods(SimpleInstanceNormModule(**settings), x, *affine, fusible_ops=OPS)

@@ -28,3 +28,7 @@ class TestIsnan(utils.LoweringTestCase):
     )
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleIsnanModule(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.permuted(pointwise.partly_finite))
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleIsnanModule(), x, fusible_ops=OPS)

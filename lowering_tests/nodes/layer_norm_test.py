@@ -81,3 +81,7 @@ class TestLayerNorm(utils.LoweringTestCase):
 
     def test_rejects_shape_that_is_not_trailing(self):
         utils.compare_tracing_methods_error(SimpleLayerNormModule((5,)), torch.randn(2, 5, 19), fusible_ops=OPS)
+
+    @utils.each(_normalization.ROW_BLOCKS)
+    def test_blocks(self, x, affine, **settings):
+        utils.compare_tracing_methods(SimpleLayerNormModule(**settings), x, *affine, fusible_ops=OPS)

@@ -41,3 +41,7 @@ class TestLe(utils.LoweringTestCase):
 
     def test_shapes_that_do_not_broadcast(self):
         utils.compare_tracing_methods_error(SimpleLeModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)
+
+    @utils.each(pointwise.COMPARED_OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleLeModule(), x, y, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::leaky_relu"}
@@ -37,3 +37,7 @@ class TestLeakyRelu(utils.LoweringTestCase):
     @utils.each(fraction=0.3, above_one=2.5, negative=-0.5, zero=0.0)
     def test_slope(self, slope):
         utils.compare_tracing_methods(SimpleLeakyReluModule(slope), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleLeakyReluModule(), x, fusible_ops=OPS)

@@ -60,3 +60,7 @@ class TestLerp(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleLerpModule(), torch.randn(3, 4), torch.randn(3), torch.rand(4), fusible_ops=OPS
         )
+
+    @utils.each(inputs.operands(torch.randn, torch.randn, torch.rand))
+    def test_operands(self, start, end, weight):
+        utils.compare_tracing_methods(SimpleLerpModule(), start, end, weight, fusible_ops=OPS)

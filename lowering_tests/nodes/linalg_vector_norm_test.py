@@ -65,3 +65,11 @@ class TestLinalgVectorNorm(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleLinalgVectorNormModule(-inputs.INF, [1]), torch.randn(2, 0), fusible_ops=OPS
         )
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleLinalgVectorNormModule(dim=[dim]), x, fusible_ops=OPS)
+
+    @utils.each(_shape.PAIRED_TYPES)
+    def test_paired(self, x, dim, keepdim, dtype):
+        utils.compare_tracing_methods(SimpleLinalgVectorNormModule(3, [dim, 2], keepdim, dtype), x, fusible_ops=OPS)

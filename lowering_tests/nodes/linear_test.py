@@ -78,3 +78,9 @@ class TestLinear(utils.LoweringTestCase):
     @utils.each(wrong_features=((5, 6), (4, 7), (4,)), wrong_bias_size=((5, 7), (4, 7), (3,)))
     def test_rejects(self, *shapes):
         utils.compare_tracing_methods_error(SimpleLinearModule(), *map(torch.randn, shapes), fusible_ops=OPS)
+
+    @utils.each(_matmul.blocks())
+    def test_blocks(self, x, columns):
+        # In the cases about sizes the weight is contiguous, as a model's is.
+        weight = columns.mT.contiguous() if columns.is_contiguous() else columns.mT
+        utils.compare_tracing_methods(SimpleLinearModule(), x, weight, torch.randn(len(weight)), fusible_ops=OPS)

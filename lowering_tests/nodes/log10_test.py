@@ -20,3 +20,7 @@ class TestLog10(utils.LoweringTestCase):
     @utils.each(pointwise.LOGARITHM)
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleLog10Module(), x, fusible_ops=OPS)
+
+    @utils.each(pointwise.POSITIVE_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleLog10Module(), x, fusible_ops=OPS)

@@ -25,3 +25,7 @@ class TestLog1p(utils.LoweringTestCase):
     )
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleLog1pModule(), x, fusible_ops=OPS)
+
+    @utils.each(pointwise.FRACTIONS_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleLog1pModule(), x, fusible_ops=OPS)

@@ -20,3 +20,7 @@ class TestLog2(utils.LoweringTestCase):
     @utils.each(pointwise.LOGARITHM, powers_of_two=lambda: 2.0 ** pointwise.whole(-20, 20))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleLog2Module(), x, fusible_ops=OPS)
+
+    @utils.each(pointwise.POSITIVE_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleLog2Module(), x, fusible_ops=OPS)

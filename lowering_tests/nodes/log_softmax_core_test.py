@@ -31,3 +31,7 @@ class TestLogSoftmaxCore(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleLogSoftmaxCoreModule(-3), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleLogSoftmaxCoreModule(dim), x, fusible_ops=OPS)

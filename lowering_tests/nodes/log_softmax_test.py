@@ -40,3 +40,7 @@ class TestLogSoftmax(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleLogSoftmaxModule(2), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleLogSoftmaxModule(dim), x, fusible_ops=OPS)

@@ -28,3 +28,7 @@ class TestLog(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(InPlaceLogModule(), pointwise.between(0.1, 9), fusible_ops=OPS)
+
+    @utils.each(pointwise.POSITIVE_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleLogModule(), x, fusible_ops=OPS)

@@ -31,3 +31,7 @@ class TestLogicalNot(utils.LoweringTestCase):
 
     def test_in_place_keeps_its_type(self):
         utils.compare_tracing_methods(InPlaceLogicalNotModule(), inputs.ties(3, TAIL), fusible_ops=OPS)
+
+    @utils.each(inputs.permuted(inputs.booleans))
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleLogicalNotModule(), x, fusible_ops=OPS)

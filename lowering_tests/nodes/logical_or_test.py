@@ -31,3 +31,7 @@ class TestLogicalOr(utils.LoweringTestCase):
 
     def test_shapes_that_do_not_broadcast(self):
         utils.compare_tracing_methods_error(SimpleLogicalOrModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)
+
+    @utils.each(pointwise.LOGICAL_OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleLogicalOrModule(), x, y, fusible_ops=OPS)

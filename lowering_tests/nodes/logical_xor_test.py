@@ -33,3 +33,7 @@ class TestLogicalXor(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleLogicalXorModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS
         )
+
+    @utils.each(pointwise.LOGICAL_OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleLogicalXorModule(), x, y, fusible_ops=OPS)

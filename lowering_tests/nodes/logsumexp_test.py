@@ -35,3 +35,7 @@ class TestLogsumexp(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleLogsumexpModule([2]), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleLogsumexpModule([dim]), x, fusible_ops=OPS)

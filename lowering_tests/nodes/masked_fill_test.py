@@ -57,3 +57,7 @@ class TestMaskedFill(utils.LoweringTestCase):
     @utils.each(wrong_shape=lambda: inputs.booleans(3), float_mask=lambda: torch.ones(4))
     def test_rejects(self, mask):
         utils.compare_tracing_methods_error(SimpleMaskedFillModule(1.0), torch.randn(3, 4), mask, fusible_ops=OPS)
+
+    @utils.each(inputs.operands(torch.randn, inputs.booleans, first_is_whole=True))
+    def test_operands(self, x, mask):
+        utils.compare_tracing_methods(SimpleMaskedFillModule(2.5), x, mask, fusible_ops=OPS)

@@ -63,3 +63,7 @@ class TestMatmul(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimpleMatmulModule(), torch.randn(3, 4, 5), torch.randn(5, 6), fusible_ops=OPS, dynamic_shapes=shapes
         )
+
+    @utils.each(_matmul.blocks(2), _matmul.BATCHES)
+    def test_blocks(self, a, b):
+        utils.compare_tracing_methods(SimpleMatmulModule(), a, b, fusible_ops=OPS)

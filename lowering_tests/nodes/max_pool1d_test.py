@@ -38,3 +38,7 @@ class TestMaxPool1d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleMaxPool1dModule(2, padding=2), torch.randn(_pooling.shape(1)), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.max_blocks(1))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleMaxPool1dModule(**settings), x, fusible_ops=OPS)

@@ -61,3 +61,7 @@ class TestMaxPool2d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleMaxPool2dModule(2, padding=2), torch.randn(_pooling.shape(2)), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.max_blocks(2))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleMaxPool2dModule(**settings), x, fusible_ops=OPS)

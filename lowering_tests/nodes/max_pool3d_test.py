@@ -38,3 +38,7 @@ class TestMaxPool3d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleMaxPool3dModule(2, padding=2), torch.randn(_pooling.shape(3)), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.max_blocks(3))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleMaxPool3dModule(**settings), x, fusible_ops=OPS)

@@ -40,3 +40,7 @@ class TestMaxPool3dWithIndices(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleMaxPool3dWithIndicesModule(2, padding=2), torch.randn(_pooling.shape(3)), fusible_ops=OPS
         )
+
+    @utils.each(_pooling.max_blocks(3))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleMaxPool3dWithIndicesModule(**settings), x, fusible_ops=OPS)

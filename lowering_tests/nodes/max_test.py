@@ -59,3 +59,7 @@ class TestMax(utils.LoweringTestCase):
 
     def test_rejects_an_empty_dim(self):
         utils.compare_tracing_methods_error(SimpleMaxModule(1), torch.randn(2, 0), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleMaxModule(dim), x, fusible_ops=OPS)

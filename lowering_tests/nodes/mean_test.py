@@ -65,3 +65,11 @@ class TestMean(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleMeanModule([2]), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleMeanModule([dim]), x, fusible_ops=OPS)
+
+    @utils.each(_shape.PAIRED_TYPES)
+    def test_paired(self, x, dim, keepdim, dtype):
+        utils.compare_tracing_methods(SimpleMeanModule([dim, 2], keepdim, dtype), x, fusible_ops=OPS)

@@ -52,3 +52,7 @@ class TestMedian(utils.LoweringTestCase):
 
     def test_rejects_an_empty_dim(self):
         utils.compare_tracing_methods_error(SimpleMedianModule(1), torch.randn(2, 0), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleMedianModule(dim), x, fusible_ops=OPS)

@@ -28,3 +28,7 @@ class TestMm(utils.LoweringTestCase):
     @utils.each(_matmul.invalid_factors(), vector=lambda: (torch.randn(5, 7), torch.randn(7)))
     def test_rejects(self, a, b):
         utils.compare_tracing_methods_error(SimpleMmModule(), a, b, fusible_ops=OPS)
+
+    @utils.each(_matmul.blocks())
+    def test_blocks(self, a, b):
+        utils.compare_tracing_methods(SimpleMmModule(), a, b, fusible_ops=OPS)

@@ -73,3 +73,13 @@ class TestNativeBatchNormLegitNoTraining(utils.LoweringTestCase):
             torch.arange(6) * 1e-6,
             fusible_ops=OPS,
         )
+
+    @utils.each(_normalization.CHANNEL_BLOCKS)
+    def test_blocks(self, x, affine, **settings):
+        utils.compare_tracing_methods(
+            SimpleNativeBatchNormLegitNoTrainingModule(**settings),
+            x,
+            *_normalization.running(x.size(1)),
+            *affine,
+            fusible_ops=OPS,
+        )

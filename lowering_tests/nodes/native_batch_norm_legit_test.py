@@ -95,3 +95,13 @@ class TestNativeBatchNormLegit(utils.LoweringTestCase):
             *_normalization.running(6),
             fusible_ops=OPS,
         )
+
+    @utils.each(_normalization.CHANNEL_BLOCKS)
+    def test_blocks(self, x, affine, **settings):
+        utils.compare_tracing_methods(
+            SimpleNativeBatchNormLegitModule(**settings),
+            x,
+            *_normalization.running(x.size(1)),
+            *affine,
+            fusible_ops=OPS,
+        )

@@ -66,3 +66,15 @@ class TestNativeGroupNorm(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleNativeGroupNormModule(4), torch.randn(_normalization.IMAGE), fusible_ops=OPS
         )
+
+    # Unlike `group_norm`, this op takes no transposed input, and eager ignores the strides of its weight.
+    @utils.each(
+        inputs.without(_normalization.CHANNEL_BLOCKS, "transposed", "channels_last_with_sliced_weight_and_eps"),
+        channels_last_with_weight_and_eps=lambda: {
+            "x": inputs.channels_last(2, 18, 2, 3, 5),
+            "affine": (torch.randn(18),),
+            "eps": 0.3,
+        },
+    )
+    def test_blocks(self, x, affine, **settings):
+        utils.compare_tracing_methods(SimpleNativeGroupNormModule(3, **settings), x, *affine, fusible_ops=OPS)

@@ -23,3 +23,7 @@ class TestNeg(utils.LoweringTestCase):
 
     def test_bool_is_rejected(self):
         utils.compare_tracing_methods_error(SimpleNegModule(), inputs.booleans(3), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleNegModule(), x, fusible_ops=OPS)

@@ -93,3 +93,7 @@ class TestPow(utils.LoweringTestCase):
 
     def test_shapes_that_do_not_broadcast(self):
         utils.compare_tracing_methods_error(SimplePowModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)
+
+    @utils.each(inputs.operands(inputs.uniform(0.5, 3), torch.randn))
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimplePowModule(), x, y, fusible_ops=OPS)

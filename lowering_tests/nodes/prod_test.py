@@ -56,3 +56,11 @@ class TestProd(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleProdModule(2), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.MULTIPLIED_LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleProdModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_shape.PAIRED_TYPES)
+    def test_paired(self, x, dim, keepdim, dtype):
+        utils.compare_tracing_methods(SimpleProdModule(dim, keepdim, dtype), x, fusible_ops=OPS)

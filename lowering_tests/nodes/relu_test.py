@@ -31,3 +31,7 @@ class TestRelu(utils.LoweringTestCase):
 
     def test_in_place_strided(self):
         utils.compare_tracing_methods(InPlaceReluModule(), inputs.sliced(4, 5), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleReluModule(), x, fusible_ops=OPS)

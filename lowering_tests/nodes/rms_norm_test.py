@@ -58,3 +58,7 @@ class TestRmsNorm(utils.LoweringTestCase):
 
     def test_rejects_shape_that_is_not_trailing(self):
         utils.compare_tracing_methods_error(SimpleRmsNormModule((5,)), torch.randn(2, 5, 19), fusible_ops=OPS)
+
+    @utils.each(_normalization.ROW_BLOCKS)
+    def test_blocks(self, x, affine, **settings):
+        utils.compare_tracing_methods(SimpleRmsNormModule(**settings), x, affine[0], fusible_ops=OPS)

@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::round"}
@@ -32,3 +32,7 @@ class TestRound(utils.LoweringTestCase):
     )
     def test_decimals(self, x, decimals):
         utils.compare_tracing_methods(DecimalsRoundModule(decimals), x, fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleRoundModule(), x, fusible_ops=OPS)

@@ -21,3 +21,7 @@ class TestRsqrt(utils.LoweringTestCase):
     @utils.each(pointwise.UNARY_TO_FLOAT, all_magnitudes=lambda: torch.logspace(-37, 37, TAIL))
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleRsqrtModule(), x, fusible_ops=OPS)
+
+    @utils.each(pointwise.POSITIVE_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleRsqrtModule(), x, fusible_ops=OPS)

@@ -52,3 +52,11 @@ class TestRsub(utils.LoweringTestCase):
 
     def test_shapes_that_do_not_broadcast(self):
         utils.compare_tracing_methods_error(SimpleRsubModule(), torch.randn(3, 4), torch.randn(3), fusible_ops=OPS)
+
+    @utils.each(inputs.OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleRsubModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(pointwise.PAIRED_ALPHAS)
+    def test_paired(self, x, y, alpha):
+        utils.compare_tracing_methods(SimpleRsubModule(alpha), x, y, fusible_ops=OPS)

@@ -77,3 +77,7 @@ class TestScatterAdd(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleScatterAddModule(0), torch.randn(3), torch.tensor([0, 3]), torch.randn(2), fusible_ops=OPS
         )
+
+    @utils.each(_shape.scatters(repeats=True))
+    def test_paired(self, dim, x, index, source):
+        utils.compare_tracing_methods(SimpleScatterAddModule(dim), x, index, source, fusible_ops=OPS)

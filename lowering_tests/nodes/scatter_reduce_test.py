@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _spaces
+from lowering_tests.nodes import _shape, _spaces
 
 OPS = {"aten::scatter_reduce"}
 
@@ -147,4 +147,10 @@ class TestScatterReduce(utils.LoweringTestCase):
     def test_rejects_an_index_out_of_range(self):
         utils.compare_tracing_methods_error(
             SimpleScatterReduceModule("sum"), torch.randn(2, 3), torch.tensor(INDEX), torch.randn(2, 6), fusible_ops=OPS
+        )
+
+    @utils.each(_shape.scatters(repeats=True))
+    def test_paired(self, dim, x, index, source):
+        utils.compare_tracing_methods(
+            SimpleScatterReduceModule("mean", dim=dim, include_self=False), x, index, source, fusible_ops=OPS
         )

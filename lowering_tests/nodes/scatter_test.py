@@ -127,3 +127,7 @@ class TestScatter(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleScatterModule(0), torch.randn(3), torch.tensor([0, 3]), torch.randn(2), fusible_ops=OPS
         )
+
+    @utils.each(_shape.scatters(repeats=False))
+    def test_paired(self, dim, x, index, source):
+        utils.compare_tracing_methods(SimpleScatterModule(dim), x, index, source, fusible_ops=OPS)

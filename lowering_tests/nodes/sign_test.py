@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::sign"}
@@ -24,4 +24,8 @@ class TestSign(utils.LoweringTestCase):
         low_bits_mislead=lambda: torch.tensor([2**31, 2**32, -(2**32), 1 - 2**40]),
     )
     def test_input(self, x):
+        utils.compare_tracing_methods(SimpleSignModule(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
         utils.compare_tracing_methods(SimpleSignModule(), x, fusible_ops=OPS)

@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
 
@@ -24,4 +24,8 @@ class TestSinh(utils.LoweringTestCase):
         near_zero=lambda: pointwise.near(0),
     )
     def test_input(self, x):
+        utils.compare_tracing_methods(SimpleSinhModule(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
         utils.compare_tracing_methods(SimpleSinhModule(), x, fusible_ops=OPS)

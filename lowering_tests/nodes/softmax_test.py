@@ -46,3 +46,7 @@ class TestSoftmax(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleSoftmaxModule(2), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleSoftmaxModule(dim), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
 
@@ -38,3 +38,7 @@ class TestSoftplus(utils.LoweringTestCase):
 
     def test_small_beta_moves_the_threshold(self):
         utils.compare_tracing_methods(SimpleSoftplusModule(beta=0.05), torch.linspace(10, 60, TAIL), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleSoftplusModule(), x, fusible_ops=OPS)

@@ -55,3 +55,10 @@ class TestSort(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleSortModule(2), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleSortModule(dim), x, fusible_ops=OPS)
+
+    def test_paired_stable_descending_in_first_dim(self):
+        utils.compare_tracing_methods(SimpleSortStableModule(0, True), inputs.ties(19, 5), fusible_ops=OPS)

@@ -33,3 +33,7 @@ class TestSqrt(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(InPlaceSqrtModule(), pointwise.between(0.1, 9), fusible_ops=OPS)
+
+    @utils.each(pointwise.POSITIVE_PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleSqrtModule(), x, fusible_ops=OPS)

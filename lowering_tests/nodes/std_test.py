@@ -63,3 +63,7 @@ class TestStd(utils.LoweringTestCase):
 
     def test_rejects_a_repeated_dim(self):
         utils.compare_tracing_methods_error(SimpleStdModule([0, 0]), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleStdModule([dim]), x, fusible_ops=OPS)

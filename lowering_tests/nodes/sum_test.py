@@ -63,3 +63,11 @@ class TestSum(utils.LoweringTestCase):
 
     def test_rejects_a_repeated_dim(self):
         utils.compare_tracing_methods_error(SimpleSumModule([1, -1]), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleSumModule([dim]), x, fusible_ops=OPS)
+
+    @utils.each(_shape.PAIRED_TYPES)
+    def test_paired(self, x, dim, keepdim, dtype):
+        utils.compare_tracing_methods(SimpleSumModule([dim, 2], keepdim, dtype), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::tan"}
@@ -25,4 +25,8 @@ class TestTan(utils.LoweringTestCase):
         near_a_pole=lambda: math.pi / 2 + torch.tensor([-1e-2, -1e-3, 1e-3, 1e-2]),
     )
     def test_input(self, x):
+        utils.compare_tracing_methods(SimpleTanModule(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
         utils.compare_tracing_methods(SimpleTanModule(), x, fusible_ops=OPS)

@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::tanh"}
@@ -28,3 +28,7 @@ class TestTanh(utils.LoweringTestCase):
 
     def test_in_place(self):
         utils.compare_tracing_methods(InPlaceTanhModule(), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
+        utils.compare_tracing_methods(SimpleTanhModule(), x, fusible_ops=OPS)

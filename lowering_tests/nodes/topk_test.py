@@ -61,3 +61,13 @@ class TestTopk(utils.LoweringTestCase):
 
     def test_rejects_k_past_the_length(self):
         utils.compare_tracing_methods_error(SimpleTopkModule(5), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        # The length is `k` here.
+        utils.compare_tracing_methods(SimpleTopkModule(x.size(dim), dim), torch.cat([x, x * 1.5], dim), fusible_ops=OPS)
+
+    def test_paired_smallest_unsorted_in_first_dim(self):
+        utils.compare_tracing_methods(
+            SimpleTopkModule(3, 0, largest=False, in_order=False), torch.randn(9, 4), fusible_ops=OPS
+        )

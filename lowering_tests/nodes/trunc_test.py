@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
 
 OPS = {"aten::trunc"}
@@ -19,4 +19,8 @@ class TestTrunc(utils.LoweringTestCase):
 
     @utils.each(pointwise.ROUNDING)
     def test_input(self, x):
+        utils.compare_tracing_methods(SimpleTruncModule(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.PERMUTED)
+    def test_layout(self, x):
         utils.compare_tracing_methods(SimpleTruncModule(), x, fusible_ops=OPS)

@@ -48,3 +48,7 @@ class TestUpsampleBicubic2d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleBicubic2dModule(scale=0.1), torch.randn(_interpolation.shape(2)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(2, aligns=True))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleBicubic2dModule(**settings), x, fusible_ops=OPS)

@@ -56,3 +56,7 @@ class TestUpsampleBilinear2dAa(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleBilinear2dAaModule(scale=0.1), torch.randn(_interpolation.shape(2)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(2, aligns=True))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleBilinear2dAaModule(**settings), x, fusible_ops=OPS)

@@ -63,3 +63,7 @@ class TestUpsampleLanczos2dAa(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleLanczos2dAaModule(scale=0.1), torch.randn(_interpolation.shape(2)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(2))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleLanczos2dAaModule(**settings), x, fusible_ops=OPS)

@@ -46,3 +46,7 @@ class TestUpsampleLinear1d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleLinear1dModule(scale=0.1), torch.randn(_interpolation.shape(1)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(1, aligns=True))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleLinear1dModule(**settings), x, fusible_ops=OPS)

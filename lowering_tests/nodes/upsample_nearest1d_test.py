@@ -46,3 +46,7 @@ class TestUpsampleNearest1d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleNearest1dModule(scale=0.1), torch.randn(_interpolation.shape(1)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(1))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleNearest1dModule(**settings), x, fusible_ops=OPS)

@@ -70,3 +70,7 @@ class TestUpsampleNearest2d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleNearest2dModule(scale=0.1), torch.randn(_interpolation.shape(2)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(2))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleNearest2dModule(**settings), x, fusible_ops=OPS)

@@ -46,3 +46,7 @@ class TestUpsampleNearest3d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleNearest3dModule(scale=0.1), torch.randn(_interpolation.shape(3)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(3))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleNearest3dModule(**settings), x, fusible_ops=OPS)

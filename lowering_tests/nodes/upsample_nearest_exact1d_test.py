@@ -53,3 +53,7 @@ class TestUpsampleNearestExact1d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleNearestExact1dModule(scale=0.1), torch.randn(_interpolation.shape(1)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(1))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleNearestExact1dModule(**settings), x, fusible_ops=OPS)

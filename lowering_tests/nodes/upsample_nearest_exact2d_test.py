@@ -53,3 +53,7 @@ class TestUpsampleNearestExact2d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleNearestExact2dModule(scale=0.1), torch.randn(_interpolation.shape(2)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(2))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleNearestExact2dModule(**settings), x, fusible_ops=OPS)

@@ -53,3 +53,7 @@ class TestUpsampleNearestExact3d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleNearestExact3dModule(scale=0.1), torch.randn(_interpolation.shape(3)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(3))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleNearestExact3dModule(**settings), x, fusible_ops=OPS)

@@ -51,3 +51,7 @@ class TestUpsampleTrilinear3d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleUpsampleTrilinear3dModule(scale=0.1), torch.randn(_interpolation.shape(3)), fusible_ops=OPS
         )
+
+    @utils.each(_interpolation.blocks(3, aligns=True))
+    def test_blocks(self, x, **settings):
+        utils.compare_tracing_methods(SimpleUpsampleTrilinear3dModule(**settings), x, fusible_ops=OPS)

@@ -69,3 +69,7 @@ class TestVar(utils.LoweringTestCase):
 
     def test_rejects_a_repeated_dim(self):
         utils.compare_tracing_methods_error(SimpleVarModule([0, 0]), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_shape.LENGTHS)
+    def test_length(self, x, dim):
+        utils.compare_tracing_methods(SimpleVarModule([dim]), x, fusible_ops=OPS)

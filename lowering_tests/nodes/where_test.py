@@ -77,3 +77,7 @@ class TestWhere(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleWhereModule(), torch.ones(3), torch.randn(3), torch.randn(3), fusible_ops=OPS
         )
+
+    @utils.each(inputs.operands(inputs.booleans, torch.randn, torch.randn))
+    def test_operands(self, condition, x, y):
+        utils.compare_tracing_methods(SimpleWhereModule(), condition, x, y, fusible_ops=OPS)
