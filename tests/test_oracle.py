@@ -104,6 +104,20 @@ def test_terms_that_cancel_may_round_apart_in_any_element():
     assert not accepts(functional.batch_norm, [x, mean, variance], x * scale - mean * (1 + 2e-5) * scale)
 
 
+def test_an_op_that_returns_nothing_may_round_what_it_writes():
+    def step(x, y):
+        torch._foreach_add_([x], [y], alpha=-0.3)
+        return x
+
+    y = torch.randn(200)
+    x = 0.3 * y + torch.randn(200) / 1000
+    subject = Subject.of(step, [x, y])
+    expectation = Expectation(capture(subject, "export"), subject.tensors, subject.run_eager())
+    right = (x.double() - 0.3 * y.double()).float()
+    assert not expectation.judge([right, right, y]).symptoms
+    assert expectation.judge([right + 2e-5, right + 2e-5, y]).symptoms
+
+
 def test_a_deep_network_in_another_order_is_right():
     weights = [torch.randn(64, 64) * 0.18 for _ in range(30)]
 

@@ -15,7 +15,7 @@ from lowering_tests.graph.aliasing import fed_by, written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target, resolve
 from lowering_tests.graph.schema import bind, is_custom, op_name, shortest_call
-from lowering_tests.graph.tensors import copy_tensors, storage_id, tensors_in
+from lowering_tests.graph.tensors import copy_tensors, storage_id
 from lowering_tests.oracle import rounding, unspecified
 from lowering_tests.oracle.rounding import is_inexact
 
@@ -146,7 +146,7 @@ class Reference:
             unit = min(rounding.rounding_unit(dtype), rounding.rounding_unit(torch.float32))
             result = result + (_moved(error, unit * scale, generator) - error)
         size = noise.result * scale
-        for position, tensor in enumerate(filter(is_inexact, tensors_in(result))):
+        for position, tensor in enumerate(filter(is_inexact, rounding.produced(node, result, values))):
             if node in self.without_float64:
                 sensitivity = self._sensitivity(node)[position]
                 tensor.add_(_moved(sensitivity, size, generator) - sensitivity)
@@ -166,12 +166,12 @@ class Reference:
         """How far each float result moves, in rounding units, when the operands go to a neighbour in their own type."""
         if node not in self._sensitivities:
             generator = torch.Generator().manual_seed(0)
-            results = [widen(each) for each in tensors_in(_called(node, self._eager, Tensor.clone)) if is_inexact(each)]
+            results = [widen(each) for each in _called(node, self._eager, Tensor.clone) if is_inexact(each)]
             found = self._sensitivities[node] = [each.abs().nan_to_num(0.0, 0.0) for each in results]
             for _ in range(_DRAWS):
                 with contextlib.suppress(Exception):
                     moved = _called(node, self._eager, functools.partial(_neighbours, generator=generator))
-                    for largest, old, new in zip(found, results, filter(is_inexact, tensors_in(moved)), strict=True):
+                    for largest, old, new in zip(found, results, filter(is_inexact, moved), strict=True):
                         change = (widen(new) - old).abs().nan_to_num(0.0, 0.0) / rounding.rounding_unit(new.dtype)
                         # Far more than the largest result is a jump, and no rounding.
                         torch.maximum(largest, change.where(change <= _STEEPEST * largest.max(), 0.0), out=largest)
@@ -230,13 +230,14 @@ class Reference:
         return widen(result)
 
 
-def _called(node: Node, values: Values, change: Callable[[Tensor], Tensor]) -> Any:
-    """The node's result on changed copies of its float operands."""
+def _called(node: Node, values: Values, change: Callable[[Tensor], Tensor]) -> list[Tensor]:
+    """What the node produces from changed copies of its float operands."""
     operands = {source: values[source] for source in node.all_input_nodes}
     changed = {
         source: change(each) if is_inexact(each) else copy_tensors([each])[0] for source, each in operands.items()
     }
-    return call_target(node, resolve(node.args, changed), resolve(node.kwargs, changed))
+    result = call_target(node, resolve(node.args, changed), resolve(node.kwargs, changed))
+    return list(rounding.produced(node, result, changed))
 
 
 def _neighbours(tensor: Tensor, generator: torch.Generator) -> Tensor:
@@ -246,9 +247,7 @@ def _neighbours(tensor: Tensor, generator: torch.Generator) -> Tensor:
 def _takes_float64(node: Node, eager: Values) -> bool:
     """It may refuse, or compute in float32 all the same, or read the bytes as float32."""
     try:
-        wide, narrow = (
-            list(filter(is_inexact, tensors_in(_called(node, eager, each)))) for each in (widen, Tensor.clone)
-        )
+        wide, narrow = (list(filter(is_inexact, _called(node, eager, each))) for each in (widen, Tensor.clone))
         return all(
             one.dtype == wide_type(other.dtype)
             and one.shape == other.shape

@@ -1,7 +1,7 @@
 """How far a right kernel's rounding can move one call: not at all, once, or many times over."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Node
 
+from lowering_tests.graph.aliasing import written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, op_name
@@ -55,9 +56,14 @@ def is_inexact(value: Any) -> bool:
     return isinstance(value, Tensor) and (value.is_floating_point() or value.is_complex())
 
 
+def produced(node: Node, result: Any, values: Values) -> Iterator[Tensor]:
+    """The tensors in `result`. An op that returns nothing, as `_foreach_add_` does, produces those that it writes."""
+    return tensors_in([values[each] for each in written_arguments(node)] if result is None else result)
+
+
 def result_dtype(node: Node, eager: Values) -> torch.dtype | None:
     """The type of the node's first float result."""
-    return next((tensor.dtype for tensor in tensors_in(eager[node]) if is_inexact(tensor)), None)
+    return next((tensor.dtype for tensor in produced(node, eager[node], eager) if is_inexact(tensor)), None)
 
 
 def rounds(node: Node, eager: Values) -> bool:
@@ -167,7 +173,7 @@ def _terms(node: Node, eager: Values) -> float:
     if not isinstance(node.target, OpOverload) or {torch.Tag.pointwise, torch.Tag.inplace} & set(node.target.tags):
         return 1
     operands = [tensor for source in node.all_input_nodes for tensor in tensors_in(eager[source]) if tensor.dim()]
-    result = next(tensors_in(eager[node]))
+    result = next(produced(node, eager[node], eager))
     if not operands or not result.numel():
         return 1
     arguments = resolve(bound_arguments(node), eager)
