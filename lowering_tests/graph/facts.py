@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from torch._ops import OpOverload
 from torch.fx import Node
 
 from lowering_tests import opnames
@@ -59,6 +60,10 @@ def facts(node: Node) -> Facts:
     return _TABLE.get(op_name(node), _UNKNOWN)
 
 
+def facts_of(op: OpOverload) -> Facts:
+    return _TABLE.get(opnames.canonical(op._schema.name), _UNKNOWN)
+
+
 def _row(names: str, **known: Any) -> None:
     """A name with `#` stands for its 1d, 2d and 3d forms."""
     for name in {opnames.canonical(word.replace("#", rank)) for word in names.split() for rank in "123"}:
@@ -104,6 +109,7 @@ _row("empty empty_like empty_strided empty_permuted new_empty new_empty_strided"
 _row("conv#d conv_transpose#d convolution _convolution _convolution_mode", terms=_filter_size)
 _row("mm bmm matmul mv dot", terms=_inner_size("self"))
 _row("einsum", terms=lambda call: max(size for each in call["tensors"] for size in (1, *each.shape)))
+_row("_foreach_norm", terms=lambda call: max(each.numel() for each in call["self"]))
 _row("linear", terms=_inner_size("input"))
 _row("addmm", terms=_inner_size("mat1"), addends=("self",))
 _row("baddbmm", terms=_inner_size("batch1"), addends=("self",))

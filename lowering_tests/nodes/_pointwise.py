@@ -316,4 +316,12 @@ SHIFTS: Table = {
     "uint8": lambda: _every_shift(torch.uint8),
     "int8": lambda: _every_shift(torch.int8),
     "int64": lambda: _every_shift(torch.int64),
+    "uint8_widens_first": lambda: (extremes(torch.uint8).unsqueeze(1), whole(0, 7, torch.int32)),
+    "empty": lambda: (bits(2, 0, 3), shift_counts(3)),
+    "zero_dim": lambda: (torch.tensor(-13), torch.tensor(2)),
+}
+SHIFT_SCALARS: Table = {
+    "both_signs": lambda: (whole(-9, 9, torch.int32), 2),
+    "packed_nibbles": lambda: (inputs.integers(torch.uint8, TAIL), 4),
+    "past_32_bits": lambda: (inputs.integers(torch.int64, TAIL), 37),
 }

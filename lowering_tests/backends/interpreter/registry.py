@@ -49,10 +49,12 @@ def find_kernel(op: torch._ops.OpOverload, table: dict[str, Kernel]) -> Kernel |
     functional = table.get(f"{twin}.{overload}") or table.get(twin)
     if twin == name or functional is None:
         return None
-    return _reshaping(functional) if torch.Tag.inplace_view in op.tags else _writing(functional)
+    return _reshaping(functional) if torch.Tag.inplace_view in op.tags else writing(functional)
 
 
-def _writing(functional: Kernel) -> Kernel:
+def writing(functional: Kernel) -> Kernel:
+    """The in-place form of a kernel."""
+
     def write(target: Any, *args: Any, **kwargs: Any) -> Any:
         result = functional(target, *args, **kwargs)
         if result.shape != target.shape:

@@ -1,0 +1,22 @@
+"""aten::l1_loss: the absolute difference."""
+
+import torch.nn.functional as F
+
+from lowering_tests import inputs, utils
+from lowering_tests.nodes import _losses
+
+OPS = {"aten::l1_loss"}
+
+
+class SimpleL1LossModule(_losses.WithReduction):
+    def forward(self, x, target):
+        return F.l1_loss(x, target, reduction=self.reduction)
+
+
+class TestL1Loss(utils.LoweringTestCase):
+    def test_ordinary(self):
+        utils.run_comparison_tests(SimpleL1LossModule("mean"), inputs.BINARY["ordinary"](), OPS)
+
+    @utils.each(_losses.DIFFERENCES)
+    def test_inputs(self, reduction, x, target):
+        utils.compare_tracing_methods(SimpleL1LossModule(reduction), x, target, fusible_ops=OPS)

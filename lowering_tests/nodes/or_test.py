@@ -1,0 +1,35 @@
+"""aten::__or__: the operator x | y."""
+
+import torch
+
+from lowering_tests import utils
+from lowering_tests.nodes import _pointwise as pointwise
+
+OPS = {"aten::__or__"}
+
+
+class SimpleOrModule(torch.nn.Module):
+    def forward(self, x, y):
+        return x | y
+
+
+class ScalarOrModule(pointwise.WithScalar):
+    def forward(self, x):
+        return x | self.scalar
+
+
+class TestOr(utils.LoweringTestCase):
+    @utils.each(pointwise.BITWISE)
+    def test_inputs(self, x, y):
+        utils.compare_tracing_methods(SimpleOrModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(pointwise.BITWISE_SCALARS)
+    def test_scalar(self, x, scalar):
+        utils.compare_tracing_methods(ScalarOrModule(scalar), x, fusible_ops=OPS)
+
+    def test_shapes_that_do_not_broadcast(self):
+        utils.compare_tracing_methods_error(SimpleOrModule(), pointwise.bits(3, 4), pointwise.bits(3), fusible_ops=OPS)
+
+    @utils.each(pointwise.BITWISE_OPERANDS)
+    def test_operands(self, x, y):
+        utils.compare_tracing_methods(SimpleOrModule(), x, y, fusible_ops=OPS)
