@@ -12,6 +12,7 @@ from lowering_tests.errors import UsageError
 _COMMANDS = {
     "run": "run the node and pattern tests, or your own, on a backend",
     "scan": "search generated cases for failures, and shrink them",
+    "fuzz": "search generated graphs for failures that need several ops",
     "model": "check a whole model: what falls back, and which op is wrong",
     "triage": "group the failures of a run into findings, the worst first",
     "coverage": "show which ops a run proves, and gate on an op set",

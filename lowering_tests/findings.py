@@ -80,7 +80,8 @@ def severity_of(record: Record) -> Severity:
 def key_of(record: Record, cause: str | None = None) -> Key:
     ops, shared = tuple(record.ops), record.kind == SHARED_COMPILE
     if cause := cause or record.cause:
-        return Key(record.verdict, cause, is_cause=True, shared_compile=shared)
+        # Which ops it takes is part of the bug: any fusion may ignore a `dim`.
+        return Key(record.verdict, cause, ops if record.together else (), True, shared)
     if record.traits is None or record.capture_matches is False:
         return Key(record.verdict, complaint(record.verdict, record.message), ops)
     if record.verdict is Verdict.MISMATCH:
@@ -213,6 +214,8 @@ def _fold_in_larger_graphs(groups: dict[Key, list[Record]]) -> None:
         whole_model = all(record.test == "model::end_to_end" for record in groups[key])
         for other, members in groups.items():
             alike = other.what == key.what and set(other.ops) < set(key.ops) and bool(other.ops)
+            # That holds no longer once the smaller graph's ops are known to be right in the larger one.
+            alike = alike and not any(record.together for record in groups[key])
             culprit = whole_model and other is not key and any(set(each.ops) <= set(key.ops) for each in members)
             if other.verdict is key.verdict and (alike or culprit):
                 members += groups.pop(key)

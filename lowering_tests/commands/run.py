@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
-from lowering_tests.run.options import OPTIONS, add_options, given
+from lowering_tests.run.options import OPTIONS, add_options, add_workers, cores, given, quieten_torch
 
 # pytest's statuses: 2 is an interruption or a file that does not import, 3 its own failure, 5 an empty selection.
 _EXIT_CODES = {0: 0, 1: 1, 2: 2, 3: 1, 4: 2, 5: 2}
@@ -13,24 +13,12 @@ _EXIT_CODES = {0: 0, 1: 1, 2: 2, 3: 1, 4: 2, 5: 2}
 _FILES_PER_WORKER = 4
 
 
-def _workers(text: str) -> int:
-    if text != "auto" and not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is neither a number of workers nor auto")
-    return _cores() if text == "auto" else int(text)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="*", metavar="PATH", help="test files, folders or ids (default: the built-in suite)"
     )
     add_options(parser, *OPTIONS)
-    parser.add_argument(
-        "-n", dest="workers", type=_workers, metavar="WORKERS", help="processes (default: one per core)"
-    )
+    add_workers(parser)
     parser.add_argument(
         "--tx", action="append", default=[], metavar="SPEC", help="an xdist worker, such as socket=HOST:PORT"
     )
@@ -41,11 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    # One thread per process: the tensors are tiny, and the workers already fill the cores.
-    for limit in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(limit, "1")
-    # Edge cases are the point, and ATen would warn about each one on standard error.
-    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+    quieten_torch()
     import pytest
 
     from lowering_tests.run.collector import COMMAND_LINE
@@ -92,7 +76,7 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
         files = sum(len(list(Path(path).rglob("*.py"))) if Path(path).is_dir() else 1 for path in paths)
     else:
         files = len(suite_files([opnames.canonical(op) for op in given(arguments, "op") or ()]))
-    workers = min(_cores(), files // _FILES_PER_WORKER) if arguments.workers is None else arguments.workers
+    workers = min(cores(), files // _FILES_PER_WORKER) if arguments.workers is None else arguments.workers
     if arguments.tx:
         specs = [spec if "chdir=" in spec else f"{spec}//chdir={os.getcwd()}" for spec in arguments.tx]
         # xdist refuses to send a remote worker any bare path that it has not copied there itself.

@@ -1,20 +1,13 @@
 """`lowering-tests scan`: generated programs, or PyTorch's OpInfo samples, on a backend."""
 
 import argparse
-import os
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
-from lowering_tests.run.options import add_options, given
+from lowering_tests.run.options import add_options, given, positive, quieten_torch
 
 _EXAMPLES = 100
 _OPINFO_EXAMPLES = 10
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
-    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--opinfo", action="store_true", help="run PyTorch's OpInfo samples in place of the scans")
     parser.add_argument(
         "--examples",
-        type=_positive,
+        type=positive,
         metavar="N",
         help=f"valid programs per scan (default: {_EXAMPLES}), or per OpInfo entry (default: {_OPINFO_EXAMPLES})",
     )
@@ -35,10 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.opinfo and arguments.paths:
         raise UsageError("--opinfo takes no PATH; choose its entries with --op")
-    # The tensors are tiny, and more threads only wait for each other.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
-    # Edge cases are the point, and ATen would warn about each one on standard error.
-    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+    quieten_torch()
     from lowering_tests.run.lifecycle import Ledger, started
     from lowering_tests.run.selection import check_ops
 

@@ -11,15 +11,15 @@ from lowering_tests.records.wording import printable
 def test_method(
     name: str,
     setup: Sequence[str],
-    inputs: Mapping[str, str],
+    inputs: Mapping[str, str | None],
     request: Request,
     more_options: Sequence[str] = (),
     comment: str = "",
 ) -> str:
-    """The lines of `setup` make `module`. `inputs` gives the source of each of its arguments."""
+    """The lines of `setup` make `module`. `inputs` gives the source of each argument that they do not make."""
     # A comment may quote a user's names, which must stay inside it.
     lines = [f"# {line}" for line in textwrap.wrap(" ".join(printable(comment).split()), 108)]
-    lines += [*setup, *(f"{variable} = {source}" for variable, source in inputs.items())]
+    lines += [*setup, *(f"{variable} = {source}" for variable, source in inputs.items() if source)]
     lines.append(f"utils.compare_tracing_methods({', '.join(['module', *inputs, *_options(request), *more_options])})")
     return f"def test_{name}(self):\n{indented(lines)}\n"
 

@@ -22,6 +22,8 @@ Outcomes = dict[Case, Outcome]
 _SMALLEST_TO_HALVE = 6
 # Inputs and weights that go to the backend at once, unless one kin needs more.
 _BATCH_BYTES = 64 * 2**20
+# A fuzzer makes new kinds for as long as it runs.
+_KINDS_REMEMBERED = 4096
 # Either side of a dot or colon: vendors write `aten.sort.default`, `aten::sort.values` or `sort.default`.
 _PART_OF_AN_OP_NAME = re.compile(r"(?<=[.:])\w+|\w+(?=\.\w)")
 
@@ -34,6 +36,8 @@ class Batcher:
 
     def outcomes(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
         """Batch by batch. A case that is in none of them is to be run alone."""
+        if len(self._takes) > _KINDS_REMEMBERED:
+            self._takes.clear()
         kins: dict[Hashable, list[Case]] = {}
         for case in cases:
             if not case.twin:

@@ -73,6 +73,8 @@ class Case:
     adds_calls: bool = True
     #: The harness made it to explain or shrink another, so a crash need not be tried twice.
     is_experiment: bool = False
+    #: The shrinker has found that it needs each of its ops to fail.
+    is_isolated: bool = False
     seconds: Counter[str] = field(default_factory=Counter)
 
     @cached_property
@@ -135,7 +137,14 @@ class Case:
 
     def on(self, input_sets: list[list[torch.Tensor]], program: Program | None = None, **changes: Any) -> "Case":
         """The same demands of other inputs, or of another program, with eager's run of the graph as the reference."""
-        plain: dict[str, Any] = {"eager": (), "uncast": (), "subjects": (), "twin": None, "kin": None}
+        plain: dict[str, Any] = {
+            "eager": (),
+            "uncast": (),
+            "subjects": (),
+            "twin": None,
+            "kin": None,
+            "is_isolated": False,
+        }
         plain |= {"request": replace(self.request, reference=None), "seconds": Counter(), "is_experiment": True}
         return replace(self, program=program or self.program, input_sets=input_sets, **plain | changes)
 

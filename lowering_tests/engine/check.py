@@ -48,6 +48,12 @@ class Engine:
 
         return explain(result, self.check)
 
+    def isolate(self, result: "Result") -> "Result":
+        """The fewest ops that fail in the same way, on the values that they had."""
+        from lowering_tests.engine.shrink import isolate
+
+        return isolate(result, self.check)
+
     def shrink(self, result: "Result") -> "Result":
         """The smallest case that fails in the same way."""
         from lowering_tests.engine.shrink import shrink

@@ -11,7 +11,7 @@ from lowering_tests.graph.program import Program, Step
 from lowering_tests.graph.schema import bind, bound_arguments, shortest_call
 
 # What a backend is likely to assume for a number that has no default, beside 0 and 1.
-_USUAL = {"eps": 1e-5, "momentum": 0.1, "reduce": "sum"}
+_USUAL = {"eps": 1e-5, "momentum": 0.1, "reduce": "sum", "exponent": 2, "dim": -1}
 _NO_EFFECT = ("device", "layout", "pin_memory", "memory_format", "non_blocking", "generator")
 
 

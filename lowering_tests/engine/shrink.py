@@ -26,22 +26,48 @@ _LONGEST_WALK = 60
 Moves = Callable[[Case, Result], Iterator[Case]]
 
 
-def shrink(result: Result, check: Check) -> Result:
-    """`result` is an explained failure. The smaller one has the same verdict, symptom and cause."""
-    if (
-        result.outcome is None
-        or result.case.rejection
-        or result.verdict == Verdict.TIMEOUT
-        or NOT_ALONE in result.reason
-    ):
+def isolate(result: Result, check: Check) -> Result:
+    if not _can_shrink(result):
         return result
     shrinker = _Shrinker(result, check)
     shrinker.to_one_call()
     shrinker.to_fewest_ops()
+    return shrinker.best
+
+
+def shrink(result: Result, check: Check) -> Result:
+    """`result` is an explained failure. The smaller one has the same verdict, symptom and cause."""
+    if not _can_shrink(result):
+        return result
+    shrinker = _Shrinker(result, check)
+    shrinker.best = isolate(result, check)
+    shrinker.to_shortest_chains()
     # A refusal rarely depends on sizes, and finding that out would cost more than the whole run.
     refused = result.verdict in (Verdict.UNSUPPORTED, Verdict.FALLBACK)
     shrinker.simplify([simpler.values] if refused else [simpler.shapes, simpler.arguments, simpler.values])
     return replace(shrinker.best, causes=result.causes, theories=result.theories)
+
+
+def _can_shrink(result: Result) -> bool:
+    is_lost = result.verdict == Verdict.TIMEOUT or NOT_ALONE in result.reason
+    return result.outcome is not None and not result.case.rejection and not is_lost
+
+
+class Pieces:
+    """Cases that hold some ops of a failed one, with what eager gave them in each call up to the failed one."""
+
+    def __init__(self, result: Result) -> None:
+        self._case = case = result.case
+        calls = case.calls[: max(len(case.input_sets), result.failed_set + 1)]
+        self._runs = [Activations(case.program, inputs) for inputs in calls]
+
+    def of(self, nodes: Sequence[Node]) -> Case | None:
+        """None if they compute nothing, or depend on a size from outside that differs between the calls."""
+        first, *later = (run.cut(nodes) for run in self._runs)
+        if not first.program.ops or not all(each.program.same_as(first.program) for each in later):
+            return None
+        input_sets = [each.inputs for each in (first, *later)]
+        return self._case.on(input_sets, first.program, request=Request(proves_placement=False), in_eager={})
 
 
 class _Shrinker:
@@ -55,21 +81,21 @@ class _Shrinker:
             self._attempt(self.best.case.on([self.best.case.calls[self.best.failed_set]]), first_call=True)
 
     def to_fewest_ops(self) -> None:
-        case = self.best.case
-        if len(case.program.ops) < 2 or len(case.input_sets) > 1 or self.best.failed_set or self.best.unlowered:
+        ops = self.best.case.program.ops
+        if len(ops) < 2 or self.best.unlowered or self.best.case.is_isolated:
             return
-        activations, compiles = Activations(case.program, case.input_sets[0]), self._compiles
-
-        def fails(nodes: list[Node]) -> bool:
-            piece = activations.cut(nodes)
-            request = Request(proves_placement=False)
-            return bool(piece.program.ops) and self._attempt(
-                case.on([piece.inputs], piece.program, request=request, in_eager={})
-            )
-
+        pieces, compiles = Pieces(self.best), self._compiles
         self._compiles = MAX_TRIES
-        fewest_ops(case.program.ops, fails)
-        self._compiles = compiles
+        fewest_ops(ops, lambda nodes: (case := pieces.of(nodes)) is not None and self._attempt(case))
+        self._compiles, self.best.case.is_isolated = compiles, True
+
+    def to_shortest_chains(self) -> None:
+        """Leaves out ops that only stand between those that matter, and outputs that do not matter."""
+        case, compiles = self.best.case, self._compiles
+        if len(case.program.ops) > 1 and len(case.input_sets) == 1 and not self.best.unlowered:
+            while any(map(self._attempt, self._affordable(self._promising(simpler.structure, self.best.case), 0))):
+                pass
+            self._compiles = compiles
 
     def simplify(self, passes: Sequence[Moves]) -> None:
         if len(self.best.case.input_sets) > 1:

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,9 +13,10 @@ from torch.fx import Node
 from torch.fx.node import map_aggregate
 
 from lowering_tests.engine.case import Case, Result
+from lowering_tests.engine.request import Request
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.schema import bind, bound_arguments
-from lowering_tests.graph.tensors import as_tensor, identical, is_integer, is_plain, storage_id
+from lowering_tests.graph.tensors import as_tensor, describe, identical, is_integer, is_plain, storage_id
 
 #: Takes a tensor's node and its value.
 TensorChange = Callable[[Node, Tensor], Tensor]
@@ -29,9 +31,13 @@ def _tensors(case: Case) -> dict[Node, Tensor]:
 
 
 def _changed(
-    case: Case, tensors: TensorChange = lambda _, same: same, calls: ArgumentChange = lambda _, same: same
+    case: Case,
+    tensors: TensorChange = lambda _, same: same,
+    calls: ArgumentChange = lambda _, same: same,
+    bypassed: Mapping[Node, Node] = {},
+    outputs: Sequence[Node] | None = None,
 ) -> Case:
-    """Inputs that nothing reads any more are dropped."""
+    """`bypassed` gives for a node the operand that takes its place. Inputs that nothing reads any more are dropped."""
     program = case.program
     values = dict(zip(program.placeholders, case.input_sets[0], strict=False)) | program.weights
     values |= {node: tensors(node, tensor) for node, tensor in _tensors(case).items()}
@@ -39,18 +45,39 @@ def _changed(
         node: calls(node, bound_arguments(node)) if isinstance(node.target, OpOverload) else (node.args, node.kwargs)
         for node in program.calls
     }
-    read: set[Node] = set(program.outputs)
-    torch.fx.node.map_arg(list(arguments.values()), read.add)
-    inputs = [node for node in program.placeholders if node in read and node not in program.weights]
+    inputs = [node for node in program.placeholders if node not in program.weights]
     builder = ProgramBuilder(len(inputs))
     copies = dict(zip(inputs, builder.inputs, strict=True)) | {
         node: builder.constant(values[node]) for node in program.weights
     }
     for node, call in arguments.items():
+        if node in bypassed:
+            copies[node] = copies[bypassed[node]]
+            continue
         args, kwargs = torch.fx.node.map_arg(((), call) if isinstance(call, dict) else call, copies.__getitem__)  # type: ignore[misc]
         copies[node] = builder.call(node.target, args, kwargs)  # type: ignore[arg-type]
         copies[node].meta = {key: value for key, value in node.meta.items() if key != "val"}
-    return case.on([[values[node] for node in inputs]], builder.finish([copies[node] for node in program.outputs]))
+    given = dict(zip(builder.inputs, (values[node] for node in inputs), strict=True))
+    results = [copies[node] for node in (program.outputs if outputs is None else outputs)]
+    simpler = builder.finish(results, keeps_unread_inputs=False)
+    return case.on([[given[node] for node in builder.inputs]], simpler)
+
+
+def structure(case: Case, result: Result) -> Iterator[Case]:
+    """With an output less, or with an operand in place of an op that keeps its shape and type."""
+    program, request = case.program, Request(proves_placement=False)
+    values = program.evaluate(case.input_sets[0])
+    others = [
+        _changed(case, outputs=[each for each in program.outputs if each is not dropped])
+        for dropped in program.outputs
+        if len(program.outputs) > 1 or program.mutates
+    ]
+    for node in program.ops:
+        alike = [each for each in node.all_input_nodes if describe(values[each]) == describe(values[node])]
+        others += [_changed(case, bypassed={node: each}) for each in alike[:1] if torch.is_tensor(values[node])]
+    return (
+        replace(other, request=request, in_eager={}) for other in others if other.program.ops and other.input_sets[0]
+    )
 
 
 def _can_change_tensors(case: Case) -> bool:

@@ -23,6 +23,10 @@ class ProgramBuilder:
         #: Source ops that were resolved from shapes.
         self.folded: list[str] = []
 
+    def input(self) -> Node:
+        self.inputs.append(self._graph.placeholder(f"x{len(self.inputs)}"))
+        return self.inputs[-1]
+
     def constant(self, value: Any) -> Node:
         if id(value) not in self._constant_nodes:
             node = self._constant_nodes[id(value)] = self._graph.get_attr(f"weight{len(self._constants)}")
@@ -38,10 +42,11 @@ class ProgramBuilder:
     def item(self, container: Node, index: int) -> Node:
         return self.call(operator.getitem, (container, index))
 
-    def finish(self, outputs: Sequence[Any]) -> Program:
+    def finish(self, outputs: Sequence[Any], keeps_unread_inputs: bool = True) -> Program:
         """Drops what no output or write needs, since an op whose result is never seen proves nothing."""
         results = [self._as_node(output) for output in outputs if isinstance(output, Node) or is_scalar(output)]
         live = self._live_nodes(results)
+        self.inputs = [node for node in self.inputs if keeps_unread_inputs or node in live]
         dead = [node for node in self._graph.nodes if node not in live]
         self.folded += [source_name(node) for node in dead if is_op(node) and node.meta.get("from_shapes")]
         written = written_roots(self._graph)

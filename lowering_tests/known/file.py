@@ -16,7 +16,7 @@ from lowering_tests.known.entry import (
     parse_entry,
 )
 from lowering_tests.opnames import same_op
-from lowering_tests.records.record import Record
+from lowering_tests.records.record import FUZZ, Record
 from lowering_tests.records.wording import check_name
 from lowering_tests.verdicts import Verdict
 
@@ -128,6 +128,11 @@ class KnownFailures:
         captures = {record.capture for record in records if is_matchable(record)}
         dtypes = {name for record in records if is_matchable(record) for name in record.dtype_names}
         found = {entry for entry in self.entries if set(entry.captures) - captures or set(entry.dtypes) - dtypes}
+        found.update(
+            entry
+            for entry in self.entries
+            if any(test.startswith(FUZZ) for test in (*entry.tests, entry.seen_in or ""))
+        )
         for record in records:
             if record.capture == "none":
                 found.update(entry for entry in self._candidates(record) if entry.names(record))
@@ -168,5 +173,6 @@ class KnownFailures:
         for op in record.ops:
             if op not in self._by_op:
                 self._by_op[op] = [entry for entry in self._with_op if any(same_op(each, op) for each in entry.ops)]
-            found += self._by_op[op]
+            # What an op gets wrong alone does not excuse a graph in which each op is right alone.
+            found += [entry for entry in self._by_op[op] if entry.cause or not record.together]
         return list({id(entry): entry for entry in found}.values())

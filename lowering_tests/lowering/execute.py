@@ -16,7 +16,7 @@ from lowering_tests.graph.program import Values, call_target, run_nodes
 from lowering_tests.graph.tensors import copy_tensors, identical, storage_id, without_data
 from lowering_tests.lowering import evidence
 from lowering_tests.lowering.group import Group, WrongStructure
-from lowering_tests.lowering.job import Job, Outcome
+from lowering_tests.lowering.job import DECLINED, Job, Outcome
 from lowering_tests.lowering.partition import Segment, partition
 from lowering_tests.verdicts import Placement, Verdict
 
@@ -65,7 +65,7 @@ class _Lowering:
             if not isinstance(node.target, torch._ops.OpOverload):
                 eager[node.name] = "control flow that depends on data stays in eager"
             elif node.name not in eager and not backend.supports(node):
-                eager[node.name] = "the backend's supports() declined it"
+                eager[node.name] = DECLINED
         self._eager = eager
         shared_inputs = self._shared_inputs()
         self._segments = partition(program, eager, shared_inputs)

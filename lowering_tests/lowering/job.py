@@ -9,6 +9,9 @@ import torch
 from lowering_tests.graph.program import Program
 from lowering_tests.verdicts import Placement, Verdict
 
+#: The reason that a node has for staying in eager, if the backend chose so.
+DECLINED = "the backend's supports() declined it"
+
 
 @dataclass
 class Job:

@@ -8,6 +8,8 @@ from lowering_tests.verdicts import Placement, Verdict
 
 #: The `kind` of a record about a case that is right alone and wrong in a compile that it shared. It fails no gate.
 SHARED_COMPILE = "shared_compile"
+#: What the test ids of `lowering-tests fuzz` begin with.
+FUZZ = "fuzz::"
 #: Between the parts of a `cause` that takes two hypotheses.
 CAUSE_SEPARATOR = "; "
 
@@ -65,6 +67,8 @@ class Record:
     shrunk: bool = False
     #: It fails on something that the backend does not promise, and so fails no run.
     waived: bool = False
+    #: It takes all of its ops to fail: each was also tried alone.
+    together: bool = False
 
     @property
     def causes(self) -> list[list[str]]:

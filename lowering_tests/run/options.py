@@ -1,6 +1,7 @@
-"""The options of a run, shared by `lowering-tests run`, the pytest plugin, `scan` and `model`."""
+"""The options of a run, shared by `lowering-tests run`, the pytest plugin, `scan`, `fuzz` and `model`."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,6 +38,22 @@ def _seconds(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _workers(text: str) -> int:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a number of workers nor auto")
+    return cores() if text == "auto" else int(text)
 
 
 def _shard(text: str) -> str:
@@ -97,6 +114,21 @@ def destination(name: str) -> str:
 def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
     for name in names:
         parser.add_argument(f"--{name}", dest=destination(name), **OPTIONS[name])
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-n", dest="workers", type=_workers, metavar="WORKERS", help="processes (default: one per core)"
+    )
+
+
+def quieten_torch() -> None:
+    """Call it before torch is imported."""
+    # One thread per process: the tensors are tiny, and the workers already fill the cores.
+    for limit in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(limit, "1")
+    # Edge cases are the point, and ATen would warn about each one on standard error.
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
 
 
 def given(namespace: Any, name: str) -> Any:

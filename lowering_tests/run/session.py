@@ -54,11 +54,12 @@ class Session:
     def waives(self) -> frozenset[str]:
         return trait_names(self.settings.waive) | self.backend.waives
 
-    def record(self, result: "Result", call: int = 0) -> Record:
+    def record(self, result: "Result", call: int = 0, together: bool = False) -> Record:
         """The result as a record of the current test, which says whether its failure is expected."""
         from lowering_tests.engine.wording import record_of
 
         record = record_of(result, self.test, self.backend.name, call)
+        record.together = together
         entry = self.known.entry_for(record) if self.known and not result.is_mistake else None
         if entry and entry.verdict == record.verdict and entry.accepts(record):
             record.known = entry.reason

@@ -114,16 +114,23 @@ class Scan:
             if parameter.default is parameter.empty and not _is_rest(parameter) and name not in self._spaces:
                 raise TypeError(f"the scan of {self.module.__name__} needs a space for {name}")
 
-    def draw_unchecked(self, chooser: Chooser) -> Values:
+    @property
+    def first_input(self) -> str:
+        return self._inputs[0].name
+
+    def draw_unchecked(self, chooser: Chooser, fixed: Mapping[str, Any] = {}) -> Values:
         values: Values = {}
-        for name, space in self._spaces.items():
+        for name, space in {**self._spaces, **fixed}.items():
             with chooser.unit():
                 values[name] = spaces.draw(space, chooser, values)
         return values
 
-    def draw(self, chooser: Chooser) -> Values:
-        """Raises `Discarded` for what the predicate rules out. Nothing has run by then, so eager cannot crash on it."""
-        values = self.draw_unchecked(chooser)
+    def draw(self, chooser: Chooser, fixed: Mapping[str, Any] = {}) -> Values:
+        """Raises `Discarded` for what the predicate rules out. Nothing has run by then, so eager cannot crash on it.
+
+        `fixed` holds spaces that take the place of the declared ones.
+        """
+        values = self.draw_unchecked(chooser, fixed)
         if self._valid and not spaces.call_with(self._valid, values):
             raise Discarded("the predicate rules it out")
         return values

@@ -1,0 +1,86 @@
+"""`lowering-tests fuzz`: generated graphs of several ops, on a backend."""
+
+import argparse
+import contextlib
+import itertools
+import os
+import time
+from pathlib import Path
+
+from lowering_tests.errors import UsageError
+from lowering_tests.run.options import add_options, add_workers, cores, given, positive, quieten_torch
+
+_GRAPHS = 2000
+
+
+def _minutes(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of minutes")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--graphs",
+        type=positive,
+        metavar="N",
+        help=f"how many to check (default: {_GRAPHS}, or no limit with --minutes)",
+    )
+    parser.add_argument("--minutes", type=_minutes, metavar="M", help="stop after this time")
+    add_options(parser, "backend", "backend-option", "op", "seed", "shard", "timeout", "allow", "waive", "known")
+    add_options(parser, "update-known", "out", "no-shortcuts", "no-isolation")
+    add_workers(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    began = time.time()
+    quieten_torch()
+    from lowering_tests.known.update import update_known
+    from lowering_tests.run.lifecycle import Ledger, started
+
+    folder = Path(out) if (out := given(arguments, "out")) else None
+    with started(arguments, echo=False) as run:
+        # The backend loads while this process imports torch.
+        run.engine.start()
+        from lowering_tests.fuzz import campaign
+        from lowering_tests.fuzz.graphs import check_ops
+        from lowering_tests.run.progress import progress_bar
+
+        check_ops(run.settings.ops)
+        part, parts = map(int, (given(arguments, "shard") or "1/1").split("/"))
+        graphs = arguments.graphs or (None if arguments.minutes else _GRAPHS)
+        share = campaign.Share(graphs, arguments.minutes and began + 60 * arguments.minutes, part - 1, parts)
+        workers = len(
+            list(itertools.islice(share.chunks(), cores() if arguments.workers is None else arguments.workers or 1))
+        )
+        if not workers:
+            raise UsageError(f"this shard has no graphs, since shards take {campaign.CHUNK} at a time in turn")
+        ledger = Ledger(run, "fuzz", arguments.words, folder, shard=given(arguments, "shard"))
+        account, total = campaign.Account(ledger), graphs and sum(map(len, share.chunks()))
+        if workers > 1:
+            run.close()
+        reports = (
+            campaign.reports_of_workers(arguments, share.split(workers))
+            if workers > 1
+            else campaign.reports(run, share)
+        )
+        try:
+            with ledger, contextlib.closing(reports), progress_bar() as bar:
+                task = bar.add_task("0 found", total=total)
+                for report in reports:
+                    account.add(report)
+                    bar.update(task, advance=1, description=f"{len(ledger.records)} found")
+        finally:
+            # Also after Ctrl-C.
+            print(account.summary(run.backend.name, time.time() - began))
+            if summary := ledger.summary(out):
+                print(f"\n{summary}")
+            if account.tests:
+                print(f"a test for each finding: {os.path.join(out, 'findings')}")
+    if given(arguments, "update-known"):
+        print(update_known(Path(given(arguments, "known")), ledger.records, full_run=False))
+        return 0
+    if not account.checked:
+        raise UsageError("no graph got as far as a verdict")
+    return int(any(not record.is_expected and record.verdict not in run.settings.allow for record in ledger.records))

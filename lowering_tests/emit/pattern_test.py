@@ -1,0 +1,36 @@
+"""A failed graph as a test file to keep. Tensors are spelled out, so the test fails under every `--seed`."""
+
+import re
+
+from lowering_tests.emit.module import program_class
+from lowering_tests.emit.node_test import test_file, test_method
+from lowering_tests.emit.source import input_lines, literal
+from lowering_tests.engine.case import Result
+from lowering_tests.engine.request import Request
+from lowering_tests.records.record import Record
+from lowering_tests.verdicts import Placement, Verdict
+
+
+def pattern_test(result: Result, record: Record) -> str:
+    case, program = result.case, result.case.program
+    words = re.findall(r"[a-z0-9]+", " ".join(op.partition("::")[2] for op in record.ops))
+    title = "".join(map(str.title, words)) or "Graph"
+    calls = case.calls[: max(len(case.input_sets), result.failed_set + 1)]
+    prefixes = ["", *(f"call{number}_" for number in range(2, len(calls) + 1))]
+    names = [[f"{prefix}x{position}" for position in range(len(calls[0]))] for prefix in prefixes]
+    setup = [f"module = Simple{title}Module()"]
+    setup += [line for each, inputs in zip(names, calls, strict=True) for line in input_lines(each, inputs)]
+    later = ", ".join(f"[{', '.join(each)}]" for each in names[1:])
+    options = [f"extra_inputs=[{later}]"] * bool(later)
+    # An op that the backend leaves in eager would make the test fail for another reason, and after the fix too.
+    lowered = [op for op in record.ops if record.placement.get(op, Placement.LOWERED) == Placement.LOWERED]
+    method = test_method(
+        record.symptom["kind"] if record.verdict == Verdict.MISMATCH and record.symptom else record.verdict.value,
+        setup,
+        dict.fromkeys(names[0]),
+        Request(lowered),
+        options,
+        f"On {record.backend}: {record.example}",
+    )
+    weights = {node: literal(value) for node, value in program.weights.items()}
+    return test_file(title, [method], [program_class(f"Simple{title}Module", program, weights)])

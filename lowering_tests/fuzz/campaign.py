@@ -1,0 +1,137 @@
+"""Hands out the graphs of a run to its processes, and keeps the account of what they find."""
+
+import contextlib
+import itertools
+import multiprocessing
+import re
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from lowering_tests.errors import UsageError
+from lowering_tests.findings import key_of
+from lowering_tests.fuzz.hunter import Fate, Hunter, Report
+from lowering_tests.records.record import SHARED_COMPILE, Record
+from lowering_tests.records.wording import count
+from lowering_tests.run.lifecycle import Ledger, started
+from lowering_tests.run.session import Session
+
+#: Graphs that are made, and compiled, at one time.
+CHUNK = 40
+
+
+@dataclass(frozen=True)
+class Share:
+    """The graphs that one process checks: those of every `parts`-th chunk, from the chunk `part` on."""
+
+    graphs: int | None
+    #: As `time.time()` gives it.
+    deadline: float | None = None
+    part: int = 0
+    parts: int = 1
+
+    def chunks(self) -> Iterator[range]:
+        end = sys.maxsize if self.graphs is None else self.graphs
+        for start in range(self.part * CHUNK, end, self.parts * CHUNK):
+            yield range(start, min(start + CHUNK, end))
+
+    def split(self, count: int) -> list["Share"]:
+        return [replace(self, part=self.part + each * self.parts, parts=count * self.parts) for each in range(count)]
+
+
+def reports(run: Session, share: Share) -> Generator[Report, None, None]:
+    for report in itertools.chain.from_iterable(map(Hunter(run).hunt, share.chunks())):
+        yield report
+        if share.deadline and time.time() > share.deadline:
+            return
+
+
+def reports_of_workers(options: Any, shares: list[Share]) -> Generator[Report, None, None]:
+    context = multiprocessing.get_context("spawn")
+    workers = {}
+    try:
+        for share in shares:
+            ours, theirs = context.Pipe(duplex=False)
+            workers[ours] = context.Process(target=_work, args=(options, share, theirs))
+            workers[ours].start()
+            theirs.close()
+        while workers:
+            for pipe in wait(list(workers)):
+                assert isinstance(pipe, Connection)
+                try:
+                    message = pipe.recv()
+                except EOFError:
+                    (worker := workers.pop(pipe)).join()
+                    if worker.exitcode:
+                        raise UsageError(f"a worker ended with status {worker.exitcode}; -n 0 shows why") from None
+                    continue
+                if isinstance(message, UsageError):
+                    raise message
+                yield message
+    finally:
+        for worker in workers.values():
+            worker.terminate()
+        for worker in workers.values():
+            worker.join()
+
+
+def _work(options: Any, share: Share, pipe: Connection) -> None:
+    # Only the parent reacts to Ctrl-C. It then ends each worker, which has a backend's process to close.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+        try:
+            with started(options, echo=False) as run:
+                for report in reports(run, share):
+                    pipe.send(report)
+        except UsageError as error:
+            pipe.send(error)
+
+
+@dataclass
+class Account:
+    ledger: Ledger
+    fates: Counter[Fate] = field(default_factory=Counter)
+    #: How many graphs each finding has, by its test id.
+    graphs: Counter[str] = field(default_factory=Counter)
+    #: Where each finding's test is stored, relative to the run folder.
+    tests: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.ledger.closing.update(graphs=self.fates, graphs_by_finding=self.graphs, tests_by_finding=self.tests)
+
+    @property
+    def checked(self) -> int:
+        return self.fates.total() - self.fates[Fate.UNDECIDED] - self.fates[Fate.AVOIDED]
+
+    def add(self, report: Report) -> None:
+        self.fates[report.fate] += 1
+        self.graphs.update([report.finding] if report.finding else [])
+        for record, reproducer in report.records:
+            if record.kind == SHARED_COMPILE:
+                self.ledger.add(record, reproducer)
+            elif record.verdict.is_failure:
+                self._add_finding(record, reproducer, report.test or "")
+            elif self.ledger.writer:
+                # Not kept in memory, which would then grow all night.
+                self.ledger.writer.add(record)
+
+    def _add_finding(self, record: Record, reproducer: str | None, test: str) -> None:
+        namesakes = [each for each in self.ledger.records if each.test == record.test]
+        # Another worker may have met it first.
+        if any((key_of(each), each.is_expected) == (key_of(record), record.is_expected) for each in namesakes):
+            return
+        record.call = len(namesakes)
+        self.ledger.add(record, reproducer)
+        if self.ledger.writer:
+            stem = "_".join(re.findall(r"[a-z0-9]+", record.test.partition("::")[2]))[:100]
+            self.tests[record.test] = self.ledger.writer.add_file(f"findings/{stem}_test.py", test)
+
+    def summary(self, backend: str, seconds: float) -> str:
+        lines = [f"{count(self.fates.total(), 'graph')} on {backend} in {seconds:.0f} s:"]
+        return "\n".join([*lines, *(f"{self.fates[fate]:>8,} {fate}" for fate in Fate if self.fates[fate])])

@@ -1,0 +1,286 @@
+"""Small changes to the calls of a graph: the ones that a compiler's pattern is likely to overlook."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch._ops import OpOverload
+from torch.fx import Node
+
+from lowering_tests.fuzz.dice import Dice
+from lowering_tests.fuzz.tape import Graph, Tape, aten
+from lowering_tests.graph.program import Values, run_nodes
+from lowering_tests.graph.schema import bind, bound_arguments, shortest_call
+from lowering_tests.scan.spaces import Discarded
+
+Arguments = dict[str, Any]
+#: Makes a call in place of the one that it is given.
+Edit = Callable[[Tape, OpOverload, Arguments], Any]
+
+
+class Change(NamedTuple):
+    description: str
+    #: The names of the nodes that it is made to.
+    nodes: Sequence[str]
+    edit: Edit
+
+
+def call(op: Any, arguments: Arguments) -> Any:
+    args, kwargs = shortest_call(op, arguments)
+    return op(*args, **kwargs)
+
+
+def replay(graph: Graph, tape: Tape, changes: Sequence[Change] = (), inputs: Sequence[Tensor] = ()) -> list[Any]:
+    """Runs the graph on a tape that is recording, and returns its outputs."""
+    program, edits = graph.program, {name: change.edit for change in changes for name in change.nodes}
+    values: Values = dict(zip(program.placeholders, tape.inputs(inputs or graph.input_sets[0]), strict=True))
+    values |= {node: tape.constant(value) for node, value in program.weights.items()}
+
+    def step(node: Node, args: list[Any], kwargs: Arguments) -> Any:
+        op: Any = node.target
+        return edits[node.name](tape, op, bind(op, args, kwargs)) if node.name in edits else op(*args, **kwargs)
+
+    run_nodes(program.calls, values, step)
+    return [values[node] for node in program.outputs]
+
+
+def changed(graph: Graph, changes: Sequence[Change], dice: Dice) -> Graph:
+    """Raises `Discarded` if that is no valid graph, or the same one."""
+    tape = Tape(dice)
+    with tape.recording():
+        other = tape.finish(replay(graph, tape, changes))
+    if other.program.same_as(graph.program):
+        raise Discarded("the change has no effect")
+    other.origin = [*graph.origin, *(change.description for change in changes)]
+    return other
+
+
+_CHOICES: dict[str, Sequence[Any]] = {
+    "rounding_mode": ("floor", "trunc", None),
+    "approximate": ("tanh", "none"),
+    "mode": ("reflect", "replicate", "constant"),
+    "dtype": (torch.int32, torch.float16, torch.float64, torch.bool, torch.float32, torch.int8),
+}
+# Values for an argument that is None.
+_GIVEN: dict[str, Sequence[Any]] = {
+    "divisor_override": (3,),
+    "value": (1.5,),
+    "scale": (0.9,),
+    "min": (-0.5,),
+    "max": (0.5,),
+    "correction": (0,),
+    "start": (1,),
+    "end": (-1,),
+}
+# They change nothing, or they make the result random.
+_LEFT_ALONE = {"cudnn_enable", "cudnn_enabled", "non_blocking", "copy", "pin_memory", "implicit", "sparse"}
+_LEFT_ALONE |= {"train", "training", "use_input_stats", "dropout_p", "momentum", "scale_grad_by_freq", "padding_idx"}
+_LEFT_ALONE |= {"enable_gqa", "sparse_grad", "sorted", "groups"}
+_END = 2**63 - 1
+
+
+def other_values(name: str, value: Any) -> list[Any]:
+    """What an argument could be instead, with the most telling first."""
+    if name in _LEFT_ALONE:
+        return []
+    others: Sequence[Any] = ()
+    if name in _CHOICES and (value is not None or name != "dtype"):
+        others = _CHOICES[name]
+    elif value is None or value == _END:
+        others = _GIVEN.get(name, ())
+    elif isinstance(value, bool):
+        others = [not value]
+    elif isinstance(value, int) and name.startswith(("dim", "start_dim", "end_dim")):
+        others = [value - 1, value + 1, 0, 1, -1] if value else [1, -1, 2]
+    elif isinstance(value, int | float):
+        others = _other_numbers(name, value)
+    elif isinstance(value, list | tuple) and value and all(isinstance(each, int | float) for each in value):
+        others = _other_lists(name, list(value))
+    return list({repr(each): each for each in others if each != value}.values())
+
+
+def _other_numbers(name: str, value: float) -> list[float]:
+    if name == "alpha":
+        return [2, -1, 0]
+    if name == "eps":
+        return [0.1, 0.0]
+    # Zero is where rules have their exceptions, and a number that is nearly right gets past a loose comparison.
+    return [0 * value, value + 1, -value, 2 * value, 1 + 0 * value, *[value * 1.01] * isinstance(value, float)]
+
+
+def _other_lists(name: str, value: list[Any]) -> list[list[Any]]:
+    *start, last = value
+    swaps = [[*value[:at], value[at + 1], value[at], *value[at + 2 :]] for at in reversed(range(len(start)))]
+    if name in ("dims", "size", "shape", "repeats", "sizes", "split_sizes"):
+        return [*swaps, value[::-1], [*start, last + 1], [*value[1:], value[0]]]
+    if name == "dim":
+        return [*([*start, other] for other in other_values(name, last)), [*value, value[0] - 1]]
+    return [[each + 1 for each in value], [*start, last + 1], [each - 1 for each in value], [value[0] - 2, *value[1:]]]
+
+
+def of_arguments(graph: Graph) -> Iterator[list[Change]]:
+    """For each argument, its changes. Calls that are alike change together, as they would in a model's source."""
+    alike: dict[tuple[Any, str, str], list[Node]] = {}
+    for node in graph.program.ops:
+        for name, value in bound_arguments(node).items():
+            if other_values(name, value):
+                alike.setdefault((node.target, name, repr(value)), []).append(node)
+    for (op, name, _), nodes in alike.items():
+        yield [
+            Change(f"{name}={value} in {_name(op)}", [node.name for node in nodes], _setting(name, value))
+            for value in other_values(name, bound_arguments(nodes[0])[name])
+        ]
+
+
+def _setting(name: str, value: Any) -> Edit:
+    return lambda _, op, arguments: call(op, arguments | {name: value})
+
+
+def _name(op: Any) -> str:
+    return str(op.overloadpacket.__name__)
+
+
+def at_random(graph: Graph, dice: Dice) -> Change:
+    if dice.chance(0.4):
+        change = dice.among(dice.among(list(of_arguments(graph))))
+        return change._replace(nodes=[dice.among(change.nodes)]) if dice.chance(0.5) else change
+    node, edit = dice.among(graph.program.ops), dice.among(_OF_STRUCTURE)
+    return Change(f"{edit.__name__.strip('_').replace('_', ' ')} in {_name(node.target)}", [node.name], edit)
+
+
+def another_argument(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+    name = tape.dice.among([name for name, value in arguments.items() if other_values(name, value)])
+    return call(op, arguments | {name: tape.dice.among(other_values(name, arguments[name]))})
+
+
+def swapped_operands(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+    if isinstance(parts := arguments.get("tensors"), list):
+        return call(op, arguments | {"tensors": parts[::-1]})
+    names = [name for name, value in arguments.items() if torch.is_tensor(value)]
+    one, other = tape.dice.shuffled(names)[:2]
+    return call(op, arguments | {one: arguments[other], other: arguments[one]})
+
+
+_SIBLINGS = [
+    names.split()
+    for names in (
+        "add sub",
+        "add_ sub_",
+        "mul div",
+        "mul_ div_",
+        "maximum minimum",
+        "sum mean",
+        "amax amin",
+        "relu abs neg sigmoid tanh silu relu6 hardswish",
+        "sqrt rsqrt reciprocal",
+        "exp expm1",
+        "log log1p",
+        "erf tanh",
+        "sin cos",
+        "floor ceil round trunc",
+        "gt ge lt le eq ne",
+        "clamp_min clamp_max",
+        "softmax log_softmax",
+        "cat stack",
+        "tril triu",
+        "var std",
+        "logical_and logical_or logical_xor",
+    )
+]
+
+
+def _a_like_op(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+    others = [name for names in _SIBLINGS if _name(op) in names for name in names if name != _name(op)]
+    args, kwargs = shortest_call(op, arguments)
+    return getattr(aten, tape.dice.among(others))(*args, **kwargs)
+
+
+def _in_place(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+    if op.is_view or not hasattr(aten, f"{_name(op)}_"):
+        raise Discarded("the op has no such form")
+    args, kwargs = shortest_call(op, arguments)
+    return getattr(aten, f"{_name(op)}_")(*args, **kwargs)
+
+
+def _of_an_operand(change: Callable[[Tape, Tensor], Tensor], weights: bool | None = None) -> Edit:
+    """`weights` says whether the operand must be a weight, or must not."""
+
+    def edit(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+        def suits(value: Any) -> bool:
+            return torch.is_tensor(value) and weights in (None, tape.is_weight(value))
+
+        if isinstance(parts := arguments.get("tensors"), list):
+            chosen = tape.dice.index(len(parts))
+            parts = [change(tape, part) if position == chosen else part for position, part in enumerate(parts)]
+            return call(op, arguments | {"tensors": parts})
+        name = tape.dice.among([name for name, value in arguments.items() if suits(value)])
+        return call(op, arguments | {name: change(tape, arguments[name])})
+
+    edit.__name__ = change.__name__
+    return edit
+
+
+def _an_operand_that_is_also_an_output(tape: Tape, x: Tensor) -> Tensor:
+    tape.kept.append(x)
+    return x
+
+
+def _an_operand_with_a_second_user(tape: Tape, x: Tensor) -> Tensor:
+    tape.kept.append(x + 1)
+    return x
+
+
+def _another_operand(tape: Tape, x: Tensor) -> Tensor:
+    others = [each for each in tape.values if each is not x and (each.shape, each.dtype) == (x.shape, x.dtype)]
+    return tape.dice.among(others) if others and tape.dice.chance(0.5) else _an_input_for_a_weight(tape, x)
+
+
+def _an_input_for_a_weight(tape: Tape, x: Tensor) -> Tensor:
+    with tape.paused():
+        return tape.input(x.flatten().roll(1).view(x.shape).clone())
+
+
+def _an_op_in_between(tape: Tape, x: Tensor) -> Tensor:
+    between: list[Callable[[], Tensor]] = [x.neg, x.relu, lambda: x.transpose(-1, -2), lambda: x.flip(-1), x.floor]
+    return tape.dice.among(between)()
+
+
+def _another_broadcast(tape: Tape, x: Tensor) -> Tensor:
+    shape, size = list(x.shape), max(x.shape, default=1)
+    whole = list(tape.dice.among(tape.values).shape)
+    shapes = [shape[::-1], [*shape, 1], [size], [], [1], whole, [1] * len(whole) + shape, [2, *[1] * len(whole)]]
+    return tape.weight(*tape.dice.among(shapes))
+
+
+def _special_values(tape: Tape, x: Tensor) -> Tensor:
+    with tape.paused():
+        ones, first = torch.ones_like(x), (torch.arange(x.numel()) == 0).view(x.shape)
+        # The last two look like a neutral element to a rule that reads only the first number.
+        values = [-x, ones, ones * 0, x.where(~first, 0), x.where(~first, 1)]
+        return tape.constant(tape.dice.among(values))
+
+
+def _a_tensor_for_a_number(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+    if not isinstance(number := arguments.get("other"), int | float):
+        raise Discarded("it has no number")
+    x = arguments["self"]
+    with tape.paused():
+        shape = tape.dice.among([(), (1,), x.shape[-1:], (*x.shape[-2:-1], 1), (1,) * (x.dim() + 1)])
+        values = torch.arange(shape and torch.Size(shape).numel() or 1).view(shape) * 0.5 + number
+    return op.overloadpacket(x, tape.constant(values))
+
+
+_OF_STRUCTURE: list[Edit] = [
+    swapped_operands,
+    _a_like_op,
+    _in_place,
+    _a_tensor_for_a_number,
+    _of_an_operand(_an_operand_that_is_also_an_output, weights=False),
+    _of_an_operand(_an_operand_with_a_second_user, weights=False),
+    _of_an_operand(_another_operand, weights=False),
+    _of_an_operand(_an_op_in_between),
+    _of_an_operand(_an_input_for_a_weight, weights=True),
+    _of_an_operand(_another_broadcast, weights=True),
+    _of_an_operand(_special_values, weights=True),
+]

@@ -1,0 +1,111 @@
+"""Which graph has which number."""
+
+import contextlib
+import itertools
+from collections.abc import Sequence
+from functools import cached_property
+
+from lowering_tests import opnames
+from lowering_tests.errors import UsageError, did_you_mean
+from lowering_tests.fuzz import changes, declared, growth, idioms
+from lowering_tests.fuzz.changes import Change
+from lowering_tests.fuzz.dice import Dice
+from lowering_tests.fuzz.rules import FAMILIES, Rule
+from lowering_tests.fuzz.tape import Graph, Tape
+from lowering_tests.graph.schema import is_known_op, known_ops, op_name
+from lowering_tests.scan.spaces import Chooser, Discarded
+
+#: Of each so many graphs, the first ones are near misses and the rest are grown.
+_ROUND, _NEAR_MISSES = 5, 3
+_ATTEMPTS = 200
+
+
+class Graphs:
+    """`graphs[i]` depends on the seed, the ops and `i`, and on nothing else. Each graph holds one of the ops."""
+
+    def __init__(self, seed: int, ops: Sequence[str] = ()) -> None:
+        self._seed, self._ops = seed, sorted(ops)
+
+    def __getitem__(self, index: int) -> Graph:
+        turn, place = divmod(index, _ROUND)
+        is_near_miss, number = place < _NEAR_MISSES and bool(self._idioms), turn * _NEAR_MISSES + place
+        dice = Dice(self._seed, index)
+        candidates = self._sweep[number] if is_near_miss and number < len(self._sweep) else []
+        for idiom, change in candidates:
+            with contextlib.suppress(Discarded):
+                if self._suits(graph := changes.changed(idiom, [change], dice) if change else idiom):
+                    return graph
+        for attempt in range(_ATTEMPTS):
+            with contextlib.suppress(Discarded):
+                graph = self._near_miss(dice) if is_near_miss and attempt < _ATTEMPTS / 2 else self._grown(dice)
+                if self._suits(graph):
+                    return graph
+        raise UsageError(f"no graph with {' or '.join(self._ops)} could be made; a scan in its node file would help")
+
+    def _suits(self, graph: Graph) -> bool:
+        return not self._ops or any(_holds(graph, op) for op in self._ops)
+
+    @cached_property
+    def _idioms(self) -> list[str]:
+        if not self._ops:
+            return list(idioms.IDIOMS)
+        return [name for name in idioms.IDIOMS if any(map(self._suits, idioms.spellings(name, Dice(0))))]
+
+    @cached_property
+    def _sweep(self) -> list[list[tuple[Graph, Change | None]]]:
+        """The first near misses leave nothing to chance: each idiom as it is, and with each of its arguments changed.
+
+        A place in the sweep has several candidates, since a change may be invalid.
+        """
+        dice, places = Dice(self._seed, "sweep"), []
+        for name in self._idioms:
+            idiom = idioms.written(name, dice, Chooser())
+            places.append([(idiom, None)])
+            places += [[(idiom, change) for change in options] for options in changes.of_arguments(idiom)]
+        return dice.shuffled(places)  # type: ignore[arg-type]
+
+    def _near_miss(self, dice: Dice) -> Graph:
+        idiom = idioms.written(dice.among(self._idioms), dice, one_size=dice.among((idioms.ONE_SIZE, 3, None)))
+        if dice.chance(0.08):
+            return growth.grown(dice, start=idiom)
+        count = dice.among((0, 1, 1, 1, 1, 1, 1, 2, 2, 2))
+        # The idiom stays while changes are tried, or those that are hard to change would come up less.
+        for _ in range(8 * bool(count)):
+            with contextlib.suppress(Discarded):
+                return changes.changed(idiom, [changes.at_random(idiom, dice) for _ in range(count)], dice)
+        return idiom
+
+    def _grown(self, dice: Dice) -> Graph:
+        graph = growth.grown(dice, self._rules)
+        if dice.chance(0.12):
+            with contextlib.suppress(Discarded):
+                return growth.with_dynamic_shapes(graph, dice)
+        return graph
+
+    @cached_property
+    def _rules(self) -> list[Rule]:
+        """Those that can call one of the ops."""
+        rules: list[Rule] = []
+        for op in self._ops:
+            written = [rule for rule in itertools.chain(*FAMILIES.values()) if _can_call(rule, op)]
+            rules += declared.rules_by_op().get(op) or written or declared.by_schema(op)
+        return rules
+
+
+def check_ops(ops: Sequence[str]) -> None:
+    for op in ops:
+        if not is_known_op(op):
+            raise UsageError(f"there is no op {op}.{did_you_mean(op, known_ops())}")
+
+
+def _holds(graph: Graph, op: str) -> bool:
+    return any(opnames.same_op(op_name(node), op) for node in graph.program.ops)
+
+
+def _can_call(rule: Rule, op: str) -> bool:
+    for seed in range(12):
+        tape = Tape(Dice(seed))
+        with contextlib.suppress(Discarded), tape.recording():
+            if _holds(tape.finish(rule(tape, tape.x(1, 4, 4))), op):
+                return True
+    return False

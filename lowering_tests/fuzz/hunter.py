@@ -1,0 +1,176 @@
+"""Checks graphs on a backend, and traces each failure to the fewest ops that show it."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from lowering_tests.emit.pattern_test import pattern_test
+from lowering_tests.emit.reproducer import write_reproducer
+from lowering_tests.engine.case import Case, Result
+from lowering_tests.engine.request import Request
+from lowering_tests.engine.shrink import Pieces
+from lowering_tests.findings import key_of
+from lowering_tests.fuzz.graphs import Graphs
+from lowering_tests.fuzz.tape import Graph
+from lowering_tests.graph.program import call_target
+from lowering_tests.graph.schema import is_op
+from lowering_tests.graph.tensors import main_dtype
+from lowering_tests.lowering.job import DECLINED
+from lowering_tests.records.record import FUZZ, Record
+from lowering_tests.run.session import Session
+from lowering_tests.verdicts import Placement, Verdict
+
+_WORDS_IN_A_NAME = 8
+
+
+class Fate(StrEnum):
+    PASSED = "passed"
+    IN_EAGER = "right, with ops left in eager"
+    UNDECIDED = "undecidable"
+    AVOIDED = "skipped for a call that fails alone"
+    ONE_OP = "failed because of one op"
+    TOGETHER = "failed although each op is right alone"
+
+
+@dataclass
+class Report:
+    """What became of one graph."""
+
+    fate: Fate
+    #: The record of a graph that did not fail, or of a failure that this process had not met. Each has its reproducer.
+    records: list[tuple[Record, str | None]] = field(default_factory=list)
+    #: The source of a test that shows the new failure.
+    test: str | None = None
+    #: The test id of the finding that the graph belongs to, new or not.
+    finding: str | None = None
+
+
+def case_of(graph: Graph) -> Case:
+    # The fixed suite shows which ops are lowered. Here a graph is still worth checking with some left in eager.
+    return Case(graph.program, graph.input_sets, Request(proves_placement=False), dtype=main_dtype(graph.input_sets[0]))
+
+
+class Hunter:
+    def __init__(self, run: Session) -> None:
+        self._run, self._engine = run, run.engine
+        self._graphs = Graphs(run.settings.seed, run.settings.ops)
+        #: Kinds of call that have been part of a right graph, and kinds that have only ever failed.
+        self._proven: set[int] = set()
+        self._avoided: set[int] = set()
+        #: The test id of each failure met so far, by what it looks like before it is shrunk, and after.
+        self._findings: dict[Hashable, str] = {}
+
+    def hunt(self, numbers: Sequence[int]) -> Iterator[Report]:
+        """One report for each graph. They share compiles where the backend allows it."""
+        graphs = {case_of(graph := self._graphs[number]): (number, graph) for number in numbers}
+        kinds = {case: _kinds_of_call(case) for case in graphs}
+        cases = [case for case in graphs if self._avoided.isdisjoint(kinds[case].values())]
+        yield from (Report(Fate.AVOIDED) for _ in range(len(graphs) - len(cases)))
+        failures = []
+        for result in self._engine.check_together(cases):
+            if result.verdict.is_failure:
+                failures.append(result)
+            else:
+                yield self._without_failure(result, graphs[result.case][0], kinds[result.case])
+        for result in failures:
+            number, graph = graphs[result.case]
+            if self._avoided.isdisjoint(kinds[result.case].values()):
+                yield self._traced(
+                    result, f"graph {number} of seed {self._run.settings.seed}: {'; '.join(graph.origin)}"
+                )
+            else:
+                yield Report(Fate.AVOIDED)
+
+    def _without_failure(self, result: Result, number: int, kinds: dict[Node, int]) -> Report:
+        outcome = result.outcome
+        assert outcome is not None
+        self._avoided.update(kind for node, kind in kinds.items() if outcome.reasons.get(node.name) == DECLINED)
+        if result.verdict == Verdict.PASS:
+            self._proven.update(kinds.values())
+        report = Report(Fate.PASSED if result.verdict == Verdict.PASS else Fate.UNDECIDED)
+        self._run.begin_test(f"{FUZZ}graph")
+        self._run.sink = lambda record, reproducer: report.records.append((record, reproducer))
+        self._run.publish(result, number)
+        if report.fate == Fate.PASSED and {Placement.FALLBACK, Placement.PARTIAL} & set(outcome.placement.values()):
+            # Eager has computed part of the answer, so the graph has earned no `pass`.
+            return Report(Fate.IN_EAGER, report.records[1:])
+        return report
+
+    def _traced(self, result: Result, origin: str) -> Report:
+        if culprit := self._wrong_alone(result):
+            kinds = set(_kinds_of_call(culprit.case).values())
+            # NaN would be the reason, and not the kind of call.
+            if kinds.isdisjoint(self._proven) and "non_finite" not in culprit.case.traits:
+                self._avoided |= kinds
+            return self._filed(culprit, origin)
+        return self._filed(self._engine.isolate(result), origin)
+
+    def _wrong_alone(self, result: Result) -> Result | None:
+        """The first op whose own failure, on the values that it had in the graph, accounts for the graph's."""
+        pieces = Pieces(result)
+        cases = [case for node in result.case.program.ops if (case := pieces.of([node]))]
+        is_wrong = result.verdict == Verdict.MISMATCH
+        failures = [
+            each
+            for each in self._engine.check_together(cases)
+            if each.verdict.is_failure and (each.verdict == Verdict.MISMATCH) == is_wrong
+        ]
+        return min(failures, key=lambda each: cases.index(each.case), default=None)
+
+    def _filed(self, result: Result, origin: str) -> Report:
+        result = self._engine.explain(result)
+        first = self._record(result)
+        fate, before = Fate.TOGETHER if first.together else Fate.ONE_OP, _likeness(first)
+        if before in self._findings:
+            return Report(fate, finding=self._findings[before])
+        smallest = self._engine.shrink(result)
+        if first.together and self._wrong_alone(smallest):
+            # Shrinking has led to another bug.
+            smallest = result
+        record = self._record(smallest)
+        is_new = _likeness(record) not in self._findings
+        self._findings[before] = self._findings.setdefault(_likeness(record), record.test)
+        if not is_new:
+            return Report(fate, finding=self._findings[before])
+        record.shrunk, record.message = True, f"{record.message}\nfound in {origin}"
+        reproducer = write_reproducer(smallest, record, self._run.backend)
+        return Report(fate, [(record, reproducer)], pattern_test(smallest, record), record.test)
+
+    def _record(self, result: Result) -> Record:
+        """Its test id is the same under every seed, so that a known-failure entry can name it."""
+        together = len(result.case.program.ops) > 1
+        key = key_of(self._run.record(result, together=together))
+        ops = "+".join(op.partition("::")[2] for op in (key.ops or result.case.ops * (together and key.is_cause)))
+        words = re.findall(r"[a-z0-9]+", f"{key.verdict} {key.what}".lower())[:_WORDS_IN_A_NAME]
+        self._run.begin_test(FUZZ + "::".join([*[ops] * bool(ops), "_".join(words)]))
+        return self._run.record(result, together=together)
+
+
+def _likeness(record: Record) -> Hashable:
+    # One that is waived must not hide a like one that is not.
+    return key_of(record), record.is_expected
+
+
+def _kinds_of_call(case: Case) -> dict[Node, int]:
+    """A number for each op, which is the same for calls that a backend is likely to treat alike."""
+    kinds = {}
+
+    def outline(value: Any) -> Any:
+        if torch.is_tensor(value):
+            return value.dtype, value.dim()
+        if isinstance(value, list):
+            return tuple(map(outline, value))
+        return type(value) if type(value) in (int, float) else value
+
+    def note(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if is_op(node):
+            kinds[node] = hash((node.target, outline([*args, *kwargs, *kwargs.values()]), len(case.input_sets)))
+        return call_target(node, args, kwargs)
+
+    case.program.evaluate(case.input_sets[0], note)
+    return kinds
