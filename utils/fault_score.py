@@ -10,13 +10,17 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from faults import written
+from faults import suite, written
 from faults.excused import EXCUSED
 from faults.model import Fault
+from faults.rewrites import REWRITES
+from faults.rewriting import expose
 from faults.trial import Finding, Trial
 
 from lowering_tests import opnames
 from lowering_tests.errors import UsageError
+from lowering_tests.fuzz.graphs import Graphs
+from lowering_tests.fuzz.hunter import case_of
 from lowering_tests.run.selection import check_ops, suite_files
 
 Findings = Mapping[Fault, Finding]
@@ -58,12 +62,34 @@ def problems(findings: Findings, whole_suite: bool) -> list[str]:
     return sorted(lines)
 
 
+def score_rewrites(seed: int, graphs: int | None) -> int:
+    """Against the pattern tests, or against so many generated graphs."""
+    broken: list[str] = []
+    if graphs:
+        generated = Graphs(seed)
+        exposure = expose((f"graph {number}", case_of(generated[number])) for number in range(graphs))
+    else:
+        files = [file for file in suite_files() if file.parent.name == "patterns"]
+        exposure = expose(check for file in files for check in suite.checks_of(file, seed, broken))
+    for rewrite in REWRITES:
+        fate = f"caught by {exposure.by[rewrite.name]}" if rewrite.name in exposure.by else "survived"
+        print(f"{rewrite.name} ({rewrite.family}): {fate}")
+    for name in (broken := broken + exposure.broken):
+        print(f"fails without a fault: {name}")
+    print(f"{len(exposure.by)} of {len(REWRITES)} wrong rewrites caught")
+    return int(bool(broken))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--op", action="append", default=[], help="only this op's node files; may be repeated")
     parser.add_argument("--seed", type=int, default=0, help="the seed of the tests' inputs")
     parser.add_argument("--verbose", action="store_true", help="also name the test that caught each fault")
+    parser.add_argument("--rewrites", action="store_true", help="score the pattern tests, with wrong graph rewrites")
+    parser.add_argument("--graphs", type=int, metavar="N", help="score N graphs of `fuzz`, with wrong graph rewrites")
     options = parser.parse_args(arguments)
+    if options.rewrites or options.graphs:
+        return score_rewrites(options.seed, options.graphs)
     try:
         ops = [opnames.canonical(op) for op in options.op]
         check_ops(ops)

@@ -45,6 +45,9 @@ class Backend:
     decompositions: Mapping[Any, Callable[..., Any]] = {}
     #: Whether an op with only constant inputs may be computed at compile time, and so proves no kernel.
     folds_constants: bool = True
+    #: Whether inputs that overlap in memory may be handed to it as they are. If not, each is a copy, and a graph that
+    #: writes to one of them is split there.
+    takes_overlapping_inputs: bool = False
     #: How many independent cases may share one compile. 1 turns batching off.
     batch_size: int = 1
     #: Traits of the cases that it does not promise to get right, as `--waive` takes them.

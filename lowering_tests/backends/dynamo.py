@@ -27,7 +27,9 @@ from lowering_tests.backends.registry import import_lines, import_source
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
 from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
+from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.memory import generated_code_released
+from lowering_tests.graph.tensors import storage_id
 from lowering_tests.verdicts import Placement
 
 _REFUSALS = (
@@ -73,8 +75,11 @@ class _Variant:
             self.run, self.placement = backend.call_compiler(module, examples)
             self.guards = any(dynamic) and self.shape_env.produce_guards_expression(fakes, ignore_static=False)
         self.strides = None if any(dynamic) else _layout(inputs)
+        self.sharing = _sharing(inputs) if written_inputs(graph) else None
 
     def serves(self, inputs: Sequence[torch.Tensor]) -> bool:
+        if self.sharing not in (None, _sharing(inputs)):
+            return False
         if self.strides is not None:
             return self.strides == _layout(inputs)
         return not self.guards or self.shape_env.evaluate_guards_expression(self.guards, inputs)
@@ -213,6 +218,13 @@ class RegisteredBackend(Backend):
 
 def _layout(tensors: Sequence[torch.Tensor]) -> list[object]:
     return [(tensor.dtype, tensor.shape, tensor.stride()) for tensor in tensors]
+
+
+def _sharing(tensors: Sequence[torch.Tensor]) -> list[object]:
+    """For each tensor that shares memory, the first that has that memory, and where in it the tensor starts."""
+    storages = list(map(storage_id, tensors))
+    pairs = zip(storages, tensors, strict=True)
+    return [(storages.index(each), x.storage_offset()) if storages.count(each) > 1 else None for each, x in pairs]
 
 
 def _fake(context: Any, name: str, tensor: torch.Tensor, dims: Mapping[int, DynamicDim]) -> fake_tensor.FakeTensor:

@@ -17,6 +17,7 @@ from lowering_tests.verdicts import Placement
 
 class Inductor(RegisteredBackend):
     batch_size = 32
+    takes_overlapping_inputs = True
 
     def __init__(self) -> None:
         super().__init__("inductor")

@@ -12,7 +12,9 @@ from lowering_tests.engine.request import Request
 from lowering_tests.engine.sandbox import in_a_child
 from lowering_tests.engine.second_inputs import is_as_valid
 from lowering_tests.graph.cut import Activations
+from lowering_tests.graph.tensors import identical, is_plain
 from lowering_tests.oracle.expectation import Expectation
+from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.wording import NOT_ALONE
 from lowering_tests.verdicts import Verdict
 
@@ -147,9 +149,31 @@ class _Shrinker:
         same = result.verdict == self._first.verdict and result.outcome is not None and kinds[0] == kinds[1]
         same = same and (bool(result.symptoms) or result.signature == self._first.signature)
         same = same and result.failed_set <= (0 if first_call else self.best.failed_set)
-        if same and (self._theory is None or self._theory.fits(result)):
+        if (
+            same
+            and not _is_wrong_differently(result, self.best)
+            and (self._theory is None or self._theory.fits(result))
+        ):
             self.best = result
         return self.best is result
+
+
+def _is_wrong_differently(one: Result, other: Result) -> bool:
+    """Whether they get the very same tensor wrong, with other values. Then one has lost ops that play a part."""
+    pairs = [
+        (each.case.expectations[each.failed_set].expected[position], each.outcome.results[each.failed_set][position])
+        for each in (one, other)
+        if each.outcome and each.symptoms and each.symptoms[0].kind == Kind.VALUES
+        for position in [each.symptoms[0].position]
+    ]
+    if len(pairs) < 2 or len(one.case.program.ops) == len(other.case.program.ops):
+        return False
+    (right, wrong), (also_right, also_wrong) = pairs
+    if not (is_plain(right) and identical(right, also_right)):
+        return False
+    # Against the size of the error, since rounding may differ.
+    apart, error = ((wrong.double() - each.double()).nan_to_num().abs().max() for each in (also_wrong, right))
+    return bool(apart > error / 10)
 
 
 def fewest_ops(nodes: Sequence[Node], fails: Callable[[list[Node]], bool]) -> tuple[list[Node], bool]:

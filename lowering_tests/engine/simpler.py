@@ -74,7 +74,10 @@ def structure(case: Case, result: Result) -> Iterator[Case]:
     ]
     for node in program.ops:
         alike = [each for each in node.all_input_nodes if describe(values[each]) == describe(values[node])]
-        others += [_changed(case, bypassed={node: each}) for each in alike[:1] if torch.is_tensor(values[node])]
+        # Where two computed values meet, a whole branch would go, and what is left may well fail for another reason.
+        joins = any(each.op == "call_function" for each in node.all_input_nodes if each not in alike[:1])
+        if alike and torch.is_tensor(values[node]) and not joins:
+            others.append(_changed(case, bypassed={node: alike[0]}))
     return (
         replace(other, request=request, in_eager={}) for other in others if other.program.ops and other.input_sets[0]
     )

@@ -15,8 +15,8 @@ from lowering_tests.fuzz.tape import Graph, Tape
 from lowering_tests.graph.schema import is_known_op, known_ops, op_name
 from lowering_tests.scan.spaces import Chooser, Discarded
 
-#: Of each so many graphs, the first ones are near misses and the rest are grown.
-_ROUND, _NEAR_MISSES = 5, 3
+#: Of each `_ROUND` graphs, so many are near misses while the sweep lasts, and after it. The rest are grown.
+_ROUND, _IN_THE_SWEEP, _LATER = 5, 4, 2
 _ATTEMPTS = 200
 
 
@@ -28,7 +28,8 @@ class Graphs:
 
     def __getitem__(self, index: int) -> Graph:
         turn, place = divmod(index, _ROUND)
-        is_near_miss, number = place < _NEAR_MISSES and bool(self._idioms), turn * _NEAR_MISSES + place
+        number = turn * _IN_THE_SWEEP + place
+        is_near_miss = place < (_IN_THE_SWEEP if number < len(self._sweep) else _LATER) and bool(self._idioms)
         dice = Dice(self._seed, index)
         candidates = self._sweep[number] if is_near_miss and number < len(self._sweep) else []
         for idiom, change in candidates:

@@ -1,6 +1,7 @@
 """Checks graphs on a backend, and traces each failure to the fewest ops that show it."""
 
 import re
+import zlib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -114,11 +115,12 @@ class Hunter:
         """The first op whose own failure, on the values that it had in the graph, accounts for the graph's."""
         pieces = Pieces(result)
         cases = [case for node in result.case.program.ops if (case := pieces.of([node]))]
+        # A wrong shape explains an error further on, but an error explains no wrong result.
         is_wrong = result.verdict == Verdict.MISMATCH
         failures = [
             each
             for each in self._engine.check_together(cases)
-            if each.verdict.is_failure and (each.verdict == Verdict.MISMATCH) == is_wrong
+            if each.verdict.is_failure and (each.verdict == Verdict.MISMATCH or not is_wrong)
         ]
         return min(failures, key=lambda each: cases.index(each.case), default=None)
 
@@ -146,7 +148,9 @@ class Hunter:
         together = len(result.case.program.ops) > 1
         key = key_of(self._run.record(result, together=together))
         ops = "+".join(op.partition("::")[2] for op in (key.ops or result.case.ops * (together and key.is_cause)))
-        words = re.findall(r"[a-z0-9]+", f"{key.verdict} {key.what}".lower())[:_WORDS_IN_A_NAME]
+        words = re.findall(r"[a-z0-9]+", f"{key.verdict} {key.what}".lower())
+        if len(words) > _WORDS_IN_A_NAME:
+            words = [*words[:_WORDS_IN_A_NAME], f"{zlib.crc32(key.what.encode()):08x}"]
         self._run.begin_test(FUZZ + "::".join([*[ops] * bool(ops), "_".join(words)]))
         return self._run.record(result, together=together)
 

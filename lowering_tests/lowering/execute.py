@@ -68,7 +68,7 @@ class _Lowering:
                 eager[node.name] = DECLINED
         self._eager = eager
         shared_inputs = self._shared_inputs()
-        self._segments = partition(program, eager, shared_inputs)
+        self._segments = partition(program, eager, () if backend.takes_overlapping_inputs else shared_inputs)
         if job.rejected:
             # Eager gave no shapes past the node that raises.
             self._segments = [each for each in self._segments if all(node in shapes[0] for node in each.sources())]
@@ -93,9 +93,11 @@ class _Lowering:
         return shapes
 
     def _shared_inputs(self) -> list[list[Node]]:
-        by_storage: dict[int, list[Node]] = {}
-        for node, tensor in zip(self._program.placeholders, self._job.input_sets[0], strict=False):
-            by_storage.setdefault(storage_id(tensor), []).append(node)
+        """In any one call."""
+        by_storage: dict[tuple[int, int], list[Node]] = {}
+        for call, inputs in enumerate(self._job.input_sets):
+            for node, tensor in zip(self._program.placeholders, inputs, strict=False):
+                by_storage.setdefault((call, storage_id(tensor)), []).append(node)
         return [nodes for nodes in by_storage.values() if len(nodes) > 1]
 
     def run(self, inputs: Sequence[torch.Tensor]) -> list[Any]:

@@ -101,6 +101,8 @@ class Group:
         return copy_tensors([value], lambda storage: storage.to(self._device))[0]
 
     def _fresh(self, values: Sequence[Any]) -> list[torch.Tensor]:
+        if self._backend.takes_overlapping_inputs:
+            return copy_tensors(map(_as_tensor, values), lambda storage: storage.to(self._device, copy=True))
         return [self._to_device(copy_tensors([_as_tensor(value)])[0]) for value in values]
 
     def _compile(self, values: Sequence[Any]) -> Compiled:

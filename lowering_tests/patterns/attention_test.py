@@ -17,6 +17,15 @@ class AttentionModule(torch.nn.Module):
         return [weights @ value, weights] if self.returns_weights else [weights @ value]
 
 
+class DividedScoresModule(torch.nn.Module):
+    def __init__(self, dim):
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, query, key, value):
+        return (query @ key.transpose(-2, -1) / 2.0).softmax(self.dim) @ value
+
+
 def heads():
     return [torch.randn(2, 2, 5, 8) for _ in range(3)]
 
@@ -37,3 +46,8 @@ class TestAttention(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             AttentionModule(), *heads(), torch.full((5, 5), -inputs.INF).triu(diagonal), fusible_ops=OPS
         )
+
+    @utils.each(over_keys=3, over_queries=2, over_heads=1)
+    def test_divided_scores(self, dim):
+        tensors = [torch.randn(2, 2, 3, 4) for _ in range(3)]
+        utils.compare_tracing_methods(DividedScoresModule(dim), *tensors, fusible_ops={"matmul", "div", "softmax"})

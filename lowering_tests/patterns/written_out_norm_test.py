@@ -19,6 +19,18 @@ class WrittenOutNormModule(torch.nn.Module):
         return (centred if self.centres else x) / torch.sqrt(variance + self.eps) * self.weight
 
 
+class ScaleAndShiftModule(torch.nn.Module):
+    def __init__(self, size, keepdim=True, power=2, centres=True):
+        super().__init__()
+        self.keepdim, self.power, self.centres = keepdim, power, centres
+        self.weight, self.bias = torch.nn.Parameter(torch.randn(size)), torch.nn.Parameter(torch.randn(size))
+
+    def forward(self, x):
+        if self.centres:
+            x = x - x.mean(-1, keepdim=self.keepdim)
+        return x / (x.pow(self.power).mean(-1, keepdim=self.keepdim) + 1e-3).sqrt() * self.weight + self.bias
+
+
 class TestWrittenOutNorm(utils.LoweringTestCase):
     @utils.each(
         ordinary={},
@@ -29,3 +41,13 @@ class TestWrittenOutNorm(utils.LoweringTestCase):
     )
     def test_settings(self, **settings):
         utils.compare_tracing_methods(WrittenOutNormModule(**settings), torch.randn(2, 6, 6) + 1, fusible_ops=OPS)
+
+    @utils.each(
+        plain={"shape": (3, 3)},
+        means_drop_their_axis={"shape": (3, 3), "keepdim": False},
+        rms_mean_drops_its_axis={"shape": (3, 3), "keepdim": False, "centres": False},
+        zeroth_power={"shape": (4, 4, 4), "power": 0},
+    )
+    def test_scale_and_shift(self, shape, **settings):
+        module = ScaleAndShiftModule(shape[-1], **settings)
+        utils.compare_tracing_methods(module, torch.randn(shape), fusible_ops={"mean", "div", "mul"})

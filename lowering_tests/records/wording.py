@@ -43,13 +43,13 @@ def check_name(record: Record) -> str:
     return f"{record.test} ({', '.join(details)})" if details else record.test
 
 
-_PARTICULARS = re.compile(r"\[[^\[\]]*\]|\([-\d, ]*\)|\{[^{}]*\}|0x[\da-f]+|-?\d[\d.e+-]*")
+_PARTICULARS = re.compile(r"%\w+|\[[^\[\]]*\]|\([-\d, ]*\)|\{[^{}]*\}|0x[\da-f]+|-?\d[\d.e+-]*")
 #: Ends the message of a crash that the check alone does not cause.
 NOT_ALONE = "it does not recur in a new process, so an earlier check may have corrupted the backend"
 
 
 def without_particulars(text: str) -> str:
-    """The text with `#` for its numbers and shapes."""
+    """The text with `#` for its numbers, its shapes and the names of values in a graph."""
     return re.sub(r"(#\W*)+", "# ", _PARTICULARS.sub("#", text))
 
 

@@ -33,6 +33,7 @@ class Interpreter(Backend):
     name = "interpreter"
     packages = ("scipy",)
     folds_constants = False
+    takes_overlapping_inputs = True
 
     def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
         check_shapes(graph, example_inputs)
