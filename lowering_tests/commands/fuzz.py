@@ -56,7 +56,9 @@ def execute(arguments: argparse.Namespace) -> int:
         )
         if not workers:
             raise UsageError(f"this shard has no graphs, since shards take {campaign.CHUNK} at a time in turn")
-        ledger = Ledger(run, "fuzz", arguments.words, folder, shard=given(arguments, "shard"))
+        ledger = Ledger(
+            run, "fuzz", arguments.words, folder, shard=[part, parts] if given(arguments, "shard") else None
+        )
         account, total = campaign.Account(ledger), graphs and sum(map(len, share.chunks()))
         if workers > 1:
             run.close()
