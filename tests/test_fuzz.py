@@ -64,7 +64,7 @@ def test_graph_with_an_op_in_eager_earns_no_pass(tmp_path):
 
 def test_known_file_excuses_the_findings_that_it_names_and_no_others(tmp_path):
     known, out = tmp_path / "known.toml", tmp_path / "out"
-    known.write_text('[[failure]]\nop = "softmax"\nverdict = "mismatch"\nreason = "wrong alone, on NaN"\n')
+    known.write_text('[[known]]\nop = "softmax"\nverdict = "mismatch"\nreason = "wrong alone, on NaN"\n')
     arguments = out, planted.FusesAnySoftmax, *SOFTMAX, "--known", known
     assert fuzz(*arguments)[0] == 1
     fuzz(*arguments, "--update-known")

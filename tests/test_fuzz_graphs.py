@@ -43,7 +43,7 @@ def test_every_spelling_of_every_idiom_is_valid():
 
 
 def test_growth_reaches_each_kind_of_graph():
-    graphs = [Graphs(0)[number] for number in range(5002, 6000, 5)]
+    graphs = list(map(Graphs(0).__getitem__, range(5002, 6000, 5)))
 
     def repeats(graph):
         calls = [repr((node.target, node.args)) for node in graph.program.ops]

@@ -73,8 +73,8 @@ def _spellings(
     if name in _OPERATORS and len(args) == 2 and not kwargs:
         yield _OPERATORS[name][1], f"{literal(args[0], names)} {_OPERATORS[name][0]} {literal(args[1], names)}"
     # Only functions written in C++, which call one op and nothing else.
-    method = getattr(torch._C.TensorBase, name, None)
-    as_method: list[Any] = (
+    method: Any = getattr(torch._C.TensorBase, name, None)
+    as_method: list[tuple[Any, str]] = (
         [(method, f"{literal(args[0], names)}.{name}({_arguments(args[1:], kwargs, names)})")]
         if method and args and isinstance(args[0], Node)
         else []
@@ -85,7 +85,7 @@ def _spellings(
         ("torch.nn.functional", torch.nn.functional, torch._C._nn),
     ):
         function: Any = getattr(home, name, None)
-        if function and function is getattr(bindings, name, None):
+        if callable(function) and function is getattr(bindings, name, None):
             yield function, f"{prefix}.{name}({_arguments(args, kwargs, names)})"
     yield from as_method
 

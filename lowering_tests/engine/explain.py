@@ -14,10 +14,11 @@ import torch
 from torch import Tensor
 
 from lowering_tests.engine.case import Case, Result
-from lowering_tests.engine.hypotheses import TABLE, Hypothesis, saturated
+from lowering_tests.engine.hypotheses import TABLE
 from lowering_tests.engine.hypotheses_of_arguments import about_arguments
 from lowering_tests.engine.sandbox import in_a_child
 from lowering_tests.engine.second_inputs import second_inputs
+from lowering_tests.engine.what_if import Hypothesis, saturated
 from lowering_tests.graph.program import Step, call_target
 from lowering_tests.graph.tensors import as_tensor, bytes_in, dtype_name, identical, is_integer, is_plain
 from lowering_tests.oracle.budget import of_one_op

@@ -1,98 +1,36 @@
 """The usual ways of getting an op wrong, each as a way to run eager. To teach `explain` a new one, add it to `TABLE`.
 
-A hypothesis wraps the call of each op. Several may share one name, as variants of one mistake.
+Several may share one name, as variants of one mistake.
 """
 
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
 from torch.fx import Node
 from torch.fx.node import map_aggregate
 
+from lowering_tests.engine.what_if import (
+    Change,
+    Hypothesis,
+    Wrapper,
+    around,
+    floats,
+    instead,
+    integers,
+    same,
+    saturated,
+    stored,
+)
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Step
 from lowering_tests.graph.schema import bind, op_name
-from lowering_tests.graph.tensors import identical, is_integer, is_plain, tensors_in, whole_storage
+from lowering_tests.graph.tensors import is_integer, is_plain, tensors_in, whole_storage
 from lowering_tests.oracle.traits import in_wider_integers
-
-#: Takes what would compute the node, the node, and its arguments.
-Wrapper = Callable[[Step, Node, list[Any], dict[str, Any]], Any]
-Change = Callable[[Any], Any]
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    #: Completes a sentence that starts with the op's name.
-    name: str
-    wrap: Wrapper
-    #: The backend's results are rounded to this type, in a way of its own.
-    precision: torch.dtype | None = None
-    #: It gives noise that nobody can predict, so only the size of the error can be compared.
-    is_unstable: bool = False
-
-
-def _same(value: Any) -> Any:
-    return value
-
-
-def around(before: Change = _same, after: Change = _same, only: Callable[[Node], bool] = bool) -> Wrapper:
-    """Changes each operand on its way in, and each result on its way out."""
-
-    def wrap(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if not op_name(node) or not only(node):
-            return call(node, args, kwargs)
-        changed_args, changed_kwargs = map_aggregate((args, kwargs), before)
-        return _stored(node, args, map_aggregate(call(node, list(changed_args), dict(changed_kwargs)), after))
-
-    return wrap
-
-
-def instead(**formulas: Callable[..., Any]) -> Wrapper:
-    """Computes each named op by a formula, which takes the schema's arguments by name, and `x` for the first."""
-
-    def wrap(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        formula = formulas.get(op_name(node).removeprefix("aten::").removeprefix("_"))
-        if formula is None or not isinstance(node.target, OpOverload):
-            return call(node, args, kwargs)
-        arguments = bind(node.target, args, kwargs)
-        result = formula(arguments.pop(next(iter(arguments))), **arguments)
-        return call(node, args, kwargs) if result is None else _stored(node, args, result)
-
-    return wrap
-
-
-def _stored(node: Node, args: list[Any], result: Any) -> Any:
-    in_place = torch.Tag.inplace in getattr(node.target, "tags", ()) and torch.is_tensor(result)
-    return args[0].copy_(result) if in_place and result is not args[0] else result
-
-
-def _if_changed(x: Tensor, changed: Tensor) -> Tensor:
-    """A copy would lose writes and strides, which is another hypothesis."""
-    return x if identical(x, changed) else changed
-
-
-def floats(change: Change, dtype: torch.dtype | None = None) -> Change:
-    return lambda x: (
-        _if_changed(x, change(x)) if is_plain(x) and x.is_floating_point() and dtype in (None, x.dtype) else x
-    )
-
-
-def integers(change: Change) -> Change:
-    return lambda x: _if_changed(x, change(x).to(x.dtype)) if is_plain(x) and is_integer(x) else x
-
-
-def saturated(values: Tensor, dtype: torch.dtype) -> Tensor:
-    limits = torch.iinfo(dtype)
-    inside = values.nan_to_num(0).clamp(limits.min, limits.max).to(dtype)
-    # The largest integer may round up as a float, and then wrap.
-    return inside.masked_fill(values >= limits.max, limits.max) if values.is_floating_point() else inside
 
 
 def _in_32_bits(of_tensors: Change, of_numbers: Change) -> Change:
@@ -123,7 +61,7 @@ def _through(dtype: torch.dtype, finish: Callable[[Tensor, torch.dtype], Tensor]
             wide = None  # Its integers are indices.
         right = call(node, args, kwargs)
         if is_integer(right) and torch.is_tensor(wide):
-            return _stored(node, args, finish(wide, right.dtype))
+            return stored(node, args, finish(wide, right.dtype))
         if isinstance(right, tuple) and isinstance(wide, tuple):
             return [
                 finish(one, other.dtype) if is_integer(other) else other for one, other in zip(wide, right, strict=True)
@@ -292,7 +230,7 @@ TABLE = [
         ),
     ),
     # What x86 gives for a float that does not fit.
-    *_named("computes int64 in 32 bits", around(after=_in_32_bits(_lowest_if_too_large, _same))),
+    *_named("computes int64 in 32 bits", around(after=_in_32_bits(_lowest_if_too_large, same))),
     *_named("computes integers in float32", _through(torch.float32), precision=torch.float32),
     *_named(
         "computes integers in float32",

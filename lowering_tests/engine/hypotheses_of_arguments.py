@@ -6,7 +6,7 @@ from typing import Any
 from torch._ops import OpOverload
 from torch.fx import Node
 
-from lowering_tests.engine.hypotheses import Hypothesis, Wrapper
+from lowering_tests.engine.what_if import Hypothesis, Wrapper
 from lowering_tests.graph.program import Program, Step
 from lowering_tests.graph.schema import bind, bound_arguments, shortest_call
 

@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import os
 import signal
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing import Pipe
@@ -22,14 +23,14 @@ def in_a_child(function: Callable[[_Item], _Answer], items: Sequence[_Item]) -> 
     done = 0
     while done < len(items):
         answers, sender = Pipe()
-        # The child runs eager on one thread, and needs no lock that another thread of ours could hold.
-        with warnings.catch_warnings(action="ignore"):
-            child = os.fork()
+        child, dropped = _fork()
         if not child:
             answers.close()
             _serve(function, items[done:], sender)
         sender.close()
         try:
+            if KeyboardInterrupt in dropped:
+                raise KeyboardInterrupt
             with contextlib.suppress(EOFError, ConnectionError):
                 while done < len(items) and answers.poll(_PATIENCE_SECONDS):
                     answer, done = answers.recv(), done + 1
@@ -42,6 +43,18 @@ def in_a_child(function: Callable[[_Item], _Answer], items: Sequence[_Item]) -> 
         if done < len(items):
             done += 1
             yield None
+
+
+def _fork() -> tuple[int, list[type[BaseException]]]:
+    """The child's id, and the exceptions that Python dropped in its hooks around the fork, where Ctrl-C often lands."""
+    dropped: list[type[BaseException]] = []
+    hook, sys.unraisablehook = sys.unraisablehook, lambda error: dropped.append(error.exc_type)
+    try:
+        # The child runs eager on one thread, and needs no lock that another thread of ours could hold.
+        with warnings.catch_warnings(action="ignore"):
+            return os.fork(), dropped
+    finally:
+        sys.unraisablehook = hook
 
 
 def _serve(function: Callable[[_Item], object], items: Sequence[_Item], sender: Connection) -> NoReturn:

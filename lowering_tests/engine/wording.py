@@ -70,6 +70,8 @@ def shared_compile_record(part: Result, own: Record) -> Record:
 def example_text(result: Result) -> str:
     """`avg_pool2d(float32[1, 1, 2, 2], kernel_size=[2, 2], divisor_override=3) gives 1.5; eager gives 2.0`."""
     calls = ", ".join(line.removeprefix("call: ") for line in _call_lines(result))
+    if calls and (hidden := sum(map(len, result.case.under_test.values())) - _CALLS_SHOWN) > 0:
+        calls += f" and {count(hidden, 'more op')}"
     symptom = next(iter(result.symptoms), None)
     if symptom is None or not symptom.got:
         problem = problem_text(result).partition("\n")[0]

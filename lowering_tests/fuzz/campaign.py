@@ -74,8 +74,10 @@ def reports_of_workers(options: Any, shares: list[Share]) -> Generator[Report, N
                     raise message
                 yield message
     finally:
-        for worker in workers.values():
+        for ours, worker in workers.items():
             worker.terminate()
+            # Python drops an interrupt that arrives in a finalizer. Such a worker stops at its next report.
+            ours.close()
         for worker in workers.values():
             worker.join()
 

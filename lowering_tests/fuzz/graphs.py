@@ -58,12 +58,13 @@ class Graphs:
 
         A place in the sweep has several candidates, since a change may be invalid.
         """
-        dice, places = Dice(self._seed, "sweep"), []
+        dice = Dice(self._seed, "sweep")
+        places: list[list[tuple[Graph, Change | None]]] = []
         for name in self._idioms:
             idiom = idioms.written(name, dice, Chooser())
             places.append([(idiom, None)])
             places += [[(idiom, change) for change in options] for options in changes.of_arguments(idiom)]
-        return dice.shuffled(places)  # type: ignore[arg-type]
+        return dice.shuffled(places)
 
     def _near_miss(self, dice: Dice) -> Graph:
         idiom = idioms.written(dice.among(self._idioms), dice, one_size=dice.among((idioms.ONE_SIZE, 3, None)))

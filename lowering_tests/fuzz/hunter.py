@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -60,8 +61,8 @@ class Hunter:
     def __init__(self, run: Session) -> None:
         self._run, self._engine = run, run.engine
         self._graphs = Graphs(run.settings.seed, run.settings.ops)
-        #: Kinds of call that have been part of a right graph, and kinds that have only ever failed.
-        self._proven: set[int] = set()
+        #: For each kind of call, how much more often it has been part of a right graph than it has failed alone.
+        self._credit: Counter[int] = Counter()
         self._avoided: set[int] = set()
         #: The test id of each failure met so far, by what it looks like before it is shrunk, and after.
         self._findings: dict[Hashable, str] = {}
@@ -92,7 +93,7 @@ class Hunter:
         assert outcome is not None
         self._avoided.update(kind for node, kind in kinds.items() if outcome.reasons.get(node.name) == DECLINED)
         if result.verdict == Verdict.PASS:
-            self._proven.update(kinds.values())
+            self._credit.update(set(kinds.values()))
         report = Report(Fate.PASSED if result.verdict == Verdict.PASS else Fate.UNDECIDED)
         self._run.begin_test(f"{FUZZ}graph")
         self._run.sink = lambda record, reproducer: report.records.append((record, reproducer))
@@ -104,10 +105,10 @@ class Hunter:
 
     def _traced(self, result: Result, origin: str) -> Report:
         if culprit := self._wrong_alone(result):
-            kinds = set(_kinds_of_call(culprit.case).values())
             # NaN would be the reason, and not the kind of call.
-            if kinds.isdisjoint(self._proven) and "non_finite" not in culprit.case.traits:
-                self._avoided |= kinds
+            if "non_finite" not in culprit.case.traits:
+                self._credit.subtract(kinds := _kinds_of_call(culprit.case).values())
+                self._avoided.update(kind for kind in kinds if self._credit[kind] < 0)
             return self._filed(culprit, origin)
         return self._filed(self._engine.isolate(result), origin)
 

@@ -14,7 +14,7 @@ from torch.fx import Node
 from torch.fx.node import map_aggregate
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
-from lowering_tests.fuzz.dice import Dice, T
+from lowering_tests.fuzz.dice import Dice
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.facts import facts_of
 from lowering_tests.graph.program import Program
@@ -81,7 +81,7 @@ class Tape(TorchDispatchMode):
         with _disable_current_modes(), torch.inference_mode(False), torch.no_grad():
             yield
 
-    def pick(self, *spellings: T) -> T:
+    def pick(self, *spellings: Any) -> Any:
         """One of the ways in which models write this, of which the first is the most usual."""
         return spellings[self._spelling.index(len(spellings))]
 
