@@ -101,5 +101,13 @@ def test_socket_workers_send_records_and_reproducers_back(project, tmp_path):
             server.kill()
             server.wait()
     assert essence(project / "remote") == essence(project / "single")
-    failure = next(record for record in stored_records(project / "remote") if record["repro"])
-    assert (project / "remote" / failure["repro"]).read_text() == (project / "single" / failure["repro"]).read_text()
+    remote, single = (
+        {
+            (record["repro"], record["shrunk"]): (folder / record["repro"]).read_text()
+            for record in stored_records(folder)
+            if record["repro"]
+        }
+        for folder in (project / "remote", project / "single")
+    )
+    in_both = remote.keys() & single.keys()
+    assert in_both and all(remote[each] == single[each] for each in in_both)

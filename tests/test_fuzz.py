@@ -88,8 +88,14 @@ def test_workers_and_shards_check_the_same_graphs(tmp_path):
 @pytest.mark.parametrize("workers", ["0", "2"])
 def test_interrupt_keeps_what_was_found(tmp_path, workers):
     backend = f"{planted.__file__}:HasAWrongErf"
-    words = ["fuzz", "--backend", backend, "--op", "erf", "--minutes", "10", "-n", workers, "--out", tmp_path]
-    with subprocess.Popen([sys.executable, "-m", "lowering_tests", *words], stdout=subprocess.PIPE, text=True) as run:
+    words = ["fuzz", "--backend", backend, "--op", "erf", "--minutes", "2", "-n", workers, "--out", tmp_path]
+    with subprocess.Popen(
+        [sys.executable, "-m", "lowering_tests", *words],
+        stdout=subprocess.PIPE,
+        text=True,
+        # A shell starts its background jobs with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
         while run.poll() is None and not list(tmp_path.glob("findings/*")):
             time.sleep(0.1)
         run.send_signal(signal.SIGINT)

@@ -30,6 +30,8 @@ STEPS = [
 class Copying(Interpreter):
     """As a vendor does, it works on separate copies of its inputs and writes back afterwards."""
 
+    takes_overlapping_inputs = False
+
     def __init__(self, seed, forgets=False):
         self.choices, self.forgets = random.Random(seed), forgets
 

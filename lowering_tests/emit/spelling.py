@@ -84,8 +84,8 @@ def _spellings(
         ("torch", torch, torch._C._VariableFunctions),
         ("torch.nn.functional", torch.nn.functional, torch._C._nn),
     ):
-        function: Any = getattr(home, name, None)
-        if callable(function) and function is getattr(bindings, name, None):
+        function = getattr(home, name, None)
+        if function is getattr(bindings, name, None) and callable(function):
             yield function, f"{prefix}.{name}({_arguments(args, kwargs, names)})"
     yield from as_method
 

@@ -12,6 +12,7 @@ from lowering_tests.fuzz.dice import Dice
 from lowering_tests.fuzz.tape import Graph, Tape, aten
 from lowering_tests.graph.program import Values, run_nodes
 from lowering_tests.graph.schema import bind, bound_arguments, shortest_call
+from lowering_tests.graph.tensors import storage_id
 from lowering_tests.scan.spaces import Discarded
 
 Arguments = dict[str, Any]
@@ -149,12 +150,12 @@ def at_random(graph: Graph, dice: Dice) -> Change:
     return Change(f"{edit.__name__.strip('_').replace('_', ' ')} in {_name(node.target)}", [node.name], edit)
 
 
-def another_argument(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+def _another_argument(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
     name = tape.dice.among([name for name, value in arguments.items() if other_values(name, value)])
     return call(op, arguments | {name: tape.dice.among(other_values(name, arguments[name]))})
 
 
-def swapped_operands(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+def _swapped_operands(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
     if isinstance(parts := arguments.get("tensors"), list):
         return call(op, arguments | {"tensors": parts[::-1]})
     names = [name for name, value in arguments.items() if torch.is_tensor(value)]
@@ -249,7 +250,8 @@ def _an_op_in_between(tape: Tape, x: Tensor) -> Tensor:
 def _another_broadcast(tape: Tape, x: Tensor) -> Tensor:
     shape, size = list(x.shape), max(x.shape, default=1)
     whole = list(tape.dice.among(tape.values).shape)
-    shapes = [shape[::-1], [*shape, 1], [size], [], [1], whole, [1] * len(whole) + shape, [2, *[1] * len(whole)]]
+    other_axes = [shape[::-1], [*shape, 1], [size], [size, 1]]
+    shapes = [*other_axes * 2, [], [1], whole, [1] * len(whole) + shape, [2, *[1] * len(whole)]]
     return tape.weight(*tape.dice.among(shapes))
 
 
@@ -271,8 +273,36 @@ def _a_tensor_for_a_number(tape: Tape, op: OpOverload, arguments: Arguments) -> 
     return op.overloadpacket(x, tape.constant(values))
 
 
+def _another_weight(tape: Tape, x: Tensor) -> Tensor:
+    with tape.paused():
+        return tape.constant(x * 2)
+
+
+def _a_write_to_its_memory(tape: Tape, x: Tensor) -> Tensor:
+    sharing = [each for each in tape.values if storage_id(each) == storage_id(x)]
+    target = tape.dice.among(sharing)
+    (target[..., :1] if tape.dice.chance(0.5) else target).add_(1)
+    return x
+
+
+def _a_second_call(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+    first = call(op, arguments)
+    tape.kept.append(tape.dice.among(NEARLY_THE_SAME)(tape, op, arguments))
+    return first
+
+
+#: Calls that a compiler may take for the one that they are given.
+NEARLY_THE_SAME: list[Edit] = [
+    lambda _, op, arguments: call(op, arguments),
+    _another_argument,
+    _another_argument,
+    _swapped_operands,
+    _of_an_operand(_another_weight, weights=True),
+    *[_of_an_operand(_a_write_to_its_memory, weights=False)] * 2,
+]
 _OF_STRUCTURE: list[Edit] = [
-    swapped_operands,
+    _a_second_call,
+    _swapped_operands,
     _a_like_op,
     _in_place,
     _a_tensor_for_a_number,
@@ -281,6 +311,6 @@ _OF_STRUCTURE: list[Edit] = [
     _of_an_operand(_another_operand, weights=False),
     _of_an_operand(_an_op_in_between),
     _of_an_operand(_an_input_for_a_weight, weights=True),
-    _of_an_operand(_another_broadcast, weights=True),
+    *[_of_an_operand(_another_broadcast, weights=True)] * 3,
     _of_an_operand(_special_values, weights=True),
 ]

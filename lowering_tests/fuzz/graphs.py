@@ -78,7 +78,7 @@ class Graphs:
         return idiom
 
     def _grown(self, dice: Dice) -> Graph:
-        graph = growth.grown(dice, self._rules)
+        graph = growth.short_chains(dice) if not self._ops and dice.chance(0.4) else growth.grown(dice, self._rules)
         if dice.chance(0.12):
             with contextlib.suppress(Discarded):
                 return growth.with_dynamic_shapes(graph, dice)

@@ -17,7 +17,7 @@ from lowering_tests.scan.spaces import Discarded
 _TRIES_FOR_A_CALL = 8
 _REPEATS = "repeats"
 # Most rewrites of a compiler are about these.
-_FAVOURED = ["arithmetic", "arithmetic", "views", "views", "writes", "reductions", _REPEATS]
+_FAVOURED = ["arithmetic", "arithmetic", "views", "views", "writes", "reductions", "constants", _REPEATS]
 
 
 @functools.cache
@@ -49,6 +49,22 @@ def grown(dice: Dice, wanted: Sequence[Rule] = (), start: Graph | None = None) -
     return graph
 
 
+def short_chains(dice: Dice) -> Graph:
+    """Everyday ops, a few in a row. In one long chain, later ops would hide what a rewrite does to the first."""
+    tape = Tape(dice, one_size=dice.among((None, 3)))
+    with tape.recording():
+        for _ in range(3):
+            # So that a second operand comes from the same chain.
+            earlier, tape.values = tape.values, []
+            tape.x(*(1 if dice.chance(0.12) else size for size in tape.sizes(dice.among((2, 3, 3)))), scale=2)
+            for _ in range(dice.among((2, 3, 3, 4))):
+                _add_a_call(tape, [*rules.EVERYDAY, *rules.FAMILIES["constants"] * 2, _again, _again], on_the_last=1)
+            tape.values = [*earlier, *tape.values]
+        graph = tape.finish(tape.loose_ends())
+    graph.origin = ["short chains of everyday ops"]
+    return graph
+
+
 def _begin(tape: Tape, with_an_image: bool, step: Sequence[Rule]) -> None:
     dice = tape.dice
     # Some scans fit hardly any tensor but one of their own.
@@ -68,19 +84,18 @@ def _begin(tape: Tape, with_an_image: bool, step: Sequence[Rule]) -> None:
     tape.inputs(inputs)
 
 
-def _add_a_call(tape: Tape, options: Sequence[Rule]) -> None:
+def _add_a_call(tape: Tape, options: Sequence[Rule], on_the_last: float = 0.65) -> None:
     dice = tape.dice
     for _ in range(_TRIES_FOR_A_CALL):
         with contextlib.suppress(Discarded), tape.attempt():
-            dice.among(options)(tape, tape.values[-1] if dice.chance(0.65) else dice.among(tape.values))
+            dice.among(options)(tape, tape.values[-1] if dice.chance(on_the_last) else dice.among(tape.values))
             return
 
 
 def _again(tape: Tape, _: Tensor) -> None:
     """An earlier call once more, or nearly, for a compiler to take for the same."""
     op, arguments = tape.dice.among(tape.calls)
-    edit = tape.dice.among((None, changes.another_argument, changes.another_argument, changes.swapped_operands))
-    edit(tape, op, arguments) if edit else changes.call(op, arguments)
+    tape.dice.among(changes.NEARLY_THE_SAME)(tape, op, arguments)
 
 
 def with_dynamic_shapes(graph: Graph, dice: Dice) -> Graph:

@@ -24,7 +24,8 @@ def partner(t: Tape, x: Tensor) -> Tensor:
     """A tensor that broadcasts to the shape of `x`: an earlier value, a new input or a weight."""
     fitting = [each for each in t.values if each.dim() <= x.dim() and _fits(each.shape, x.shape)]
     if fitting and t.dice.chance(0.5):
-        return t.dice.among(fitting)
+        earlier = t.dice.among(fitting)
+        return earlier.narrow(_dim(t, earlier), 0, 1) if t.dice.chance(0.2) else earlier
     shape = list(x.shape)
     if t.dice.chance(0.5):
         shape = [size if t.dice.chance(0.5) else 1 for size in shape[t.dice.index(x.dim() + 1) :]]
@@ -143,6 +144,61 @@ def _matmul(t: Tape, x: Tensor) -> Tensor:
     return x @ (t.dice.among(fitting) if fitting and t.dice.chance(0.6) else t.weight(x.shape[-1], t.size()))
 
 
+def _pad(t: Tape, x: Tensor) -> Tensor:
+    return F.pad(x, t.dice.among(([1, 1], [1, 0], [0, 1], [0, 0, 1, 0])), value=t.dice.among((0.0, 0.0, 1.5)))
+
+
+def _linear(t: Tape, x: Tensor) -> Tensor:
+    size = t.size()
+    return F.linear(x, t.weight(size, x.shape[-1]), t.weight(size) if t.dice.chance(0.75) else None)
+
+
+def _with_a_number(op: Any) -> Rule:
+    return lambda t, x: op(x, _number(t))
+
+
+def _with_a_tensor(op: Any) -> Rule:
+    return lambda t, x: op(*t.dice.shuffled([x, partner(t, x)]))
+
+
+def _along_an_axis(op: Any) -> Rule:
+    return lambda t, x: op(x, _dim(t, x))
+
+
+#: The ops that models are mostly made of, and so most rewrites. They are few, so that each pair of them comes up often.
+EVERYDAY: list[Rule] = [
+    *map(_with_a_number, (torch.add, torch.sub, torch.mul, torch.mul, torch.div)),
+    *map(_with_a_tensor, (torch.add, torch.add, torch.sub, torch.sub, torch.mul, torch.div)),
+    *map(_along_an_axis, (torch.sum, torch.sum, torch.mean, torch.amax, torch.softmax)),
+    *_unary("relu relu abs sigmoid gelu silu"),
+    lambda t, x: x.transpose(*t.dice.shuffled(range(x.dim()))[:2]),
+    lambda t, x: torch.cat([x, _like(t, x)], _dim(t, x)),
+    _reshape,
+    _slice,
+    _pad,
+    _pad,
+    _linear,
+    _cast,
+]
+
+
+def _on_a_constant(t: Tape, x: Tensor) -> Tensor:
+    """A call that a compiler can work out ahead, and a use of its result."""
+    factories: list[Callable[[], Tensor]] = [
+        lambda: torch.ones_like(x),
+        lambda: torch.zeros(x.shape),
+        lambda: torch.full(x.shape, float(_number(t))),
+        lambda: torch.arange(x.shape[-1]),
+    ]
+    constant = t.dice.among(factories)()
+    if t.dice.chance(0.25):
+        _write(t, constant)
+    else:
+        constant = t.dice.among(EVERYDAY)(t, constant)
+    op: Any = t.dice.among((torch.add, torch.mul))
+    return op(x if _fits(constant.shape, x.shape) else t.x(*constant.shape), constant)
+
+
 #: The ops that have a scan are in `declared.FAMILIES`.
 FAMILIES: dict[str, list[Rule]] = {
     "arithmetic": [
@@ -158,6 +214,7 @@ FAMILIES: dict[str, list[Rule]] = {
         lambda t, x: t.dice.among((x.clamp_min, x.clamp_max))(_number(t)),
     ],
     "neutral elements": [_neutral, _neutral, _neutral, *_unary("clone alias")],
+    "constants": [_on_a_constant],
     "casts": [_cast],
     "jumps": [
         *_unary("floor ceil round trunc sign logical_not"),

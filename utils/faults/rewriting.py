@@ -1,11 +1,11 @@
 """Plants each wrong rewrite in the Interpreter, and finds the first case that shows it."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import torch
-from torch.fx import GraphModule
+from torch.fx import Graph, GraphModule, Node
 
 from faults.rewrites import REWRITES, Rewrite
 from lowering_tests.backends.base import Compiled
@@ -17,20 +17,12 @@ from lowering_tests.verdicts import Verdict
 
 
 class Rewriting(Interpreter):
-    def __init__(self, rewrite: Rewrite | None = None) -> None:
-        self.rewrite = rewrite
-        #: What it was given to compile.
-        self.graphs: list[GraphModule] = []
+    rewrite: Rewrite | None = None
 
     def compile(self, graph: GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
-        self.graphs.append(graph)
-        return super().compile((self.rewrite and rewritten(graph, self.rewrite)) or graph, example_inputs)
-
-
-def rewritten(graph: GraphModule, rewrite: Rewrite) -> GraphModule | None:
-    """None if the rewrite matches nowhere."""
-    other = copy.deepcopy(graph)
-    return other if rewrite.apply(other) else None
+        if self.rewrite:
+            self.rewrite.apply(graph := copy.deepcopy(graph))
+        return super().compile(graph, example_inputs)
 
 
 @dataclass
@@ -41,22 +33,39 @@ class Exposure:
     broken: list[str] = field(default_factory=list)
 
 
+def _matching(rewrites: Iterable[Rewrite], case: Case) -> Iterator[Rewrite]:
+    """To check a case under every rewrite would take too long."""
+    values = case.program.evaluate(case.input_sets[0])
+
+    def module() -> GraphModule:
+        graph, copies = Graph(), dict[Node, Node]()
+        graph.output(graph.graph_copy(case.program.graph, copies))
+        for node, value in values.items():
+            copies[node].meta["val"] = value
+        return GraphModule(case.program.constants, graph)
+
+    spare = module()
+    for rewrite in rewrites:
+        if rewrite.apply(spare):
+            yield rewrite
+            spare = module()
+
+
 def expose(cases: Iterable[tuple[str, Case]]) -> Exposure:
     backend, exposure = Rewriting(), Exposure()
     engine = Engine(Settings(backend))
+
+    def fails(case: Case, rewrite: Rewrite | None) -> bool:
+        backend.rewrite = rewrite
+        return engine.check(case).verdict in (Verdict.MISMATCH, Verdict.ERROR)
+
     for name, case in cases:
-        backend.rewrite, backend.graphs = None, []
-        if engine.check(case).verdict.is_failure:
+        left = [rewrite for rewrite in REWRITES if rewrite.name not in exposure.by]
+        shown = [rewrite.name for rewrite in _matching(left, case) if fails(case, rewrite)]
+        if shown and fails(case, None):
             exposure.broken.append(name)
-            continue
-        graphs = list(backend.graphs)
-        # A rewrite that does not match leaves the graph as it is, so one copy serves until one does.
-        spares = copy.deepcopy(graphs)
-        for rewrite in (each for each in REWRITES if each.name not in exposure.by):
-            if any(map(rewrite.apply, spares)):
-                spares, backend.rewrite = copy.deepcopy(graphs), rewrite
-                if engine.check(case).verdict in (Verdict.MISMATCH, Verdict.ERROR):
-                    exposure.by[rewrite.name] = name
+        else:
+            exposure.by |= dict.fromkeys(shown, name)
         if len(exposure.by) == len(REWRITES):
             break
     return exposure

@@ -99,6 +99,20 @@ def common_factor(t: Tape) -> Tensor:
     return x * t.weight(x.shape[1]) + t.either(lambda: x * t.weight(x.shape[1]), lambda: x)
 
 
+def common_divisor(t: Tape) -> Tensor:
+    x = _x(t)
+    divisor = t.weight(*x.shape, positive=True)
+    return t.either(
+        lambda: x / divisor + t.x(*x.shape) / divisor, lambda: x / divisor + x / t.weight(*x.shape, positive=True)
+    )
+
+
+def straight_through(t: Tape) -> Tensor:
+    x = _x(t)
+    rounded = x.round()
+    return t.either(lambda: x - (x - rounded), lambda: x + (rounded - x))
+
+
 def cross_entropy(t: Tape) -> Tensor:
     batch, classes = t.sizes(2)
     logs, labels = t.x(batch, classes).log_softmax(1), t.indices(classes, batch, 1)

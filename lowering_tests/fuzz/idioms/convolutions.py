@@ -45,14 +45,21 @@ def batch_norm_conv(t: Tape) -> Tensor:
 
 def conv_scale_shift(t: Tape) -> Tensor:
     y = _any_conv(t, _image(t))
-    return t.either(
-        lambda: y * _per_channel(t, y) + _per_channel(t, y), lambda: y + _per_channel(t, y), lambda: y * 2.5
-    )
+    return t.either(lambda: y * _per_channel(t, y) + _per_channel(t, y), lambda: y * 2.5)
+
+
+def conv_bias(t: Tape) -> Tensor:
+    y = _conv(t, _image(t), t.pick(3, 1))
+    return y + _per_channel(t, y)
 
 
 def scale_conv(t: Tape) -> Tensor:
     x = _image(t)
     return _conv(t, t.either(lambda: x * _per_channel(t, x), lambda: (x - 0.5) / 0.25), kernel=2, padding=0)
+
+
+def centred_image_conv(t: Tape) -> Tensor:
+    return _conv(t, _image(t) - 0.5, kernel=2, padding=0)
 
 
 def conv_activation(t: Tape) -> Tensor:

@@ -54,6 +54,11 @@ def l2_norm(t: Tape) -> Tensor:
     )
 
 
+def distance(t: Tape) -> Tensor:
+    shape = t.sizes(2)
+    return _squared(t, t.x(*shape) - t.x(*shape)).sum(-1).sqrt()
+
+
 def residual_layer_norm(t: Tape) -> Tensor:
     shape = t.sizes(3)
     x, skip, size = t.x(*shape), t.x(*shape), shape[-1]

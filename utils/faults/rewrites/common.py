@@ -267,7 +267,8 @@ class Family:
             def apply(module: GraphModule) -> bool:
                 nodes = [n for n in module.graph.nodes if schema(n) and (not roots or is_op(n, *roots))]
                 fired = sum(self.attempt(rule, n, typed) for n in nodes if not n._erased)
-                module.recompile()
+                if fired:
+                    module.recompile()
                 return fired > 0
 
             self.rewrites.append(Rewrite(name, self.name, apply, example))
