@@ -32,7 +32,9 @@ def previous_and_current(t: Tape) -> Tensor:
     shape = t.sizes(2)
     previous, current = t.x(*shape), t.x(*shape)
     rows = t.pick(lambda x: x.narrow(0, 0, shape[0]), lambda x: x)
-    rows(previous).copy_(rows(current))
+    # In the order in which Python evaluates `previous[:n] = current[:n]`.
+    source = rows(current)
+    rows(previous).copy_(source)
     return current.add_(0.5)
 
 
