@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from lowering_tests.records.record import SHARED_COMPILE, Record
-from lowering_tests.records.wording import NOT_ALONE, complaint, count, gist
+from lowering_tests.records.wording import NOT_ALONE, VIEW_IS_A_COPY, complaint, count, gist
 from lowering_tests.verdicts import Verdict
 
 
@@ -80,8 +80,8 @@ def severity_of(record: Record) -> Severity:
 def key_of(record: Record, cause: str | None = None) -> Key:
     ops, shared = tuple(record.ops), record.kind == SHARED_COMPILE
     if cause := cause or record.cause:
-        # Which ops it takes is part of the bug: any fusion may ignore a `dim`.
-        return Key(record.verdict, cause, ops if record.together else (), True, shared)
+        # Which ops it takes is part of the bug: any fusion may ignore a `dim`. But any write shows a lost view.
+        return Key(record.verdict, cause, ops if record.together and cause != VIEW_IS_A_COPY else (), True, shared)
     if record.traits is None or record.capture_matches is False:
         return Key(record.verdict, complaint(record.verdict, record.message), ops)
     if record.verdict is Verdict.MISMATCH:

@@ -36,6 +36,14 @@ class FusesAnySoftmax(Rewrites):
             node.update_arg(1, -1)
 
 
+class CopiesViews(Rewrites):
+    def rewrite(self, node):
+        if node.target.is_view and isinstance(node.target._schema.returns[0].type, torch.TensorType):
+            with node.graph.inserting_after(node):
+                copy = node.graph.call_function(aten.clone.default, (node,))
+            node.replace_all_uses_with(copy, lambda user: user is not copy)
+
+
 class HasAWrongErf(Rewrites):
     def rewrite(self, node):
         if node.target is aten.erf.default:

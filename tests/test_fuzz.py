@@ -48,6 +48,12 @@ def test_fusion_that_matches_too_much_is_shrunk_explained_and_written_as_a_test(
     assert reproduced.returncode == 1 and "AssertionError" in reproduced.stderr
 
 
+def test_lost_views_are_one_finding_that_no_narrower_type_explains(tmp_path):
+    _, header, [record] = fuzz(tmp_path, planted.CopiesViews, "--op", "fill", graphs=30)
+    assert record["cause"] == "makes a copy where eager makes a view" and header["graphs"][Fate.TOGETHER] > 2
+    assert set(record["other_causes"]) <= {"does not write to its input"}
+
+
 @pytest.mark.parametrize("backend", [planted.HasAWrongErf, planted.RaisesOnErf])
 def test_failure_of_one_op_is_filed_under_it_once_and_then_avoided(tmp_path, backend):
     status, header, [record] = fuzz(tmp_path, backend, "--op", "erf")

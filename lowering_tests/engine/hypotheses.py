@@ -19,6 +19,7 @@ from lowering_tests.engine.what_if import (
     Hypothesis,
     Wrapper,
     around,
+    carries_writes,
     floats,
     instead,
     integers,
@@ -31,6 +32,7 @@ from lowering_tests.graph.program import Step
 from lowering_tests.graph.schema import bind, op_name
 from lowering_tests.graph.tensors import is_integer, is_plain, tensors_in, whole_storage
 from lowering_tests.oracle.traits import in_wider_integers
+from lowering_tests.records.wording import VIEW_IS_A_COPY
 
 
 def _in_32_bits(of_tensors: Change, of_numbers: Change) -> Change:
@@ -55,8 +57,10 @@ def _through(dtype: torch.dtype, finish: Callable[[Tensor, torch.dtype], Tensor]
     """Computes integer results in another type, and brings them back with `finish`."""
 
     def wrap(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if not op_name(node) or carries_writes(node):
+            return call(node, args, kwargs)
         try:
-            wide = in_wider_integers(node, args, kwargs, dtype, call) if op_name(node) else None
+            wide = in_wider_integers(node, args, kwargs, dtype, call)
         except (RuntimeError, IndexError):
             wide = None  # Its integers are indices.
         right = call(node, args, kwargs)
@@ -95,7 +99,10 @@ def _nan_in_place(op: Callable[[Tensor, int], Tensor], elsewhere: float) -> Call
 
 def _in_one_operand(change: Change, position: int) -> Wrapper:
     def wrap(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        return call(node, [change(each) if index == position else each for index, each in enumerate(args)], kwargs)
+        if carries_writes(node):
+            return call(node, args, kwargs)
+        changed = [change(each) if index == position else each for index, each in enumerate(args)]
+        return stored(node, args, call(node, changed, kwargs))
 
     return wrap
 
@@ -126,11 +133,18 @@ def _from_the_start(value: Any) -> Any:
     return value.as_strided(value.shape, value.stride(), 0) if is_plain(value) else value
 
 
+def _copy_of(value: Any) -> Any:
+    return value.clone() if torch.is_tensor(value) else value
+
+
+def _copying_views(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    return map_aggregate(call(node, args, kwargs), _copy_of if carries_writes(node) else same)
+
+
 def _skipping_writes(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
     if getattr(node.target, "is_view", False):
         return call(node, args, kwargs)  # A view of a copy would also lose its storage offset.
-    copies = map_aggregate(args, lambda each: each.clone() if torch.is_tensor(each) else each)
-    return call(node, list(copies), kwargs)
+    return call(node, list(map_aggregate(args, _copy_of)), kwargs)
 
 
 def _skipping_casts(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -310,6 +324,7 @@ TABLE = [
         around(_from_the_start),
         around(lambda x: x.clone() if is_plain(x) else x, only=lambda node: op_name(node) == "aten::as_strided"),
     ),
+    *_named(VIEW_IS_A_COPY, _copying_views),
     *_named("does not write to its input", _skipping_writes),
     *_unstable("computes exp(x) - 1 as it is written", instead(expm1=lambda x: x.exp() - 1, elu=_elu)),
     *_unstable(

@@ -10,6 +10,7 @@ from torch._ops import OpOverload
 from torch.fx import Node
 from torch.fx.node import map_aggregate
 
+from lowering_tests.graph.aliasing import written_arguments
 from lowering_tests.graph.program import Step
 from lowering_tests.graph.schema import bind, op_name
 from lowering_tests.graph.tensors import identical, is_integer, is_plain
@@ -34,11 +35,16 @@ def same(value: Any) -> Any:
     return value
 
 
+def carries_writes(node: Node) -> bool:
+    """Whether it is a view in a graph that writes. Other values would be a copy, which is a hypothesis of its own."""
+    return getattr(node.target, "is_view", False) and any(map(written_arguments, node.graph.nodes))
+
+
 def around(before: Change = same, after: Change = same, only: Callable[[Node], bool] = bool) -> Wrapper:
     """Changes each operand on its way in, and each result on its way out."""
 
     def wrap(call: Step, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if not op_name(node) or not only(node):
+        if not op_name(node) or not only(node) or carries_writes(node):
             return call(node, args, kwargs)
         changed_args, changed_kwargs = map_aggregate((args, kwargs), before)
         return stored(node, args, map_aggregate(call(node, list(changed_args), dict(changed_kwargs)), after))

@@ -148,7 +148,7 @@ class Hunter:
         """Its test id is the same under every seed, so that a known-failure entry can name it."""
         together = len(result.case.program.ops) > 1
         key = key_of(self._run.record(result, together=together))
-        ops = "+".join(op.partition("::")[2] for op in (key.ops or result.case.ops * (together and key.is_cause)))
+        ops = "+".join(op.partition("::")[2] for op in key.ops)
         words = re.findall(r"[a-z0-9]+", f"{key.verdict} {key.what}".lower())
         if len(words) > _WORDS_IN_A_NAME:
             words = [*words[:_WORDS_IN_A_NAME], f"{zlib.crc32(key.what.encode()):08x}"]

@@ -46,6 +46,8 @@ def check_name(record: Record) -> str:
 _PARTICULARS = re.compile(r"%\w+|\[[^\[\]]*\]|\([-\d, ]*\)|\{[^{}]*\}|0x[\da-f]+|-?\d[\d.e+-]*")
 #: Ends the message of a crash that the check alone does not cause.
 NOT_ALONE = "it does not recur in a new process, so an earlier check may have corrupted the backend"
+#: The cause of writes that do not show in another view of the same memory.
+VIEW_IS_A_COPY = "makes a copy where eager makes a view"
 
 
 def without_particulars(text: str) -> str:
