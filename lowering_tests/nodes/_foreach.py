@@ -22,10 +22,16 @@ LISTS: Table = {
     "equal_shapes": lambda: (torch.randn(17), torch.randn(17), torch.randn(17)),
     "one_is_long": lambda: (torch.randn(1), torch.randn(4099), torch.randn(33)),
     "empty_and_zero_dim": lambda: (torch.randn(2, 0), torch.randn(()), torch.randn(5)),
+    "zero_dim_first": lambda: (torch.randn(()), torch.randn(5), torch.randn(1)),
     "non_finite": lambda: (inputs.planted(NAN, 9), torch.randn(9), inputs.planted(INF, 9)),
     "mixed_types": lambda: (torch.randn(9), torch.randn(9, dtype=torch.float64), torch.randn(9)),
     "mixed_layouts": _mixed_layouts,
 }
+
+
+def narrower(tensors: Tensors) -> Tensors:
+    """As the first list, it does not decide the results' type."""
+    return tuple(each.half() for each in tensors)
 
 
 def like(tensors: Tensors, make: inputs.Maker = torch.randn) -> Tensors:

@@ -28,6 +28,7 @@ def reductions(first: inputs.Maker, second: inputs.Maker) -> Table:
         "mean_of_257": lambda: case("mean", 257),
         "mean_of_one": lambda: case("mean", 1, 1),
         "mean_of_nothing": lambda: case("mean", 0, 3),
+        "zero_dim": lambda: ("none", first(1)[0], second(1)[0]),
         "channels_last_with_contiguous": lambda: ("none", first(2, 3, 5, 4).movedim(-1, 1), second(2, 4, 3, 5)),
     }
 
@@ -37,6 +38,8 @@ DIFFERENCES: Table = {
     **reductions(torch.randn, torch.randn),
     "nan": lambda: ("none", inputs.planted(NAN, TAIL), torch.randn(TAIL)),
     "infinity": lambda: ("none", torch.randn(TAIL), inputs.planted(INF, TAIL)),
+    "infinity_in_both": lambda: ("none", torch.tensor([INF, 1.0, INF]), torch.tensor([INF, 2.0, -INF])),
+    "half_with_float": lambda: ("none", torch.randn(TAIL).half(), torch.randn(TAIL)),
     "large_mean": lambda: ("mean", torch.randn(TAIL) + 1000, torch.randn(TAIL) + 1000),
     "broadcast": lambda: ("mean", torch.randn(3, 1), torch.randn(5)),
 }
@@ -85,6 +88,9 @@ LABELLED: Table = {
         torch.randn(3, 5).index_fill(0, torch.tensor(1), NAN), [2, -100, 0], reduction="sum"
     ),
     "masked_class": lambda: _given(torch.randn(3, 5).index_fill(1, torch.tensor(1), -INF), [0, 4, 2]),
+    "nan": lambda: _given(torch.randn(3, 5).index_fill(1, torch.tensor(1), NAN), [1, 4, 2]),
+    "masked_label": lambda: _given(torch.randn(3, 5).index_fill(1, torch.tensor(1), -INF), [0, 1, 2]),
+    "no_samples": functools.partial(_classified, 0, 5),
     "no_batch": lambda: _given(torch.randn(5), 3),
     "channels_last": lambda: {"tensors": (inputs.channels_last(2, 5, 3, 4), labels(5, 2, 3, 4))},
 }

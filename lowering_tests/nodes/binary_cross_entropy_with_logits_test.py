@@ -23,6 +23,7 @@ class TestBinaryCrossEntropyWithLogits(utils.LoweringTestCase):
     @utils.each(
         _losses.reductions(torch.randn, torch.rand),
         nan=lambda: ("none", inputs.planted(inputs.NAN, 19), torch.rand(19)),
+        infinity=lambda: ("none", inputs.planted(inputs.INF, 19), torch.rand(19)),
         saturated=lambda: ("none", torch.linspace(-150, 150, 19), torch.rand(19)),
     )
     def test_inputs(self, reduction, x, target):

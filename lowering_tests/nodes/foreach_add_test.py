@@ -42,6 +42,10 @@ class TestForeachAdd(utils.LoweringTestCase):
     def test_lists(self, *tensors):
         utils.compare_tracing_methods(SimpleForeachAddModule(-0.3), *tensors, *_foreach.like(tensors), fusible_ops=OPS)
 
+    def test_promotes(self):
+        tensors = *_foreach.narrower(_foreach.parameters()), *_foreach.parameters()
+        utils.compare_tracing_methods(SimpleForeachAddModule(), *tensors, fusible_ops=OPS)
+
     def test_scalar(self):
         utils.compare_tracing_methods(ScalarForeachAddModule(-1.7), *_foreach.parameters(), fusible_ops=OPS)
 

@@ -34,6 +34,12 @@ class TestForeachAddcdiv(utils.LoweringTestCase):
     def test_lists(self, *tensors):
         utils.compare_tracing_methods(SimpleForeachAddcdivModule(-0.3), *operands(tensors), fusible_ops=OPS)
 
+    def test_promotes(self):
+        tensors = operands(_foreach.parameters())
+        utils.compare_tracing_methods(
+            SimpleForeachAddcdivModule(-0.3), *_foreach.narrower(tensors[:3]), *tensors[3:], fusible_ops=OPS
+        )
+
     def test_in_place(self):
         # Trace records one `addcdiv_` for each tensor, so no op is named.
         utils.compare_tracing_methods(InPlaceForeachAddcdivModule(), *operands(_foreach.parameters()))

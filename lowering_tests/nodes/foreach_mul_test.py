@@ -2,7 +2,7 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _foreach
 from lowering_tests.nodes import _pointwise as pointwise
 
@@ -37,6 +37,24 @@ class TestForeachMul(utils.LoweringTestCase):
     @utils.each(_foreach.LISTS)
     def test_lists(self, *tensors):
         utils.compare_tracing_methods(SimpleForeachMulModule(), *tensors, *_foreach.like(tensors), fusible_ops=OPS)
+
+    def test_promotes(self):
+        tensors = *_foreach.narrower(_foreach.parameters()), *_foreach.parameters()
+        utils.compare_tracing_methods(SimpleForeachMulModule(), *tensors, fusible_ops=OPS)
+
+    @utils.each(inputs.integer_types(9))
+    def test_integers(self, x):
+        factors = torch.arange(-4, 5).abs().to(x.dtype)
+        utils.compare_tracing_methods(
+            SimpleForeachMulModule(),
+            x,
+            x[:5].clone(),
+            x[:1].clone(),
+            factors,
+            factors[:5].clone(),
+            factors[:1].clone(),
+            fusible_ops=OPS,
+        )
 
     def test_scalar(self):
         utils.compare_tracing_methods(ScalarForeachMulModule(-1.7), *_foreach.parameters(), fusible_ops=OPS)

@@ -25,6 +25,10 @@ class TestForeachNorm(utils.LoweringTestCase):
     def test_lists(self, *tensors):
         utils.compare_tracing_methods(SimpleForeachNormModule(), *tensors, fusible_ops=OPS)
 
+    def test_largest_is_infinite(self):
+        tensors = _foreach.LISTS["non_finite"]()
+        utils.compare_tracing_methods(SimpleForeachNormModule(inputs.INF), *tensors, fusible_ops=OPS)
+
     @utils.each(one=1.0, infinity=inputs.INF, three_as_double=(3.0, torch.float64))
     def test_order(self, *settings):
         utils.compare_tracing_methods(SimpleForeachNormModule(*settings), *_foreach.parameters(), fusible_ops=OPS)

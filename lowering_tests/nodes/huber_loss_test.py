@@ -21,7 +21,8 @@ class TestHuberLoss(utils.LoweringTestCase):
     def test_ordinary(self):
         utils.run_comparison_tests(SimpleHuberLossModule("mean"), inputs.BINARY["ordinary"](), OPS)
 
-    @utils.each(_losses.DIFFERENCES)
+    # For mixed types, PyTorch's kernel keeps the input's and its decomposition promotes.
+    @utils.each(inputs.without(_losses.DIFFERENCES, "half_with_float"))
     def test_inputs(self, reduction, x, target):
         utils.compare_tracing_methods(SimpleHuberLossModule(reduction), x, target, fusible_ops=OPS)
 

@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _losses
 
 OPS = {"aten::kl_div"}
@@ -31,6 +31,8 @@ class TestKlDiv(utils.LoweringTestCase):
     @utils.each(
         _losses.reductions(log_probabilities, torch.rand),
         zero_targets=lambda: ("none", log_probabilities(3, 5), torch.eye(3, 5)),
+        nan=lambda: ("none", inputs.planted(inputs.NAN, 19), torch.rand(19)),
+        impossible_class=lambda: ("none", inputs.planted(-inputs.INF, 19), torch.rand(19)),
     )
     def test_inputs(self, reduction, x, target):
         utils.compare_tracing_methods(SimpleKlDivModule(reduction), x, target, fusible_ops=OPS)

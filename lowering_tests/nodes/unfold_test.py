@@ -35,5 +35,8 @@ class TestUnfold(utils.LoweringTestCase):
     def test_windows(self, dim, size, step):
         utils.compare_tracing_methods(SimpleUnfoldModule(dim, size, step), torch.randn(3, 8, 5), fusible_ops=OPS)
 
+    def test_empty_batch(self):
+        utils.compare_tracing_methods(SimpleUnfoldModule(1, 2, 1), torch.randn(0, 5), fusible_ops=OPS)
+
     def test_rejects_a_window_that_is_too_long(self):
         utils.compare_tracing_methods_error(SimpleUnfoldModule(1, 4, 1), torch.randn(5, 3), fusible_ops=OPS)
