@@ -112,6 +112,13 @@ def test_inductor_returns_its_input_for_a_product_with_ones():
     assert (record.verdict, record.symptom["kind"]) == ("mismatch", "aliasing")
 
 
+@pytest.mark.parametrize("offset", [0, 1])
+def test_inductor_takes_inputs_that_overlap_in_a_larger_tensor(offset):
+    x = values(8)
+    record = traced(load("inductor"), lambda a, b: a.add_(1) * b, x[:4], x[offset : offset + 4])
+    assert record.verdict == "pass", record.message
+
+
 def test_pythons_own_type_error_is_no_refusal(monkeypatch):
     backend = load("onnxruntime")
     for slip in lambda pure: None + 1, lambda pure: None < 1, lambda pure: operator.setitem((), 0, 0):

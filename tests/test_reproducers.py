@@ -10,6 +10,7 @@ from support import Altered, python
 from lowering_tests import session, utils
 from lowering_tests.backends.base import dynamic_dims
 from lowering_tests.backends.interpreter import Interpreter
+from lowering_tests.emit.source import input_lines
 from lowering_tests.errors import CheckFailed
 
 # One bug of each vendor, and a case that shows it on any processor.
@@ -98,3 +99,13 @@ def test_a_vendors_reproducer_needs_no_lowering_tests(backend, tmp_path):
     (tmp_path / "repro.py").write_text(reproducer(backend, *VENDOR_BUGS[backend]))
     (tmp_path / "lowering_tests.py").write_text("raise ImportError('not here')")
     assert python("repro.py", cwd=tmp_path).stderr.count("\nAssertionError: ") == 1
+
+
+@pytest.mark.parametrize("parts", [np.s_[:4, :4], np.s_[:4, 1:5], np.s_[2:6, :], np.s_[:, ::2]], ids=str)
+def test_inputs_keep_the_memory_that_they_share(parts):
+    x = torch.arange(8.0)
+    names = {"torch": torch}
+    exec("\n".join(input_lines("ab", [x[part] for part in parts])), names)
+    x[parts[0]] += 10
+    names["a"] += 10
+    assert torch.equal(names["b"], x[parts[1]])

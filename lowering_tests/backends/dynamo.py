@@ -68,14 +68,15 @@ class _Variant:
         self.shape_env = ShapeEnv()
         mode = fake_tensor.FakeTensorMode(shape_env=self.shape_env, allow_non_fake_inputs=True)
         context = torch._guards.TracingContext(mode)
-        examples = [tensor.detach() for tensor in inputs]  # one tensor, given twice, is still two inputs
+        self.sharing = _sharing(inputs) if written_inputs(graph) else None
+        # One tensor, given twice, is still two inputs. Those that share memory must keep their common base.
+        examples = [x.view_as(x) if self.sharing and self.sharing[i] else x.detach() for i, x in enumerate(inputs)]
         with sizes_of_one_stay_dynamic(dynamic), torch._guards.tracing(context):
             fakes = [_fake(context, f"input_{i}", *pair) for i, pair in enumerate(zip(examples, dynamic, strict=True))]
             module = _with_fake_values(graph, fakes)
             self.run, self.placement = backend.call_compiler(module, examples)
             self.guards = any(dynamic) and self.shape_env.produce_guards_expression(fakes, ignore_static=False)
         self.strides = None if any(dynamic) else _layout(inputs)
-        self.sharing = _sharing(inputs) if written_inputs(graph) else None
 
     def serves(self, inputs: Sequence[torch.Tensor]) -> bool:
         if self.sharing not in (None, _sharing(inputs)):

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.fx import Node
 
-from lowering_tests.graph.tensors import storage_id, whole_storage
+from lowering_tests.graph.tensors import is_plain, storage_id, whole_storage
 
 # Larger tensors are written as compressed bytes, which nobody reads but which stay short.
 _LARGEST_LITERAL = 512
@@ -70,8 +70,7 @@ def tensor_text(tensor: torch.Tensor) -> str:
         order = sorted(range(tensor.dim()), key=lambda dim: -tensor.stride()[dim])
         if tensor.permute(order).is_contiguous() and not tensor.storage_offset():
             return f"{tensor_text(tensor.permute(order))}.permute({[order.index(dim) for dim in range(tensor.dim())]})"
-        geometry = f"{list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()}"
-        return f"{tensor_text(whole_storage(tensor))}.as_strided({geometry})"
+        return _view_text(tensor, tensor_text(whole_storage(tensor)))
     flat, shape = tensor.flatten(), list(tensor.shape)
     dtype = "" if tensor.dtype == torch.float32 else f", dtype={tensor.dtype}"
     if not flat.numel():
@@ -97,16 +96,21 @@ def tensor_text(tensor: torch.Tensor) -> str:
 
 def input_lines(names: Sequence[str], tensors: Sequence[torch.Tensor]) -> list[str]:
     """Assignments that give the tensors with their shared memory."""
+    memories = [(storage_id(each), each.dtype) if is_plain(each) and each.numel() else object() for each in tensors]
     lines = []
-    owners: dict[tuple[int, torch.dtype], int] = {}
-    for position, (name, tensor) in enumerate(zip(names, tensors, strict=True)):
-        owner = owners.setdefault((storage_id(tensor), tensor.dtype), position)
-        whole = (
-            owner != position and tensors[owner].numel() * tensor.element_size() >= tensor.untyped_storage().nbytes()
-        )
-        view = f"{names[owner]}.as_strided({list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()})"
-        lines.append(f"{name} = {view if whole else tensor_text(tensor)}")
+    for position, (name, tensor, memory) in enumerate(zip(names, tensors, memories, strict=True)):
+        if (owner := memories.index(memory)) != position:
+            text = _view_text(tensor, names[owner])
+        elif memories.count(memory) > 1 and tensor.nbytes < tensor.untyped_storage().nbytes():
+            text = _view_text(tensor, tensor_text(whole_storage(tensor)))
+        else:
+            text = tensor_text(tensor)
+        lines.append(f"{name} = {text}")
     return lines
+
+
+def _view_text(tensor: torch.Tensor, memory: str) -> str:
+    return f"{memory}.as_strided({list(tensor.shape)}, {list(tensor.stride())}, {tensor.storage_offset()})"
 
 
 def _quantized_text(tensor: torch.Tensor) -> str:

@@ -26,7 +26,9 @@ def whole_storage(tensor: Tensor) -> Tensor:
     return tensor.detach().as_strided((tensor.untyped_storage().nbytes() // tensor.element_size(),), (1,), 0)
 
 
-def copy_tensors(values: Iterable[Any], convert: Callable[[Tensor], Tensor] = Tensor.clone) -> list[Any]:
+def copy_tensors(
+    values: Iterable[Any], convert: Callable[[Tensor], Tensor] = Tensor.clone, as_views: bool = False
+) -> list[Any]:
     """Copies the tensors among `values`. `convert` makes the copy of each flat storage, and may change its type."""
     storages: dict[tuple[int, torch.dtype], Tensor] = {}
 
@@ -40,8 +42,9 @@ def copy_tensors(values: Iterable[Any], convert: Callable[[Tensor], Tensor] = Te
         key = storage_id(tensor), tensor.dtype
         if key not in storages:
             storages[key] = convert(whole_storage(tensor))
-        # Detached, because export takes twice as long over an input that remembers being a view.
-        return storages[key].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()).detach()
+        view = storages[key].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        # Export takes twice as long over an input that remembers being a view.
+        return view if as_views else view.detach()
 
     return [copy(value) if isinstance(value, Tensor) else value for value in values]
 
