@@ -16,7 +16,7 @@ from lowering_tests.engine.wording import example_text
 from lowering_tests.findings import findings_of
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.schema import is_getitem, op_name
-from lowering_tests.graph.tensors import is_scalar, scalar_dtype, storage_id, tensors_in
+from lowering_tests.graph.tensors import is_scalar, scalar_dtype, share_memory, tensors_in
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record
 from lowering_tests.verdicts import Verdict
@@ -78,7 +78,7 @@ class _Script:
     def _is_one_group(self) -> bool:
         outcome = self._result.outcome
         declined = any("supports()" in reason for reason in outcome.reasons.values()) if outcome else False
-        shared = len(set(map(storage_id, self._tensors))) < len(self._tensors) and self._program.mutates
+        shared = share_memory(self._tensors) and self._program.mutates
         return not (
             self._result.case.job.eager_nodes
             or declined

@@ -12,7 +12,7 @@ from lowering_tests.engine.case import Case
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.merge import side_by_side
 from lowering_tests.graph.schema import op_name, source_name
-from lowering_tests.graph.tensors import bytes_in, copy_tensors, is_plain, storage_id
+from lowering_tests.graph.tensors import bytes_in, copy_tensors, is_plain, share_memory
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.verdicts import Placement, Verdict
 
@@ -117,9 +117,8 @@ def _can_share(case: Case) -> bool:
     ):
         return False
     plain = all(map(is_plain, [*inputs, *program.constants.values()]))
-    separate = len(set(map(storage_id, inputs))) == len(inputs)
     only_aten = all(isinstance(node.target, torch._ops.OpOverload) for node in program.ops)
-    return plain and separate and only_aten and _is_repeatable(case)
+    return plain and not share_memory(inputs) and only_aten and _is_repeatable(case)
 
 
 def _is_repeatable(case: Case) -> bool:

@@ -16,7 +16,7 @@ from lowering_tests.engine.case import Case, Result
 from lowering_tests.engine.request import Request
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.schema import bind, bound_arguments
-from lowering_tests.graph.tensors import as_tensor, describe, identical, is_integer, is_plain, storage_id
+from lowering_tests.graph.tensors import as_tensor, describe, identical, is_integer, is_plain, share_memory
 
 #: Takes a tensor's node and its value.
 TensorChange = Callable[[Node, Tensor], Tensor]
@@ -85,7 +85,7 @@ def structure(case: Case, result: Result) -> Iterator[Case]:
 
 def _can_change_tensors(case: Case) -> bool:
     """Inputs that share memory would come apart."""
-    return len(set(map(storage_id, case.input_sets[0]))) == len(case.input_sets[0])
+    return not share_memory(case.input_sets[0])
 
 
 def arguments(case: Case, result: Result) -> Iterator[Case]:

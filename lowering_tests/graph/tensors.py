@@ -1,6 +1,6 @@
 """Copies and descriptions of tensors that keep their strides and their sharing of memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -20,6 +20,10 @@ def is_plain(value: Any) -> bool:
 
 def storage_id(tensor: Tensor) -> int:
     return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else id(tensor)
+
+
+def share_memory(tensors: Sequence[Tensor]) -> bool:
+    return len(set(map(storage_id, tensors))) < len(tensors)
 
 
 def whole_storage(tensor: Tensor) -> Tensor:

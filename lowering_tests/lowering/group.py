@@ -11,15 +11,7 @@ from lowering_tests.backends.base import Backend, Compiled, DynamicDim
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.decompose import decompose
 from lowering_tests.graph.program import Program
-from lowering_tests.graph.tensors import (
-    copy_tensors,
-    identical,
-    is_plain,
-    is_scalar,
-    scalar_dtype,
-    storage_id,
-    without_data,
-)
+from lowering_tests.graph.tensors import copy_tensors, identical, is_scalar, scalar_dtype, share_memory, without_data
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
 from lowering_tests.lowering.memory_watch import MemoryWatch
 from lowering_tests.lowering.partition import Segment
@@ -111,9 +103,8 @@ class Group:
     def _fresh(self, values: Sequence[Any]) -> list[torch.Tensor]:
         if self._backend.takes_overlapping_inputs:
             tensors = list(map(_as_tensor, values))
-            memories = [storage_id(each) for each in tensors if is_plain(each) and each.numel()]
             # PyTorch's compilers find the memory that inputs share through their common base.
-            overlap = len(set(memories)) < len(memories)
+            overlap = share_memory(tensors)
             return copy_tensors(tensors, lambda storage: storage.to(self._device, copy=True), as_views=overlap)
         return [self._to_device(copy_tensors([_as_tensor(value)])[0]) for value in values]
 
