@@ -363,3 +363,39 @@ def test_eagers_own_exception_comes_through():
 def test_a_backend_must_define_compile():
     with pytest.raises(Exception, match="does not define compile"):
         traced(Backend(), Sin(), torch.randn(3))
+
+
+@pytest.mark.parametrize("fp16", [True, False])
+def test_a_reference_counts_in_float16(fp16):
+    x, settings = torch.randn(50), {} if fp16 else {"dtypes": ("float16",)}
+    for reference, verdict in (x.exp(), "pass"), (x.half().exp(), "pass"), (x.exp() * 1.05, "mismatch"):
+        records = records_of(Interpreter, torch.exp, x, reference=reference, fp16=fp16, settings=settings)
+        assert (records[0].dtype, records[0].verdict) == ("float16", verdict)
+
+
+def test_a_bug_of_ours_in_a_capture_is_no_skip(monkeypatch):
+    monkeypatch.setattr("lowering_tests.capture.export.from_exported", lambda exported: {}["slip"])
+    record = records_of(Interpreter, torch.nn.Tanh(), torch.randn(3))[-1]
+    assert (record.capture, record.verdict) == ("export", "error") and "bug of its own" in record.message
+
+
+def test_the_call_names_its_overload():
+    record = traced(Altered(np.negative), lambda x: x.div(2, rounding_mode="floor").var(0), torch.randn(9) * 9)
+    assert "call: var.correction(" in record.message or "call: var.dim(" in record.message
+    assert "_mode(float32[9]" in record.message
+
+
+@pytest.mark.parametrize(
+    ("function", "inputs", "former"),
+    [
+        (torch.add, [torch.randn(3).half(), torch.randn(3).double()], "float16"),
+        (torch.add, [torch.randn(3), torch.randn(3).double()], "float32"),
+        (torch.eq, [torch.randn(3).half(), torch.randn(3).double()], "float16"),
+        (lambda x: x.mean(dtype=torch.float64), [torch.arange(3)], "int64"),
+        (lambda: torch.arange(3, dtype=torch.float64), [], "float32"),
+        (torch.sin, [torch.randn(3).double()], None),
+    ],
+)
+def test_a_float64_check_is_called_that(function, inputs, former):
+    record = traced(Interpreter, function, *inputs)
+    assert (record.dtype, record.former_dtype) == ("float64", former)
