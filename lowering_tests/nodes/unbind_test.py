@@ -32,7 +32,8 @@ class TestUnbind(utils.LoweringTestCase):
         utils.compare_tracing_methods(SimpleUnbindModule(1), x, fusible_ops=OPS)
 
     @utils.each(
-        negative_dim=((3, 3, 3), -1),
+        negative_dim=((2, 4, 3), -1),
+        last_of_a_cube=((3, 3, 3), -1),
         second_to_last=((3, 3, 3), -2),
         one_slice=((3, 1, 2), 1),
         other_ones_stay=((1, 3, 1), 1),
