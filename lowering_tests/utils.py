@@ -70,6 +70,7 @@ def run_comparison_tests(
     eager_ops: Ops = None,
     dynamic_shapes: DynamicShapes = None,
     extra_inputs: Iterable[Any] = (),
+    gradients: bool = False,
 ) -> None:
     """Traces (or scripts) the module, proves `fusible_ops` lowered, and compares with eager, also in float16.
 
@@ -79,6 +80,7 @@ def run_comparison_tests(
         raise unittest.SkipTest(f"the test is skipped for backend {_backend_name()}")
     subject = Subject.of(module, inputs if isinstance(inputs, tuple | list) else (inputs,))
     request = _request(fusible_ops, fusion_blocklist, scripted, check_trace, expected_groups, eager_ops)
+    request.gradients, request.marked_inputs = gradients, _marked(subject)
     against_interpreter = Tolerance(fp16vfp16_atol, fp16vfp16_rtol)
     tolerances = {
         "float32": Tolerance(fp32vfp32_atol, fp32vfp32_rtol),
@@ -112,6 +114,7 @@ def compare_tracing_methods(
     eager_ops: Ops = None,
     dynamic_shapes: DynamicShapes = None,
     extra_inputs: Iterable[Any] = (),
+    gradients: bool = False,
 ) -> None:
     """Traces, scripts and exports the module, proves `fusible_ops` lowered in each, and compares each with eager.
 
@@ -119,9 +122,10 @@ def compare_tracing_methods(
     `accept_all_layouts` and `skip_to_glow` are accepted for Glow's sake and change nothing.
     """
     request = _request(fusible_ops, fusion_blocklist, scripted, check_trace, expected_groups, eager_ops)
-    request.reference = reference
+    subject = Subject.of(module, inputs)
+    request.reference, request.gradients, request.marked_inputs = reference, gradients, _marked(subject)
     plan = Plan(
-        with_further_inputs(Subject.of(module, inputs), extra_inputs, dynamic_shapes),
+        with_further_inputs(subject, extra_inputs, dynamic_shapes),
         request,
         captures=CAPTURES,
         dtypes=("float16" if fp16 else "float32",),
@@ -221,6 +225,10 @@ def _request(
         check_trace=check_trace,
         required_capture="script" if scripted else "trace",
     )
+
+
+def _marked(subject: Subject) -> list[int]:
+    return [position for position, tensor in enumerate(subject.tensors) if tensor.requires_grad]
 
 
 def _comes_from_an_op(subject: Subject) -> bool:

@@ -22,6 +22,11 @@ class Verdict(StrEnum):
         return self not in (Verdict.PASS, Verdict.SKIPPED)
 
 
+class Mode(StrEnum):
+    FORWARD = "forward"
+    BACKWARD = "backward"
+
+
 class Placement(StrEnum):
     LOWERED = "lowered"
     PARTIAL = "partial"

@@ -48,6 +48,9 @@ class Backend:
     #: Whether inputs that overlap in memory may be handed to it as they are. If not, each is a copy, and a graph that
     #: writes to one of them is split there.
     takes_overlapping_inputs: bool = False
+    #: Whether the callable takes part in autograd by the vendor's own route. If not, a backward pass arrives as one
+    #: more graph, from the inputs and the output gradients to the input gradients.
+    differentiates: bool = False
     #: How many independent cases may share one compile. 1 turns batching off.
     batch_size: int = 1
     #: Traits of the cases that it does not promise to get right, as `--waive` takes them.

@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 import torch._dynamo
+import torch._functorch.config
 from torch._subclasses import fake_tensor
 from torch.fx.experimental.symbolic_shapes import (
     DimDynamic,
@@ -70,8 +71,13 @@ class _Variant:
         context = torch._guards.TracingContext(mode)
         self.sharing = _sharing(inputs) if written_inputs(graph) else None
         # One tensor, given twice, is still two inputs. Those that share memory must keep their common base.
-        examples = [x.view_as(x) if self.sharing and self.sharing[i] else x.detach() for i, x in enumerate(inputs)]
-        with sizes_of_one_stay_dynamic(dynamic), torch._guards.tracing(context):
+        examples = [
+            x if x.requires_grad else x.view_as(x) if self.sharing and self.sharing[i] else x.detach()
+            for i, x in enumerate(inputs)
+        ]
+        # Left to its first call, the backward graph would be compiled under the profiler.
+        both_graphs = torch._functorch.config.patch(force_non_lazy_backward_lowering=True)
+        with sizes_of_one_stay_dynamic(dynamic), torch._guards.tracing(context), both_graphs:
             fakes = [_fake(context, f"input_{i}", *pair) for i, pair in enumerate(zip(examples, dynamic, strict=True))]
             module = _with_fake_values(graph, fakes)
             self.run, self.placement = backend.call_compiler(module, examples)
@@ -122,6 +128,8 @@ class RegisteredBackend(Backend):
 
     `options` is a JSON object, and `options.KEY=VALUE` sets one of its entries.
     """
+
+    differentiates = True
 
     def __init__(self, name: str) -> None:
         self.name = f"compile:{name}"

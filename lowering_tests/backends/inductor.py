@@ -38,7 +38,9 @@ class Inductor(RegisteredBackend):
         sources = start_history(graph.graph)
 
         def take_account(schedule: list[Any]) -> list[Any]:
-            placement.update(_placement(sources, schedule))
+            # In training, an op's forward and backward kernels may differ, and the profiler tells them apart.
+            if not any(each.requires_grad for each in examples):
+                placement.update(_placement(sources, schedule))
             return schedule
 
         options = {

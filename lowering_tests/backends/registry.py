@@ -70,6 +70,7 @@ class BackendInfo:
     reproducer: str | None
     #: A shorter way to the vendor, for graphs of the usual types.
     route: Route | None
+    differentiates: bool = False
 
 
 def missing(name: str) -> str | None:
@@ -239,4 +240,5 @@ def describe(backend: "Backend", spec: Any) -> BackendInfo:
         waives=trait_names(backend.waives),
         reproducer=backend.reproducer(),
         route=getattr(backend, "route", lambda: None)(),
+        differentiates=backend.differentiates,
     )

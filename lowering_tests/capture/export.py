@@ -57,7 +57,9 @@ def from_exported(exported: torch.export.ExportedProgram) -> Program:
     arguments: dict[str, Any] = dict(zip(tensor_inputs, builder.inputs, strict=True))
     for spec in signature.input_specs:
         if spec.kind != InputKind.USER_INPUT:
-            arguments[spec.arg.name] = builder.constant(weights[str(spec.target)])
+            weight = weights[str(spec.target)]
+            is_trained = spec.kind == InputKind.PARAMETER and weight.requires_grad
+            arguments[spec.arg.name] = builder.constant(weight, spec.target if is_trained else None)
     inputs = [arguments.get(node.name, node.meta.get("val")) for node in exported.graph.find_nodes(op="placeholder")]
 
     outputs = []

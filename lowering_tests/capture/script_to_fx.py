@@ -82,7 +82,7 @@ class _Recorder(Walker):
             return type(value)(map(self._constant, value))
         if not isinstance(value, torch.Tensor | torch.ScriptObject) or isinstance(value, torch._C.ScriptModule):
             return value
-        node = self.builder.constant(value)
+        node = self.builder.constant(value, getattr(value, "parameter_name", None))
         if node not in self._values:
             self._values[node] = copy_tensors([value])[0]
         return node

@@ -53,6 +53,11 @@ class Batcher:
         yield from self._in_batches([case for case in pending if case not in scouts and self._takes.get(_kind(case))])
 
     def _in_batches(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
+        # One compile is either for training or not.
+        for trained in (False, True):
+            yield from self._in_even_batches([case for case in cases if case.program.is_trained == trained])
+
+    def _in_even_batches(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
         size = sum(bytes_in([*case.input_sets[0], *case.program.constants.values()]) for case in cases)
         count = min(len(cases), max(-(-len(cases) // self._size), -(-size // _BATCH_BYTES)))
         for start in range(count):
@@ -116,6 +121,7 @@ def _can_share(case: Case) -> bool:
         or len(case.input_sets) > 1
     ):
         return False
+    program = program.derivation.forward if program.derivation and program.is_trained else program
     plain = all(map(is_plain, [*inputs, *program.constants.values()]))
     only_aten = all(isinstance(node.target, torch._ops.OpOverload) for node in program.ops)
     return plain and not share_memory(inputs) and only_aten and _is_repeatable(case)
@@ -130,7 +136,7 @@ def _is_repeatable(case: Case) -> bool:
 
 def _kind(case: Case) -> Hashable:
     ops = frozenset(str(node.target) for node in case.program.ops)
-    return ops, frozenset(tensor.dtype for tensor in case.input_sets[0])
+    return ops, case.program.is_trained, frozenset(tensor.dtype for tensor in case.input_sets[0])
 
 
 def _has_unclaimed_fallback(outcome: Outcome) -> bool:

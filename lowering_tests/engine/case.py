@@ -20,10 +20,11 @@ from lowering_tests.graph.program import Program
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.oracle.compare import Tolerance
 from lowering_tests.oracle.expectation import Expectation
+from lowering_tests.oracle.gradients import expectation_of
 from lowering_tests.oracle.symptom import Symptom
 from lowering_tests.oracle.traits import traits_of
 from lowering_tests.records.wording import complaint
-from lowering_tests.verdicts import Verdict
+from lowering_tests.verdicts import Mode, Verdict
 
 
 class Obstacle(NamedTuple):
@@ -75,6 +76,11 @@ class Case:
     is_experiment: bool = False
     #: The shrinker has found that it needs each of its ops to fail.
     is_isolated: bool = False
+    mode: Mode = Mode.FORWARD
+    #: A backward pass holds on the inputs that it was recorded with. So it has a program for each input set, and
+    #: brings the harness's own call along.
+    programs: Sequence[Program] = ()
+    second_call: tuple[Program, list[torch.Tensor]] | None = None
     seconds: Counter[str] = field(default_factory=Counter)
 
     @cached_property
@@ -95,11 +101,15 @@ class Case:
             return self.twin.expectations
         with self.timed("judge"), torch.random.fork_rng(devices=[]):
             eager: Sequence[Any] = list(self.eager) or [None for _ in self.input_sets]
-            given = [Expectation(self.program, *pair) for pair in zip(self.input_sets, eager, strict=True)]
+            programs = self.programs or [self.program] * len(self.input_sets)
+            given = [expectation_of(*each) for each in zip(programs, self.input_sets, eager, strict=True)]
             if not self.adds_calls or any(each.capture_problem for each in given):
                 return given
-            others = second_inputs(self.program, self.input_sets[0])
-            ours = [Expectation(self.program, others)] if others else []
+            if self.program.derivation:
+                ours = [expectation_of(*self.second_call)] if self.second_call else []
+            else:
+                others = second_inputs(self.program, self.input_sets[0])
+                ours = [Expectation(self.program, others)] if others else []
             # There is always a second call, and random numbers have to change when the inputs do not.
             return [*given, *ours, *given[:1] * (2 if given[0].draws_random_numbers else not ours)]
 
@@ -119,8 +129,13 @@ class Case:
 
     @property
     def job(self) -> Job:
-        blocked = [node.name for node in self.program.ops if placement.matches(node, self.request.blocklist)]
+        derivation = self.program.derivation
+        ops = (derivation.forward if derivation else self.program).ops
+        blocked = [node.name for node in ops if placement.matches(node, self.request.blocklist)]
         in_eager = dict.fromkeys(blocked, "it is in fusion_blocklist") | dict(self.in_eager)
+        if derivation and not derivation.by_backend:
+            origins = derivation.recomputed | derivation.backward
+            in_eager = {name: in_eager[origin] for name, origin in origins.items() if origin in in_eager}
         return Job(self.program, self.calls, in_eager, bool(self.rejection), self.sources)
 
     @cached_property
@@ -144,8 +159,12 @@ class Case:
             "twin": None,
             "kin": None,
             "is_isolated": False,
+            "programs": (),
         }
         plain |= {"request": replace(self.request, reference=None), "seconds": Counter(), "is_experiment": True}
+        if self.program.derivation and program and not program.derivation:
+            # A changed backward pass is an ordinary program, whose ops have their own names.
+            plain |= {"request": Request(proves_placement=self.request.proves_placement), "in_eager": {}}
         return replace(self, program=program or self.program, input_sets=input_sets, **plain | changes)
 
     def forget(self) -> None:

@@ -14,6 +14,7 @@ from lowering_tests.verdicts import Verdict
 if TYPE_CHECKING:
     from lowering_tests.engine.batch import Batcher, Outcomes
     from lowering_tests.engine.case import Case, Result
+    from lowering_tests.engine.plan import Plan
     from lowering_tests.lowering.job import Job, Outcome
 
 
@@ -37,6 +38,22 @@ class Engine:
         if self._executor:
             self._executor.close()
             self._executor = None
+
+    def cases(self, plan: "Plan", settings: Settings | None = None) -> list["Case"]:
+        """Those of one helper call, with any backward ones last."""
+        from lowering_tests.engine.backward import with_backward_cases
+
+        settings = settings or self._settings
+        cases = plan.cases(settings)
+        if not (settings.grad or plan.request.asks_for_gradients):
+            return cases
+        return with_backward_cases(cases, settings.grad, self.start().info.differentiates, settings.seed)
+
+    def backward(self, case: "Case") -> "Case | None":
+        """The check of its backward pass. None if it has nothing to differentiate; raises `NoGradient` if eager fails."""
+        from lowering_tests.engine.backward import backward_case
+
+        return backward_case(case, self.start().info.differentiates, self._settings.seed)
 
     def check(self, case: "Case") -> "Result":
         """With a compile of its own."""

@@ -1,5 +1,6 @@
 """Holds where each op ran against what the test asked for."""
 
+import contextlib
 from collections.abc import Sequence
 
 from torch.fx import Node
@@ -8,7 +9,7 @@ from lowering_tests import opnames
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import did_you_mean
 from lowering_tests.graph.aliasing import depends_on_inputs
-from lowering_tests.graph.program import Program
+from lowering_tests.graph.program import Derivation, Program
 from lowering_tests.graph.schema import op_name, source_name
 from lowering_tests.lowering.job import Outcome
 from lowering_tests.verdicts import Placement, combine_placements
@@ -37,6 +38,8 @@ def captured_ops(program: Program) -> list[str]:
 
 def ops_under_test(program: Program, request: Request) -> dict[str, list[Node]]:
     """Each op that must be lowered, with its nodes. One that the capture resolved from shapes has none."""
+    if program.derivation:
+        return _backward_ops(program, program.derivation, request)
     if not request.fusible_ops:
         return _compute_ops(program, request)
     found: dict[str, list[Node]] = {}
@@ -54,6 +57,25 @@ def ops_under_test(program: Program, request: Request) -> dict[str, list[Node]]:
         found[opnames.canonical(spelling)] = nodes
     if not program.ops:
         raise MissingOp("the captured graph has no op to lower")
+    return found
+
+
+def _backward_ops(program: Program, derivation: Derivation, request: Request) -> dict[str, list[Node]]:
+    """Each forward op that has a gradient, with the nodes that compute it."""
+    varying = depends_on_inputs(program.graph)
+    computing = [node for node in program.ops if node.name in derivation.backward and node in varying]
+    blocked = {node.name for node in derivation.forward.ops if matches(node, request.blocklist)}
+    computing = [node for node in computing if derivation.backward[node.name] not in blocked]
+    found: dict[str, list[Node]] = {}
+    # If the ops that the test names have no gradient, the check is about the others.
+    for asked in (request, Request(blocklist=request.blocklist)):
+        with contextlib.suppress(MissingOp):
+            for op, nodes in ops_under_test(derivation.forward, asked).items():
+                if names := derivation.differentiated.intersection(node.name for node in nodes):
+                    # The gradient of a sum is handed on with no op of its own.
+                    found[op] = [node for node in computing if derivation.backward[node.name] in names] or computing
+        if found:
+            break
     return found
 
 
@@ -80,7 +102,8 @@ def _combined(nodes: Sequence[Node], outcome: Outcome) -> Placement:
 def placement_by_op(program: Program, under_test: dict[str, list[Node]], outcome: Outcome) -> dict[str, Placement]:
     nodes: dict[str, list[Node]] = {opnames.canonical(name): [] for name in program.folded}
     for node in program.ops:
-        for name in _names(node):
+        # What a backend repeats of the forward pass, and where, is for the forward check to say.
+        for name in () if program.derivation and node.name in program.derivation.recomputed else _names(node):
             nodes.setdefault(name, []).append(node)
     return {name: _combined(instances, outcome) for name, instances in sorted((nodes | under_test).items())}
 
@@ -100,15 +123,22 @@ def placement_by_overload(under_test: dict[str, list[Node]], outcome: Outcome) -
     return places
 
 
+def _is_lowered(name: str, node: Node, outcome: Outcome) -> bool:
+    place = outcome.placement[node.name]
+    is_foldable = opnames.is_foldable(op_name(node) if "backward" in node.meta else name)
+    return place == Placement.LOWERED or (place == Placement.FOLDED and is_foldable)
+
+
 def problems(program: Program, under_test: dict[str, list[Node]], request: Request, outcome: Outcome) -> list[str]:
     if not outcome.placement or not request.proves_placement:
         return []
     found = []
     for name, nodes in under_test.items():
-        accepted = (Placement.LOWERED, Placement.FOLDED) if opnames.is_foldable(name) else (Placement.LOWERED,)
-        left = [node for node in nodes if outcome.placement[node.name] not in accepted]
+        left = [node for node in nodes if not _is_lowered(name, node, outcome)]
         if left:
             which = f"{len(left)} of {len(nodes)} instances of {name}" if len(left) < len(nodes) else name
+            if program.derivation:
+                which = f"{', '.join(sorted(set(map(op_name, left))))}, in the gradient of {name},"
             reasons = "; ".join(sorted({outcome.reasons[node.name] for node in left}))
             found.append(f"{which} was not lowered ({_combined(left, outcome)}): {reasons}")
     if request.expected_groups not in (None, outcome.groups):

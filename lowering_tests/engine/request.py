@@ -35,6 +35,13 @@ class Request:
     required_capture: str | None = "trace"
     #: False for a piece of a model, where only the whole model shows which ops are lowered.
     proves_placement: bool = True
+    #: Whether to check the gradients of all float inputs. Otherwise those of `marked_inputs` are, by position.
+    gradients: bool = False
+    marked_inputs: Sequence[int] = ()
+
+    @property
+    def asks_for_gradients(self) -> bool:
+        return self.gradients or bool(self.marked_inputs)
 
 
 def op_list(ops: Iterable[object] | object | None, must_exist: bool = False) -> list[str]:

@@ -31,3 +31,5 @@ class Settings:
     echo: bool = True
     shortcuts: bool = True
     isolation: bool = True
+    #: Whether every case also has its backward pass checked.
+    grad: bool = False

@@ -33,6 +33,7 @@ def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) 
         tolerance="explicit" if case.tolerance.given else "derived",
         seconds=round(case.seconds.total(), 4),
         call=call,
+        mode=case.mode,
         kind="rejects" if case.rejection else "values",
         overloads=placement.placement_by_overload(case.under_test, ran) if ran else {},
         captured_ops=placement.captured_ops(case.program),

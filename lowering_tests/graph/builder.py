@@ -27,10 +27,12 @@ class ProgramBuilder:
         self.inputs.append(self._graph.placeholder(f"x{len(self.inputs)}"))
         return self.inputs[-1]
 
-    def constant(self, value: Any) -> Node:
+    def constant(self, value: Any, parameter: str | None = None) -> Node:
+        """`parameter` is its name in the module, if training changes it."""
         if id(value) not in self._constant_nodes:
             node = self._constant_nodes[id(value)] = self._graph.get_attr(f"weight{len(self._constants)}")
             self._constants[node] = value
+            node.meta.update({"parameter": parameter} if parameter else {})
         return self._constant_nodes[id(value)]
 
     def call(self, target: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any] | None = None) -> Node:
@@ -61,6 +63,7 @@ class ProgramBuilder:
                 name, value = f"weight{len(constants)}", self._constants[node]
                 constants[name] = value.detach() if isinstance(value, torch.Tensor) else value
                 copies[node] = graph.get_attr(name)
+                copies[node].meta = node.meta
             return copies[node]
 
         def add(node: Node) -> None:

@@ -57,7 +57,8 @@ class Activations:
         builder = ProgramBuilder(len(inputs))
         # A number from outside, such as a size, becomes a literal.
         copies: dict[Node, Any] = taken | dict(zip(inputs, builder.inputs, strict=True))
-        copies |= {source: builder.constant(value) for source, value in taken.items() if source.op == "get_attr"}
+        for source in (source for source in taken if source.op == "get_attr"):
+            copies[source] = builder.constant(taken[source], source.meta.get("parameter"))
         inside = _with_items(nodes)
         for node in inside:
             copies[node] = builder.call(node.target, *map_arg((node.args, node.kwargs), copies.__getitem__))  # type: ignore[arg-type]

@@ -42,6 +42,8 @@ class Facts:
     addends: tuple[str, ...] = ("bias", "running_mean")
     #: It may give tied elements in any order.
     orders: bool = False
+    #: It gives elements with their indices, and the docs do not say which of several equal ones gets the gradient.
+    picks: bool = False
     #: Its result shows whatever the memory held.
     uninitialised: bool = False
     #: What a call must satisfy to mean the same everywhere, though eager does not check it.
@@ -104,6 +106,14 @@ _row("div sqrt reciprocal sin cos tan", rounds_once=True)
 _row("gelu silu mish glu", gated=True)
 _row("nextafter nan_to_num frexp", width_dependent=True)
 _row("topk sort argsort median nanmedian kthvalue mode", orders=True)
+_row("topk sort median nanmedian kthvalue mode cummax cummin max_pool#d_with_indices adaptive_max_pool#d", picks=True)
+_row("threshold_backward hardtanh_backward hardshrink_backward softshrink_backward", exact=True, jumps=True)
+_row(
+    "leaky_relu_backward elu_backward hardsigmoid_backward hardswish_backward _prelu_kernel_backward logit_backward "
+    "rrelu_with_noise_backward grid_sampler_#d_backward smooth_l1_loss_backward",
+    jumps=True,
+)
+_row("select_backward slice_backward diagonal_backward", exact=True)
 _row("empty empty_like empty_strided empty_permuted new_empty new_empty_strided", uninitialised=True)
 
 _row("conv#d conv_transpose#d convolution _convolution _convolution_mode", terms=_filter_size)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
-from lowering_tests.graph.program import Program
+from lowering_tests.graph.program import Derivation, Program
 
 
 def side_by_side(programs: Sequence[Program]) -> tuple[Program, list[dict[str, str]]]:
@@ -26,4 +26,18 @@ def side_by_side(programs: Sequence[Program]) -> tuple[Program, list[dict[str, s
                 copies[node].meta = dict(node.meta)
         outputs += [copies[node] for node in program.outputs]
     graph.output(tuple(outputs))
-    return Program(graph, constants), [{old.name: new.name for old, new in each.items()} for each in all_copies]
+    names = [{old.name: new.name for old, new in each.items()} for each in all_copies]
+    trained = [program.derivation for program in programs if program.derivation and program.is_trained]
+    return Program(graph, constants, derivation=_joined(trained, names) if trained else None), names
+
+
+def _joined(parts: Sequence[Derivation], names: Sequence[dict[str, str]]) -> Derivation:
+    forward, forward_names = side_by_side([part.forward for part in parts])
+    rows = list(zip(parts, names, forward_names, strict=True))
+    mappings = {
+        key: {ours[name]: theirs[other] for part, ours, theirs in rows for name, other in getattr(part, key).items()}
+        for key, value in vars(parts[0]).items()
+        if isinstance(value, dict)
+    }
+    differentiated = {theirs[name] for part, _, theirs in rows for name in part.differentiated}
+    return Derivation(forward, True, differentiated=differentiated, **mappings)

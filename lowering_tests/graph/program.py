@@ -38,6 +38,29 @@ def run_nodes(nodes: Sequence[Node], values: Values, step: Step = call_target) -
 
 
 @dataclass(eq=False)
+class Derivation:
+    """How a backward pass belongs to its forward one. Each mapping goes from its nodes' names to the forward nodes'."""
+
+    #: With its state and parameters as inputs.
+    forward: "Program"
+    #: The backend gets `forward` and differentiates it. The backward program is then only the reference.
+    by_backend: bool
+    #: The inputs that the forward pass has too, and those of them that it is differentiated by.
+    inputs: dict[str, str]
+    leaves: dict[str, str]
+    #: The other inputs, each of which is the gradient of a forward result.
+    seeds: dict[str, str]
+    #: The outputs: first the gradients of the leaves that have one, then any values of the forward pass.
+    gradients: dict[str, str]
+    shown: dict[str, str]
+    #: The ops that repeat a forward op, and those that compute its gradient.
+    recomputed: dict[str, str]
+    backward: dict[str, str]
+    #: The forward nodes whose values have a gradient.
+    differentiated: set[str]
+
+
+@dataclass(eq=False)
 class Program:
     #: Takes the module's tensor inputs and then `state`; returns a flat tuple.
     graph: Graph
@@ -47,6 +70,13 @@ class Program:
     state: list[torch.Tensor] = field(default_factory=list)
     #: Source ops that the capture resolved from shapes, and that have no node.
     folded: list[str] = field(default_factory=list)
+    #: Set if it is a backward pass.
+    derivation: Derivation | None = None
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether it is a backward pass that the backend derives for itself."""
+        return bool(self.derivation and self.derivation.by_backend)
 
     @cached_property
     def placeholders(self) -> list[Node]:

@@ -40,20 +40,23 @@ def _load_tensor(storage: torch.UntypedStorage, dtype: torch.dtype, *geometry: A
 def _load_program(rows: list[tuple[Any, ...]], *fields: Any) -> Program:
     graph = Graph()
     nodes: list[Node] = []
-    for op, target, name, arguments, source in rows:
+    for op, target, name, arguments, meta in rows:
         args, kwargs = map_aggregate(arguments, lambda item: nodes[item] if isinstance(item, _Reference) else item)
         nodes.append(graph.create_node(op, target, args, kwargs, name))
-        if source:
-            nodes[-1].meta["source"] = source
+        nodes[-1].meta.update(meta)
     return Program(graph, *fields)
 
 
 def _rows(graph: Graph) -> list[tuple[Any, ...]]:
     references = {node: _Reference(position) for position, node in enumerate(graph.nodes)}
     return [
-        (node.op, node.target, node.name, map_arg((node.args, node.kwargs), references.get), node.meta.get("source"))
+        (node.op, node.target, node.name, map_arg((node.args, node.kwargs), references.get), _kept_meta(node))
         for node in graph.nodes
     ]
+
+
+def _kept_meta(node: Node) -> dict[str, str]:
+    return {key: node.meta[key] for key in ("source", "label") if key in node.meta}
 
 
 class _Pickler(pickle.Pickler):
@@ -70,7 +73,8 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, OpOverload):
             return find_overload, (value._schema.name, value._schema.overload_name)
         if isinstance(value, Program):
-            return _load_program, (_rows(value.graph), value.constants, value.state, value.folded)
+            derivation = value.derivation if value.is_trained else None
+            return _load_program, (_rows(value.graph), value.constants, value.state, value.folded, derivation)
         if isinstance(value, torch.memory_format | torch.layout):
             return _torch_constant, (str(value).removeprefix("torch."),)
         return NotImplemented

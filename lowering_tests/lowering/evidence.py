@@ -54,6 +54,14 @@ class KernelCall:
 _MAY_COMPUTE = ("aten::dropout", "aten::feature_dropout")
 
 
+_UNWATCHED_SCOPE = "lowering_tests::unwatched"
+
+
+def unwatched() -> contextlib.AbstractContextManager[Any]:
+    """For the forward pass of a backward check, whose kernels say nothing about the backward ops."""
+    return _profiler._RecordFunctionFast(_UNWATCHED_SCOPE)
+
+
 @contextlib.contextmanager
 def watch_kernels(nodes: Iterable[Node] = ()) -> Iterator[list[KernelCall]]:
     """Yields a list that is filled when the block ends: each thread's calls of PyTorch's ops and those of `nodes`."""
@@ -96,7 +104,7 @@ def _outermost(events: Sequence[Any], graph_ops: Collection[str], marshalled: bo
                 # The usual spelling is `.detach().numpy()`.
                 if calls and calls[-1].name == "aten::detach":
                     calls.pop()
-        else:
+        elif event.name != _UNWATCHED_SCOPE:
             calls += _outermost(event.children, graph_ops, marshalled or event.name == MARSHALLING_SCOPE)
     return [call for call in calls if call.computes] if marshalled else calls
 

@@ -17,7 +17,8 @@ from lowering_tests.graph.tensors import copy_tensors, identical, storage_id, wi
 from lowering_tests.lowering import evidence
 from lowering_tests.lowering.group import Group, WrongStructure
 from lowering_tests.lowering.job import DECLINED, Job, Outcome
-from lowering_tests.lowering.partition import Segment, partition
+from lowering_tests.lowering.partition import Segment, WholeProgram, partition
+from lowering_tests.lowering.training import Training
 from lowering_tests.verdicts import Placement, Verdict
 
 
@@ -27,7 +28,7 @@ def execute(job: Job, backend: Backend) -> Outcome:
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            lowering = _Lowering(job, backend, outcome)
+            lowering = (_Trained if job.program.is_trained else _Lowering)(job, backend, outcome)
             outcome.started = True
             for inputs in job.input_sets:
                 outcome.results.append(lowering.run(inputs))
@@ -52,14 +53,15 @@ def execute(job: Job, backend: Backend) -> Outcome:
 
 class _Lowering:
     def __init__(self, job: Job, backend: Backend, outcome: Outcome) -> None:
-        self._job, self._backend, self._outcome = job, backend, outcome
-        program = self._program = job.program
+        self._job, self._backend, self._outcome, self._program = job, backend, outcome, job.program
         #: For each input set, which memory each node has in eager.
         self._storages: list[dict[Node, int]] = []
-        shapes = [self._shapes(inputs) for inputs in job.input_sets]
-        for node, value in shapes[0].items():
-            node.meta["val"] = value
+        self._runs = 0
+        self._split()
 
+    def _split(self) -> None:
+        job, backend, program = self._job, self._backend, self._program
+        shapes = self._all_shapes(job.input_sets)
         eager = dict(job.eager_nodes)
         for node in program.ops:
             if not isinstance(node.target, torch._ops.OpOverload):
@@ -75,8 +77,13 @@ class _Lowering:
         self.groups = {each: Group(each, program, backend, shapes) for each in self._segments if each.lowered}
         # With one group and no shared inputs, nothing afterwards depends on which tensors share memory.
         self._alone = len(self._segments) == 1 and not (program.mutates and shared_inputs)
-        self._runs = 0
-        outcome.groups = len(self.groups)
+        self._outcome.groups = len(self.groups)
+
+    def _all_shapes(self, input_sets: Sequence[Sequence[torch.Tensor]]) -> list[Values]:
+        shapes = [self._shapes(inputs) for inputs in input_sets]
+        for node, value in shapes[0].items():
+            node.meta["val"] = value
+        return shapes
 
     def _shapes(self, inputs: Sequence[torch.Tensor]) -> Values:
         values = self._program.initial_values(inputs)
@@ -159,6 +166,31 @@ class _Lowering:
 
         self._program.evaluate(self._job.input_sets[0], watch)
         return watched
+
+
+class _Trained(_Lowering):
+    """A backward pass that the backend derives from the forward graph. `Job.eager_nodes` names nodes of that one."""
+
+    def _split(self) -> None:
+        job, program, derivation = self._job, self._program, self._program.derivation
+        assert derivation is not None
+        taken = [position for position, node in enumerate(program.placeholders) if node.name in derivation.inputs]
+        input_sets = [[inputs[position] for position in taken] for inputs in job.input_sets]
+        forward = _Lowering(Job(derivation.forward, input_sets, job.eager_nodes), self._backend, self._outcome)
+        self._eager = {name: forward._eager[of] for name, of in derivation.backward.items() if of in forward._eager}
+        self._backend = Training(self._backend, derivation, forward._segments, forward.groups)
+        # The joint graph holds for the first inputs alone.
+        shapes = self._all_shapes(job.input_sets[:1]) * len(job.input_sets)
+        # A gradient may well be handed on as it came.
+        storages = {node: each for node, each in self._storages[0].items() if node.name not in derivation.seeds}
+        self._storages = [storages] * len(job.input_sets)
+        self._segments, self._alone = [WholeProgram(program)], True
+        self.groups = {each: Group(each, program, self._backend, shapes) for each in self._segments}
+
+    def _watched_in_eager(self) -> dict[Node, list[evidence.KernelCall]]:
+        assert self._program.derivation is not None
+        backward = self._program.derivation.backward
+        return {node: calls for node, calls in super()._watched_in_eager().items() if node.name in backward}
 
 
 def _adopt(segment: Segment, produced: Values, values: Values) -> None:

@@ -9,6 +9,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from lowering_tests.backends.base import Backend, Compiled, DynamicDim
 from lowering_tests.graph.aliasing import written_inputs
+from lowering_tests.graph.autograd import tracked
 from lowering_tests.graph.decompose import decompose
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.tensors import copy_tensors, identical, is_scalar, scalar_dtype, share_memory, without_data
@@ -108,24 +109,43 @@ class Group:
             return copy_tensors(tensors, lambda storage: storage.to(self._device, copy=True), as_views=overlap)
         return [self._to_device(copy_tensors([_as_tensor(value)])[0]) for value in values]
 
-    def _compile(self, values: Sequence[Any]) -> Compiled:
+    def _compile(self, values: Sequence[Any], in_training: bool = False) -> Compiled:
         started = time.perf_counter()
         if self._backend.decompositions:
             self._graph = decompose(self._graph, self._fresh(values), self._backend.decompositions.get)
+        examples = self._fresh(values)
+        for position, value in enumerate(values if in_training else ()):
+            if getattr(value, "requires_grad", False):
+                examples[position] = tracked(examples[position], position in self.written)[1]
         try:
-            compiled = self._backend.compile(self._graph, self._fresh(values))
+            compiled = self._backend.compile(self._graph, examples)
         finally:
             self.compile_seconds += time.perf_counter() - started
         if not callable(compiled):
             raise TypeError(f"compile returned {type(compiled).__name__}, not a callable")
         return compiled
 
+    def compile_for_training(self, values: Sequence[Any]) -> None:
+        """The examples require gradients where `values` do."""
+        self._compiled = self._compile(values, in_training=True)
+
+    def call_in_training(self, values: Sequence[Any]) -> list[Any]:
+        """The products, from the very tensors that are given, so that autograd can follow."""
+        assert self._compiled is not None
+        outputs = self._one_for_each(self._compiled(*(_as_tensor(value).to(self._device) for value in values)))
+        pairs = zip(self.products, outputs, strict=True)
+        return [self._to_host(node, each) if is_scalar(node.meta.get("val")) else each for node, each in pairs]
+
+    def compilations(self) -> int:
+        assert self._compiled is not None
+        return self._backend.compilations(self._compiled)
+
     def call(self, values: Sequence[Any], eager_storages: Mapping[Node, int]) -> tuple[list[Any], list[Any]]:
         """The products, and the sources as the call leaves them. The backend only ever sees copies."""
         if self._compiled is None:
             self._compiled = self._compile(values)
         outputs, inputs, kernels = self._call_once(values)
-        compilations = self._backend.compilations(self._compiled)
+        compilations = self.compilations()
         # A backend may compile lazily, and run ATen to do so. Later calls then show where the ops run.
         compiles = self._compilations is None and any(kernel.computes for kernel in kernels) and self._calls > 1
         if self._compilations not in (None, compilations):
@@ -149,12 +169,15 @@ class Group:
         with watch_kernels(self.segment.nodes) as kernels:
             outputs = self._compiled(*inputs)
         self.run_seconds += time.perf_counter() - started
+        return self._one_for_each(outputs), inputs, kernels
+
+    def _one_for_each(self, outputs: Any) -> Sequence[Any]:
         if isinstance(outputs, torch.Tensor):
             outputs = (outputs,)
         if not isinstance(outputs, list | tuple) or len(outputs) != len(self.products):
             got = len(outputs) if isinstance(outputs, list | tuple) else f"a {type(outputs).__name__}"
             raise WrongStructure(f"the graph has {len(self.products)} outputs, but the backend returned {got}")
-        return outputs, inputs, kernels
+        return outputs
 
     def _to_host(self, node: Node, output: Any) -> Any:
         if is_scalar(output):

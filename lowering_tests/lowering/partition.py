@@ -30,6 +30,17 @@ class Segment:
         return [node for node in self.nodes if any(user not in inside for user in node.users)]
 
 
+class WholeProgram(Segment):
+    """One group that takes every input, read or not."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(True, program.calls)
+        self._program = program
+
+    def sources(self) -> list[Node]:
+        return self._program.placeholders
+
+
 def partition(
     program: Program, eager: Collection[str], shared_inputs: Collection[Collection[Node]] = ()
 ) -> list[Segment]:

@@ -38,6 +38,12 @@ class Budget:
     #: For a result that is dequantized: the size of one step.
     step: Tensor | float | None = None
 
+    def leaving_open(self, elements: Tensor) -> "Budget":
+        """These elements may be anything."""
+        undecided = elements if self.undecided is None else self.undecided | elements
+        reach = torch.as_tensor(self.reach, dtype=torch.float64).where(~elements, torch.inf)
+        return replace(self, undecided=undecided, reach=reach)
+
 
 class Budgets:
     """One for each of `Program.results`."""

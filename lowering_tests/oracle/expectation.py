@@ -43,6 +43,8 @@ class Judgement:
 
 
 class Expectation:
+    _NOTHING_DECIDED = "rounding can put every element of the result on either side of a jump"
+
     def __init__(self, program: Program, inputs: Sequence[Tensor], eager_results: Sequence[Any] | None = None) -> None:
         """`eager_results` are the module's own outputs and inputs after its call. Without them the graph's stand."""
         self.program, self.inputs = program, inputs
@@ -253,7 +255,7 @@ class Expectation:
         for position, (node, result) in enumerate(zip(self._nodes, self.expected, strict=True)):
             expected = as_tensor(result)
             unchanged = node not in made and not self.program.mutates
-            if unchanged or not expected.numel() or not self.is_specified(position):
+            if unchanged or not (expected.numel() and self.is_specified(position) and self._proves_something(position)):
                 continue
             if not is_inexact(expected) and not any(map(is_inexact, self.values.values())):
                 decided += 1
@@ -269,9 +271,11 @@ class Expectation:
                 return f"the budget of {self._name(position)} is too wide to mean anything: zeros would pass"
             else:
                 decided += node in made or not identical(result, self._input_at(position))
-        return (
-            "rounding can put every element of the result on either side of a jump" if undecided and not decided else ""
-        )
+        return self._NOTHING_DECIDED if undecided and not decided else ""
+
+    def _proves_something(self, position: int) -> bool:
+        """Whether this result being right says anything about the ops under test."""
+        return True
 
     def _input_at(self, position: int) -> Any:
         return [*self.inputs, *self.program.state][self.program.placeholders.index(self._nodes[position])]

@@ -179,7 +179,7 @@ def _permutation(got: Tensor, _: Values) -> None:
         )
 
 
-def _share_kept(kept: Tensor, p: float) -> None:
+def share_kept(kept: Tensor, p: float) -> None:
     share = kept.double().mean().item()
     if kept.numel() and abs(share - (1 - p)) > (_margin(kept.numel()) if 0 < p < 1 else 0):
         raise Violation(
@@ -203,7 +203,7 @@ def _dropout(node: Node, source: Tensor, p: float) -> Rule:
         mask = _sibling(node, 1, outputs)
         if mask is not None and mask.shape == kept.shape and (mask.bool() != kept)[clear].any():
             raise Violation("the mask does not say which elements were kept", "")
-        _share_kept(kept[clear], p)
+        share_kept(kept[clear], p)
 
     return rule
 
@@ -225,6 +225,6 @@ def random_rule(output: Node, arguments_of: dict[Node, dict[str, Any]]) -> Rule 
         return _permutation
     if name in ("dropout", "native_dropout"):
         if index == 1:
-            return lambda got, _: _share_kept(got, arguments["p"])
+            return lambda got, _: share_kept(got, arguments["p"])
         return _dropout(node, arguments["input" if "input" in arguments else "self"], arguments["p"])
     return None

@@ -221,7 +221,7 @@ def _belonging_together(group: list[Folder]) -> list[list[Folder]]:
 
 
 def _join(folders: list[Folder]) -> Run:
-    checks: dict[tuple[str, int, str, str], Record] = {}
+    checks: dict[tuple[str, int, str, str, str], Record] = {}
     for record in (record for folder in folders for record in folder.records if record.kind != SHARED_COMPILE):
         # Of two records of one check, a pass must not hide a failure.
         if record.key not in checks or record.verdict.is_failure:

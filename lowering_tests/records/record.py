@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from lowering_tests.traits import EDGES
-from lowering_tests.verdicts import Placement, Verdict
+from lowering_tests.verdicts import Mode, Placement, Verdict
 
 #: The `kind` of a record about a case that is right alone and wrong in a compile that it shared. It fails no gate.
 SHARED_COMPILE = "shared_compile"
@@ -69,6 +69,8 @@ class Record:
     waived: bool = False
     #: It takes all of its ops to fail: each was also tried alone.
     together: bool = False
+    #: In a backward check, `ops` are the forward ops whose gradients it is about.
+    mode: Mode = Mode.FORWARD
 
     @property
     def causes(self) -> list[list[str]]:
@@ -88,14 +90,28 @@ class Record:
         return (self.symptom or {}).get("size")
 
     @property
-    def key(self) -> tuple[str, int, str, str]:
+    def key(self) -> tuple[str, int, str, str, str]:
         """What tells the check from the others of its run."""
-        return self.test, self.call, self.capture, self.dtype
+        return self.test, self.call, self.capture, self.dtype, self._suffix
 
     @property
-    def first_key(self) -> tuple[str, int, str, str]:
+    def first_key(self) -> tuple[str, int, str, str, str]:
         """The same in runs of every release."""
-        return self.test, self.call, self.capture, self.former_dtype or self.dtype
+        return self.test, self.call, self.capture, self.former_dtype or self.dtype, self._suffix
+
+    @property
+    def is_backward(self) -> bool:
+        return self.mode == Mode.BACKWARD
+
+    @property
+    def _suffix(self) -> str:
+        """Empty for a forward check, which so sorts first."""
+        return "backward" * self.is_backward
+
+    @property
+    def setting(self) -> list[str]:
+        """The capture, the dtype, and "backward" if it is."""
+        return [self.capture, self.dtype, *filter(None, [self._suffix])]
 
     @property
     def dtype_names(self) -> set[str]:
@@ -104,7 +120,7 @@ class Record:
     @property
     def heading(self) -> str:
         ops = ", ".join(self.ops[:4]) + ", ..." * (len(self.ops) > 4)
-        return f"{ops or 'the module'} on {self.backend} ({self.capture}, {self.dtype}): {self.verdict}"
+        return f"{ops or 'the module'} on {self.backend} ({', '.join(self.setting)}): {self.verdict}"
 
     @property
     def could_not_capture(self) -> bool:
@@ -117,6 +133,7 @@ class Record:
         return {
             **vars(self),
             "verdict": self.verdict.value,
+            "mode": str(self.mode),
             "placement": {op: place.value for op, place in self.placement.items()},
             "overloads": {
                 op: {name: place.value for name, place in places.items()} for op, places in self.overloads.items()
@@ -126,7 +143,7 @@ class Record:
     @classmethod
     def from_json(cls, line: dict[str, Any]) -> "Record":
         record = cls(**{name: line[name] for name in _FIELDS if name in line})
-        record.verdict = Verdict(record.verdict)
+        record.verdict, record.mode = Verdict(record.verdict), Mode(record.mode)
         record.placement = {op: Placement(place) for op, place in record.placement.items()}
         record.overloads = {
             op: {name: Placement(place) for name, place in places.items()} for op, places in record.overloads.items()

@@ -37,7 +37,7 @@ def first_few(lines: Sequence[str], limit: int | None, indent: str = "") -> list
 
 
 def check_name(record: Record) -> str:
-    details = [] if record.capture == "none" else [record.capture, record.dtype]
+    details = [] if record.capture == "none" else record.setting
     if record.call:
         details.append(f"call {record.call}")
     return f"{record.test} ({', '.join(details)})" if details else record.test

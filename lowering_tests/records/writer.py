@@ -16,7 +16,7 @@ from typing import Any
 from lowering_tests.errors import UsageError
 from lowering_tests.records.record import Record
 
-FORMAT = 1
+FORMAT = 2
 #: Grows whenever `budget_used` changes for the same backend, so that `diff` does not take that for drift.
 BUDGET_RULE = 2
 RUN_FILE = "run.json"
@@ -78,8 +78,8 @@ class RunWriter:
             file, _, test = record.test.partition("::")
             stem = f"{Path(file).stem.removesuffix('_test')}_{test.rpartition('::')[2].removeprefix('test_')}"
             stem = re.sub(r"\W+", "_", stem, flags=re.ASCII)[:100]
-            unique = _digest(repr(record.key).encode())[:6]
-            record.repro = self.add_file(f"repro/{stem}_{record.capture}_{record.dtype}_{unique}.py", reproducer)
+            unique = _digest(repr((record.test, record.call, *record.setting)).encode())[:6]
+            record.repro = self.add_file(f"repro/{stem}_{'_'.join(record.setting)}_{unique}.py", reproducer)
         self._results.write(json.dumps(record.to_json(), allow_nan=False) + "\n")
         self._results.flush()
         self._count += 1

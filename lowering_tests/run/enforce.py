@@ -21,7 +21,7 @@ def enforce(plan: Plan) -> None:
         return
     if run.rehearsal:
         return run.rehearsal(plan)
-    cases = run.prepared.pop((run.test, call), None) or plan.cases(run.settings)
+    cases = run.prepared.pop((run.test, call), None) or run.engine.cases(plan)
     objections = []
     for result in run.engine.check_each(cases, run.ahead):
         record = run.publish(result, call)

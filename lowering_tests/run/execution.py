@@ -52,7 +52,7 @@ class Execution:
         if report.when == "teardown":
             # JUnit XML takes its properties from this report.
             report.user_properties += [
-                (f"verdict[{record.call}-{record.capture}-{record.dtype}]", record.verdict.value)
+                (f"verdict[{record.call}-{'-'.join(record.setting)}]", record.verdict.value)
                 for record in self._run.records
             ]
         report.lowering_records, self._unsent = self._unsent, []  # type: ignore[attr-defined]

@@ -93,6 +93,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "op": _repeated(str, "OP", "only the checks of this op"),
     "capture": _repeated(_one_of(CAPTURES), "C", "trace, script or export, in place of each test's own captures"),
     "dtype": _repeated(_dtype, "D", "cast float32 inputs and weights to float32, float16, bfloat16 or float64"),
+    "grad": _flag("also check the gradients of every case"),
     "quick": _flag("only a few ordinary cases per op"),
     "seed": {"type": int, "metavar": "N", "help": "another set of random inputs (default: 0)"},
     "shard": {"type": _shard, "metavar": "I/N", "help": "only part I of N, counted from 1"},
@@ -152,4 +153,5 @@ def settings_from(namespace: Any) -> Settings:
         waive=trait_names(several("waive")),
         shortcuts=not given(namespace, "no-shortcuts"),
         isolation=not given(namespace, "no-isolation"),
+        grad=bool(given(namespace, "grad")),
     )

@@ -55,4 +55,4 @@ class Rehearsal:
             run.ahead = run.engine.look_ahead([case for cases in run.prepared.values() for case in cases])
 
     def _prepare(self, plan: "Plan") -> None:
-        self._run.prepared[self._run.test, self._run.calls - 1] = plan.cases(self._run.settings)
+        self._run.prepared[self._run.test, self._run.calls - 1] = self._run.engine.cases(plan)

@@ -1,0 +1,228 @@
+"""Makes the check of a case's backward pass."""
+
+import contextlib
+import time
+import warnings
+import zlib
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.fx import Node
+
+from lowering_tests.capture.subject import Subject, flatten_outputs
+from lowering_tests.engine.case import Case, Obstacle
+from lowering_tests.engine.request import Request
+from lowering_tests.engine.second_inputs import second_inputs
+from lowering_tests.errors import summarize
+from lowering_tests.graph.aliasing import downstream, memory_roots, written_arguments, written_roots
+from lowering_tests.graph.autograd import joint_program, lifted, tracked
+from lowering_tests.graph.program import Program
+from lowering_tests.graph.tensors import is_plain, storage_id
+from lowering_tests.verdicts import Mode
+
+Joint = tuple[Program, list[Tensor]]
+
+
+class NoGradient(Exception):
+    """Eager cannot differentiate the case."""
+
+
+def with_backward_cases(cases: Sequence[Case], everything: bool, by_backend: bool, seed: int) -> list[Case]:
+    """The cases of one helper call, and then the backward ones that it, or `everything`, asks for."""
+    made: dict[Case, Case | None] = {}
+    for case in cases:
+        request = case.request
+        if not case.is_runnable or case.rejection:
+            continue
+        if case.twin in made:
+            first = made[case.twin]
+            made[case] = first and replace(first, capture=case.capture, twin=first, seconds=Counter())
+            continue
+        try:
+            made[case] = backward_case(
+                case, by_backend, seed, None if everything or request.gradients else request.marked_inputs
+            )
+        except NoGradient as reason:
+            # Many ops have no gradient, which is news only to a test that asks for one.
+            made[case] = skipped(case, str(reason)) if request.asks_for_gradients else None
+    return [*cases, *filter(None, made.values())]
+
+
+def skipped(case: Case, reason: str) -> Case:
+    return replace(case, mode=Mode.BACKWARD, obstacle=Obstacle(reason), twin=None, seconds=Counter())
+
+
+def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[int] | None = None) -> Case | None:
+    """By the `marked` inputs or else all float ones, and by the parameters. None if nothing depends on them."""
+    started = time.perf_counter()
+    program, parameters = case.program, _parameters(case)
+    forward, weights = lifted(program, parameters)
+    given = [[*inputs, *weights] for inputs in case.input_sets]
+    names = _leaves(forward, given, [*program.placeholders[: len(case.input_sets[0])]], parameters, marked)
+    seed = zlib.crc32(f"{seed} {[str(node.target) for node in forward.ops]}".encode())
+    with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
+        names, first = _first_joint(forward, given[0], names, seed, by_backend)
+        if first is None:
+            return None
+
+        def further(inputs: list[Tensor] | None, call: int) -> Joint | None:
+            """A backend that differentiates gets the forward graph, which serves whatever the joint one has fixed."""
+            with contextlib.suppress(RuntimeError):
+                found = joint_program(forward, inputs, names, seed + call, by_backend) if inputs else None
+                if found and found[0].same_as(first[0]):
+                    return first[0], found[1]
+                if found and by_backend and _has_the_same_edges(found[0], first[0]):
+                    return found
+            return None
+
+        joints = [first, *filter(None, (further(inputs, call) for call, inputs in enumerate(given[1:], 1)))]
+        with torch.no_grad():
+            others = second_inputs(forward, given[0]) if case.adds_calls else None
+        ours = further(others, len(given)) or further(given[0], len(given))
+        ops = case.ops if case.request.eager_ops else case.request.fusible_ops
+        backward = Case(
+            first[0],
+            [inputs for _, inputs in joints],
+            Request(ops, case.request.blocklist, proves_placement=case.request.proves_placement),
+            case.capture,
+            case.dtype,
+            case.former_dtype,
+            subjects=case.subjects,
+            as_written=case.as_written,
+            in_eager=case.in_eager,
+            sources=case.sources,
+            adds_calls=case.adds_calls,
+            is_experiment=case.is_experiment,
+            mode=Mode.BACKWARD,
+            programs=[joint for joint, _ in joints],
+            second_call=ours,
+        )
+        backward.seconds["capture"] = time.perf_counter() - started  # type: ignore[assignment]
+        if doubt := backward.capture_problem or (case.subjects and _unlike_the_module(backward, case)):
+            return skipped(case, f"the gradients of the graph that {case.capture} gives are not the module's: {doubt}")
+    return backward
+
+
+def forward_of(backward: Case) -> Case:
+    """The forward pass with its parameters as inputs. Changes to it are differentiated anew."""
+    derivation = backward.program.derivation
+    assert derivation is not None
+    input_sets = [inputs[: len(derivation.inputs)] for inputs in backward.input_sets]
+    return backward.on(input_sets, derivation.forward, mode=Mode.FORWARD, request=backward.request)
+
+
+def _parameters(case: Case) -> list[Node]:
+    nodes = [node for node in case.program.weights if node.op == "get_attr" and "parameter" in node.meta]
+    return [node for node in nodes if _can_have_a_gradient(case.program.weights[node])]
+
+
+def _can_have_a_gradient(value: object) -> bool:
+    return isinstance(value, Tensor) and is_plain(value) and value.is_floating_point() and value.element_size() > 1
+
+
+def _leaves(
+    forward: Program,
+    given: Sequence[Sequence[Tensor]],
+    inputs: Sequence[Node],
+    parameters: Sequence[Node],
+    marked: Collection[int] | None,
+) -> list[str]:
+    """The names of the inputs to differentiate by."""
+    written = written_roots(forward.graph)
+    for tensors in given:
+        storages = list(map(storage_id, tensors))
+        # Autograd does not see a write to one input showing in another.
+        if any(storages.count(storages[at]) > 1 for at, node in enumerate(forward.placeholders) if node in written):
+            return []
+    chosen = [
+        node.name
+        for position, node in enumerate(inputs)
+        if _can_have_a_gradient(given[0][position]) and (marked is None or position in marked)
+    ]
+    names = [*chosen, *(node.name for node in parameters)]
+    return names if marked is not None else [name for name in names if name not in _state(forward)] or names
+
+
+def _state(forward: Program) -> set[str]:
+    """The inputs that are overwritten for a later call's sake alone, such as a counter or a cache.
+
+    PyTorch refuses to write to a tensor that `requires_grad_()` has marked, so in practice they have no gradient.
+    """
+    roots, state, used = memory_roots(forward.graph), set[Node](), set[Node]()
+    for node in forward.calls:
+        if targets := set().union(*(roots[target] for target in written_arguments(node))):
+            (state if downstream(forward.graph, [node]).isdisjoint(forward.outputs) else used).update(targets)
+    return {node.name for node in state - used}
+
+
+def _first_joint(
+    forward: Program, inputs: Sequence[Tensor], names: list[str], seed: int, by_backend: bool
+) -> tuple[list[str], Joint | None]:
+    """Leaves out the inputs that eager refuses to differentiate by, such as the weights of a loss."""
+
+    def refusal(some: list[str]) -> Exception | None:
+        try:
+            joint_program(forward, inputs, some, seed, by_backend)
+        except Exception as error:
+            return error
+        return None
+
+    if not names:
+        return names, None
+    try:
+        return names, joint_program(forward, inputs, names, seed, by_backend)
+    except Exception as error:
+        accepted: list[str] = []
+        for name in names if len(names) > 1 else ():
+            accepted += [name] * (refusal([*accepted, name]) is None)
+        if not accepted or not (found := joint_program(forward, inputs, accepted, seed, by_backend)):
+            raise NoGradient(f"eager cannot differentiate it: {summarize(error, 300)}") from None
+        return accepted, found
+
+
+def _has_the_same_edges(one: Program, other: Program) -> bool:
+    edges = [
+        [list(part.values()) for part in (each.seeds, each.gradients, each.shown)]
+        for each in (one.derivation, other.derivation)
+        if each
+    ]
+    return edges[0] == edges[1]
+
+
+def _unlike_the_module(backward: Case, case: Case) -> str:
+    """A capture loses `torch.no_grad()`, hooks, and the `backward` of a custom `autograd.Function`."""
+    expectation, derivation = backward.expectations[0], backward.program.derivation
+    assert derivation is not None
+    if expectation.draws_random_numbers:
+        return ""
+    try:
+        gradients = _gradients_of_the_module(case.subjects[0].copy(), case.program, backward)
+    except Exception as error:
+        return summarize(error, 200)
+    if {name for name, each in gradients.items() if each is not None} != set(derivation.gradients.values()):
+        return "they reach other inputs"
+    found = [gradients[name] for name in derivation.gradients.values()]
+    with backward.timed("judge"):
+        judgement = expectation.judge([*found, *expectation.expected[len(found) :]])
+    return "; ".join(map(str, judgement.symptoms))
+
+
+def _gradients_of_the_module(subject: Subject, program: Program, backward: Case) -> dict[str, Tensor | None]:
+    derivation = backward.program.derivation
+    assert derivation is not None
+    names, written = set(derivation.leaves.values()), written_roots(program.graph)
+    parameters = dict(subject.module.named_parameters(remove_duplicate=False))
+    leaves = {node.name: parameters[node.meta["parameter"]] for node in program.weights if node.name in names}
+    tensors = list(subject.tensors)
+    with torch.enable_grad():
+        for position, node in enumerate(program.placeholders[: len(tensors)]):
+            if node.name in names:
+                leaves[node.name], tensors[position] = tracked(tensors[position], node in written)
+        results = [*flatten_outputs(subject.module(*subject.args_with(tensors))), *tensors]
+        by_name = dict(zip((node.name for node in (*program.outputs, *program.placeholders)), results, strict=False))
+        seeded, seeds = map(by_name.get, derivation.seeds.values()), backward.input_sets[0][len(derivation.inputs) :]
+        found = torch.autograd.grad(list(seeded), list(leaves.values()), seeds, allow_unused=True)
+    return dict(zip(leaves, found, strict=True))

@@ -1,0 +1,113 @@
+"""Runs a backward pass on a backend that differentiates: it compiles the forward graph, and autograd does the rest."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import GraphModule
+
+from lowering_tests.backends.base import Backend, Compiled
+from lowering_tests.graph.autograd import track
+from lowering_tests.graph.program import Derivation, Values, run_nodes
+from lowering_tests.graph.tensors import copy_tensors
+from lowering_tests.lowering.evidence import unwatched
+from lowering_tests.lowering.group import Group, WrongStructure
+from lowering_tests.lowering.partition import Segment
+from lowering_tests.verdicts import Placement
+
+
+class Training(Backend):
+    """Stands in for a backend that was handed the joint graph, so that it is called and watched like any other."""
+
+    def __init__(
+        self, backend: Backend, derivation: Derivation, segments: Sequence[Segment], groups: Mapping[Segment, Group]
+    ) -> None:
+        """`segments` and `groups` are those of the forward graph."""
+        self._backend, self._derivation, self._segments, self._groups = backend, derivation, segments, groups
+        self.device, self.takes_overlapping_inputs = backend.device, backend.takes_overlapping_inputs
+        self._nodes = {node.name: node for node in derivation.forward.graph.nodes}
+        self._first: dict[str, Tensor] | None = None
+
+    def compile(self, graph: GraphModule, example_inputs: list[Tensor]) -> Compiled:
+        inputs = [node.name for node in graph.graph.find_nodes(op="placeholder")]
+        outputs = [node.name for node in graph.graph.output_node().args[0]]  # type: ignore[union-attr]
+        with torch.enable_grad():
+            values, _ = self._start(dict(zip(inputs, (each.cpu() for each in example_inputs), strict=True)))
+            for segment in self._segments:
+                if group := self._groups.get(segment):
+                    group.compile_for_training([values[source] for source in group.sources])
+                run_nodes(segment.nodes, values)
+
+        def step(*tensors: Tensor) -> list[Tensor]:
+            with torch.enable_grad():
+                found = self._step(dict(zip(inputs, tensors, strict=True)))
+            return [found[name] for name in outputs]
+
+        return step
+
+    def _start(self, given: Mapping[str, Tensor]) -> tuple[Values, dict[str, Tensor]]:
+        forward = self._derivation.forward
+        values = forward.weights | {self._nodes[name]: given[ours] for ours, name in self._derivation.inputs.items()}
+        return values, track(forward, values, set(self._derivation.leaves.values()))
+
+    def _forward(self, given: Mapping[str, Tensor]) -> tuple[Values, dict[str, Tensor]]:
+        values, leaves = self._start(given)
+        for segment in self._segments:
+            if group := self._groups.get(segment):
+                products = group.call_in_training([values[source] for source in group.sources])
+                values.update(zip(group.products, products, strict=True))
+            else:
+                values |= {node: values[node].cpu() for node in segment.sources() if torch.is_tensor(values[node])}
+                run_nodes(segment.nodes, values)
+        return values, leaves
+
+    def _step(self, given: dict[str, Tensor]) -> dict[str, Tensor]:
+        derivation = self._derivation
+        with unwatched():
+            earlier, self._first = self._first, self._first or _copies(given)
+            values, leaves = self._forward(given)
+            # As with a layer that is used twice: what one forward pass has saved must outlast the next.
+            if earlier:
+                self._forward(_copies(earlier))
+            found = {ours: values[self._nodes[name]] for ours, name in derivation.shown.items()}
+            results = [values[self._nodes[name]] for name in derivation.seeds.values()]
+            seeds = [given[name] for name in derivation.seeds]
+            self._check_results(values, results, seeds)
+            seeds = [seed.to(result.device) for result, seed in zip(results, seeds, strict=True)]
+        gradients = torch.autograd.grad(results, list(leaves.values()), seeds, allow_unused=True)
+        expected = {name: ours for ours, name in derivation.gradients.items()}
+        for name, gradient in zip(leaves, gradients, strict=True):
+            if (gradient is None) == (name in expected):
+                has, lacks = ("eager", "the backend") if gradient is None else ("the backend", "eager")
+                label = self._nodes[name].meta.get("label", name)
+                raise WrongStructure(f"{has} gives a gradient for {label}, and {lacks} gives none")
+            if gradient is not None:
+                found[expected[name]] = gradient
+        return found
+
+    def _check_results(self, values: Values, results: Sequence[Any], seeds: Sequence[Tensor]) -> None:
+        for result, seed in zip(results, seeds, strict=True):
+            if not torch.is_tensor(result) or result.shape != seed.shape:
+                raise WrongStructure(f"the forward pass does not give a tensor of shape {list(seed.shape)}, as eager does")
+            if not result.requires_grad:
+                raise WrongStructure("a result of the forward pass has no gradient, and eager's has one")
+        for node in self._derivation.forward.outputs:
+            if getattr(values[node], "requires_grad", False) and node.name not in self._derivation.differentiated:
+                raise WrongStructure("a result of the forward pass has a gradient, and eager's has none")
+
+    def placement(self, graph: GraphModule, compiled: Compiled) -> Mapping[str, Placement]:
+        """What the backend has left to PyTorch, PyTorch differentiates too."""
+        account = {name: place for group in self._groups.values() for name, place in group.account().items()}
+        return {
+            ours: account[name]
+            for ours, name in self._derivation.backward.items()
+            if account.get(name) in (Placement.FALLBACK, Placement.PARTIAL)
+        }
+
+    def compilations(self, compiled: Compiled) -> int:
+        return sum(group.compilations() for group in self._groups.values())
+
+
+def _copies(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return dict(zip(tensors, copy_tensors(tensors.values()), strict=True))
