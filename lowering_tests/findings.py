@@ -63,6 +63,7 @@ class Key(NamedTuple):
     ops: tuple[str, ...] = ()
     is_cause: bool = False
     shared_compile: bool = False
+    backward: bool = False
 
 
 def _kind(record: Record) -> str:
@@ -78,6 +79,10 @@ def severity_of(record: Record) -> Severity:
 
 
 def key_of(record: Record, cause: str | None = None) -> Key:
+    return _key_in_its_mode(record, cause)._replace(backward=record.is_backward)
+
+
+def _key_in_its_mode(record: Record, cause: str | None) -> Key:
     ops, shared = tuple(record.ops), record.kind == SHARED_COMPILE
     if cause := cause or record.cause:
         # Which ops it takes is part of the bug: any fusion may ignore a `dim`. But any write shows a lost view.
@@ -166,6 +171,9 @@ class Finding:
     @cached_property
     def predicate(self) -> str:
         """The title without its ops."""
+        return self._complaint() + " (backward pass)" * self.key.backward
+
+    def _complaint(self) -> str:
         # Not the witness, which depends on the order in which workers ran.
         record = min(self.records, key=lambda each: (len(each.ops), each.key))
         if self.cause:
@@ -217,7 +225,7 @@ def _fold_in_larger_graphs(groups: dict[Key, list[Record]]) -> None:
             # That holds no longer once the smaller graph's ops are known to be right in the larger one.
             alike = alike and not any(record.together for record in groups[key])
             culprit = whole_model and other is not key and any(set(each.ops) <= set(key.ops) for each in members)
-            if other.verdict is key.verdict and (alike or culprit):
+            if (other.verdict, other.backward) == (key.verdict, key.backward) and (alike or culprit):
                 members += groups.pop(key)
                 break
 

@@ -46,7 +46,7 @@ def table(findings: Findings) -> str:
     return "\n".join(lines)
 
 
-def problems(findings: Findings, whole_suite: bool) -> list[str]:
+def problems(findings: Findings, whole_suite: bool, grad: bool = False) -> list[str]:
     lines = []
     for fault, found in findings.items():
         if found.caught_by and excuse_for(fault):
@@ -55,9 +55,9 @@ def problems(findings: Findings, whole_suite: bool) -> list[str]:
             hint = f" (changes a result of {found.tolerated_by}, which passes)" if found.tolerated_by else ""
             lines.append(f"survived: {fault}{hint}")
     if whole_suite:
-        unused = EXCUSED.keys() - set(map(excuse_for, findings))
+        unused = {pattern for pattern in EXCUSED if not grad} - set(map(excuse_for, findings))
         lines += [f"stale excuse: no fault matches {pattern}" for pattern in unused]
-        untried = written.BY_OP.keys() - {fault.target for fault in findings}
+        untried = (written.BACKWARD if grad else written.BY_OP).keys() - {fault.target for fault in findings}
         lines += [f"no test calls {op}, which has written faults" for op in untried]
     return sorted(lines)
 
@@ -85,6 +85,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--op", action="append", default=[], help="only this op's node files; may be repeated")
     parser.add_argument("--seed", type=int, default=0, help="the seed of the tests' inputs")
     parser.add_argument("--verbose", action="store_true", help="also name the test that caught each fault")
+    parser.add_argument(
+        "--grad", action="store_true", help="score the gradient checks, with faults in backward kernels"
+    )
     parser.add_argument("--rewrites", action="store_true", help="score the pattern tests, with wrong graph rewrites")
     parser.add_argument("--graphs", type=int, metavar="N", help="score N graphs of `fuzz`, with wrong graph rewrites")
     options = parser.parse_args(arguments)
@@ -96,16 +99,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except UsageError as error:
         parser.error(str(error))
     files = [file for file in suite_files(ops) if file.parent.name == "nodes"]
+    # Tests that call a backward op themselves would not show what a gradient check finds.
+    files = [file for file in files if not (options.grad and "_backward" in file.stem)]
     if untested := [op for op in ops if not set(suite_files([op])) & set(files)]:
         parser.error(f"no node file tests {', '.join(untested)}")
 
-    trial = Trial(options.seed)
+    trial = Trial(options.seed, options.grad)
     findings = trial.run(files)
     if options.verbose:
         for fault, found in findings.items():
             if found.caught_by:
                 print(f"caught: {fault} ({fault.family}{', blunt' * (not found.is_subtle)}) by {found.caught_by}")
-    lines = problems(findings, whole_suite=not ops) + [f"fails without a fault: {test}" for test in trial.broken]
+    lines = problems(findings, not ops, options.grad) + [f"fails without a fault: {test}" for test in trial.broken]
     print(*lines, table(findings), sep="\n")
     return 1 if lines else 0
 

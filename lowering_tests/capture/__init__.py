@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 
 from lowering_tests.capture.subject import Subject
+from lowering_tests.capture.transforms import trace_transforms
 from lowering_tests.errors import CaptureError, is_slip, summarize
 from lowering_tests.graph.program import Program
 
@@ -50,9 +51,17 @@ def capture(
             return trace_until_rejected(subject)
         from lowering_tests.capture import torchscript
 
-        with _refusals():
-            scripted = torchscript.script(subject) if method == "script" else torchscript.trace(subject, check_trace)
-            scripted.inlined_graph  # noqa: B018 (a module with several `forward`s has none)
+        try:
+            with _refusals():
+                scripted = (
+                    torchscript.script(subject) if method == "script" else torchscript.trace(subject, check_trace)
+                )
+                scripted.inlined_graph  # noqa: B018 (a module with several `forward`s has none)
+        except CaptureError:
+            with _refusals():
+                if method == "trace" and not any(dynamic) and (program := trace_transforms(subject)):
+                    return program
+            raise
         # The conversion runs the graph's ops, which may refuse too.
         with _refusals(but_for=is_slip):
             return torchscript.to_program(scripted, subject, keep_sizes=any(dynamic), rejected=rejected)

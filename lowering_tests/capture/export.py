@@ -82,6 +82,10 @@ def _copy(module: GraphModule, inputs: Sequence[Any], builder: ProgramBuilder) -
             args, kwargs = map_arg((node.args, node.kwargs), copies.__getitem__)
             if isinstance(node.target, torch._ops.HigherOrderOperator):
                 copies[node] = _inline_scope(node.target.name(), args, builder)
+            elif getattr(node.target, "__name__", "") == "_unwrap_for_grad":
+                raise CaptureError(
+                    "export does not follow torch.func.grad, and leaves tensors without data in its place"
+                )
             elif is_getitem(node) and not isinstance(args[0], Node):
                 copies[node] = args[0][args[1]]
             else:

@@ -11,7 +11,7 @@ from lowering_tests.records.reader import Run, add_folders_argument, read_runs
 from lowering_tests.records.wording import columns, count, printable
 from lowering_tests.reports.coverage import MEANINGS, ORDINARY, Coverage, Status, Tally
 from lowering_tests.reports.opsets import OpSet, Target, load_opset
-from lowering_tests.verdicts import DTYPES
+from lowering_tests.verdicts import DTYPES, Mode
 
 _ALLOWABLE = [status.value for status in Status if status is not Status.RIGHT]
 
@@ -59,11 +59,14 @@ def execute(arguments: argparse.Namespace) -> int:
     opsets = {name: load_opset(name, _core_overloads) for name in (*arguments.require, *arguments.against)}
     accepted = {Status.RIGHT, *map(Status, arguments.allow)}
     results = []
-    for run in runs:
+    for run in (view for whole in runs for view in whole.by_mode()):
         coverage = Coverage(run.records)
         measures = []
         for name, opset in opsets.items():
             statuses = {target: coverage.tally(target).status for target in opset.targets}
+            if run.mode == Mode.BACKWARD:
+                # Many ops have no gradient.
+                statuses = {target: status for target, status in statuses.items() if status is not Status.UNTESTED}
             missing = [target for target, status in statuses.items() if status not in accepted]
             passed = not (missing or run.problems or coverage.broken_tests)
             measures.append(_Measure(opset, name in arguments.require, statuses, missing, passed))
@@ -115,6 +118,7 @@ def _as_json(run: Run, coverage: Coverage, measures: list[_Measure]) -> dict[str
     return {
         "backend": run.backend,
         "label": run.label,
+        "mode": run.mode,
         "problems": run.problems,
         "broken_tests": coverage.broken_tests,
         "ops": ops,

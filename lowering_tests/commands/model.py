@@ -15,9 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="file.py:function or package.module:function that returns (module, args) or (module, args, kwargs), or a "
         ".pt2 file from torch.export.save. Loading a target runs its code",
     )
-    add_options(
-        parser, "backend", "backend-option", "seed", "timeout", "allow", "waive", "out", "no-shortcuts", "no-isolation"
-    )
+    add_options(parser, "backend", "backend-option", "grad", "seed", "timeout", "allow", "waive", "out")
+    add_options(parser, "no-shortcuts", "no-isolation")
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -44,7 +43,7 @@ def execute(arguments: argparse.Namespace) -> int:
                 bar.remove_task(tasks.pop())
                 tasks.append(bar.add_task(description, total=total, completed=done))
 
-            report, ledger = examine(model, run, settings.allow, out, show, arguments.words)
+            report, ledger = examine(model, run, settings.allow, out, show, arguments.words, settings.grad)
     print(report)
     if summary := ledger.summary(folder):
         print(f"\n{summary}")

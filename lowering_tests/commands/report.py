@@ -11,6 +11,7 @@ from lowering_tests.records.writer import MANIFEST_FILE, RESULTS_FILE, RUN_FILE
 from lowering_tests.reports.markdown import render_markdown
 from lowering_tests.reports.page import render_page
 from lowering_tests.reports.summary import summarize_runs
+from lowering_tests.verdicts import Mode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,7 @@ def execute(arguments: argparse.Namespace) -> int:
             raise UsageError(f"{path} has the name of a run's own file; choose another")
     summaries = summarize_runs(read_runs(arguments.folders))
     for summary in summaries:
-        for problem in summary.run.problems:
+        for problem in summary.run.problems if summary.run.mode == Mode.FORWARD else ():
             print(printable(f"warning: {summary.run.label}: {problem}"), file=sys.stderr)
     if not outputs:
         # As bytes, because a pipe may have an encoding that lacks the symbols.

@@ -5,7 +5,11 @@ from collections.abc import Mapping, Sequence
 from torch.fx import Node
 
 from lowering_tests.emit.source import indented, literal, statement, tuple_text
-from lowering_tests.graph.program import Program
+from lowering_tests.emit.spelling import expression
+from lowering_tests.graph.aliasing import written_inputs
+from lowering_tests.graph.program import Program, Values
+from lowering_tests.graph.schema import is_getitem, op_name
+from lowering_tests.graph.tensors import is_scalar, scalar_dtype
 
 
 def module_class(name: str, weights: Mapping[Node, str], parameters: Sequence[str], body: Sequence[str]) -> str:
@@ -34,3 +38,53 @@ def program_class(name: str, program: Program, weights: Mapping[Node, str]) -> s
     returned = literal(outputs[0], names) if len(outputs) == 1 else tuple_text(outputs, names)
     body = [*(statement(node, names) for node in program.calls), f"return {returned}"]
     return module_class(name, weights, [node.name for node in dict.fromkeys(parameters)], body)
+
+
+def readable_class(
+    program: Program,
+    names: Mapping[Node, str],
+    values: Values,
+    pure: bool = False,
+    bare: bool = False,
+    is_dynamic: bool = False,
+) -> str:
+    """`Model`, as a person would write it. A `pure` one writes to copies of its inputs, and returns those too."""
+    weights = {node: literal(value) for node, value in program.weights.items() if node.op == "get_attr"}
+    parameters, names = [names[node] for node in program.placeholders], {**names, **attributes(weights)}
+    written = [program.placeholders[position] for position in written_inputs(program.graph)] * pure
+    body = [f"{names[node]} = {names[node]}.clone()" for node in written]
+    for node in program.calls:
+        # A graph of sizes cannot be told from one of numbers, unless its ops are spelled out.
+        text = expression(node, names, {} if is_dynamic else values)
+        if is_getitem(node) or (
+            node is program.calls[-1]
+            and list(node.users) == [program.graph.output_node()]
+            and program.outputs.count(node) == 1
+            and not program.mutates
+        ):
+            names[node] = text
+        else:
+            body.append(f"{names[node]} = {text}" if node.users else text)
+    for node in program.outputs:
+        if is_scalar(values.get(node)) and not names[node].startswith("torch.scalar_tensor"):
+            names[node] = f"torch.scalar_tensor({names[node]}, dtype={scalar_dtype(values[node])})"
+    returned = [*program.outputs, *written]
+    body.append(f"return {names[returned[0]] if bare and returned else tuple_text(returned, names)}")
+    return module_class("Model", weights, parameters, body)
+
+
+def short_names(inputs: Sequence[Node], calls: Sequence[Node]) -> dict[Node, str]:
+    """`x` or `a, b, c` for the inputs, and the op's name for each result."""
+    letters = "x" if len(inputs) == 1 else "abcdefgh"
+    names = {
+        node: letters[position] if len(inputs) <= len(letters) else f"x{position}"
+        for position, node in enumerate(inputs)
+    }
+    for node in calls:
+        stem = op_name(node).partition("::")[2].strip("_").lower() or "value"
+        stem += "_" * (stem in ("and", "or", "torch", "self"))
+        taken = set(names.values())
+        names[node] = next(
+            name for number in range(1, len(taken) + 2) if (name := stem + str(number) * (number > 1)) not in taken
+        )
+    return names

@@ -39,4 +39,5 @@ def _options(request: Request) -> list[str]:
         *[f"fusion_blocklist={ops(request.blocklist)}"] * bool(request.blocklist),
         *[f"expected_groups={request.expected_groups}"] * (request.expected_groups is not None),
         *[f"eager_ops={ops(request.eager_ops or ())}"] * (request.eager_ops is not None),
+        *["gradients=True"] * request.gradients,
     ]

@@ -16,10 +16,15 @@ def pattern_test(result: Result, record: Record) -> str:
     words = re.findall(r"[a-z0-9]+", " ".join(op.partition("::")[2] for op in record.ops))
     title = "".join(map(str.title, words)) or "Graph"
     calls = case.calls[: max(len(case.input_sets), result.failed_set + 1)]
+    leaves: list[int] = []
+    if derivation := program.derivation:
+        program, calls = derivation.forward, [inputs[: len(derivation.inputs)] for inputs in calls]
+        leaves = [position for position, name in enumerate(derivation.inputs) if name in derivation.leaves]
     prefixes = ["", *(f"call{number}_" for number in range(2, len(calls) + 1))]
     names = [[f"{prefix}x{position}" for position in range(len(calls[0]))] for prefix in prefixes]
     setup = [f"module = Simple{title}Module()"]
     setup += [line for each, inputs in zip(names, calls, strict=True) for line in input_lines(each, inputs)]
+    setup += [f"x{position}.requires_grad_()" for position in leaves]
     later = ", ".join(f"[{', '.join(each)}]" for each in names[1:])
     options = [f"extra_inputs=[{later}]"] * bool(later)
     # An op that the backend leaves in eager would make the test fail for another reason, and after the fix too.

@@ -4,19 +4,18 @@ import re
 from collections.abc import Sequence
 
 import torch
-from torch.fx import Node
 
 from lowering_tests.backends.registry import BackendInfo, import_lines
 from lowering_tests.emit.assertion import assertion
-from lowering_tests.emit.module import attributes, module_class
-from lowering_tests.emit.source import helpers_for, input_lines, literal, tuple_text
-from lowering_tests.emit.spelling import expression
+from lowering_tests.emit.gradient_script import GradientScript, needs_autograd
+from lowering_tests.emit.module import readable_class, short_names
+from lowering_tests.emit.source import helpers_for, input_lines
 from lowering_tests.engine.case import Result
 from lowering_tests.engine.wording import example_text
 from lowering_tests.findings import findings_of
 from lowering_tests.graph.aliasing import written_inputs
-from lowering_tests.graph.schema import is_getitem, op_name
-from lowering_tests.graph.tensors import is_scalar, scalar_dtype, share_memory, tensors_in
+from lowering_tests.graph.schema import op_name
+from lowering_tests.graph.tensors import share_memory, tensors_in
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record
 from lowering_tests.verdicts import Verdict
@@ -28,14 +27,8 @@ def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> st
     """None if the backend had no part in the failure, or if the graph holds control flow, which has no source here."""
     if result.outcome is None or any(hasattr(node.target, "statement") for node in result.case.program.ops):
         return None
-    script = _Script(result, backend)
-    if script.suits_the_route():
-        imports, definitions, calls = script.by_route()
-    elif script.suits_run_backend():
-        imports, definitions, calls = script.by_run_backend()
-    else:
-        imports, definitions, calls = script.by_the_harness()
-    body = "\n\n\n".join([*definitions, "\n".join([*script.inputs(), *calls, *script.ending()])])
+    imports, definitions, statements = (GradientScript if needs_autograd(result) else _Script)(result, backend).parts()
+    body = "\n\n\n".join([*definitions, "\n".join(statements)])
     imports = [*imports, *helpers_for(body), *(line for source in result.case.sources for line in import_lines(source))]
     return f"{_comment(result, record, backend)}\n{_once(imports)}\n\n\n{body}\n"
 
@@ -65,7 +58,7 @@ class _Script:
         self._kind = self._symptom.kind if self._symptom else None
         self._position = self._symptom.position if self._symptom else 0
         self._written = written_inputs(program.graph)
-        self._names = _names(program.placeholders, program.calls)
+        self._names = short_names(program.placeholders, program.calls)
         self._parameters = [self._names[node] for node in program.placeholders]
         self._tensors = [*case.calls[self._index], *program.state]
         # The failure may need a compile that was made for other inputs, or that left some sizes open.
@@ -74,6 +67,15 @@ class _Script:
         other = 0 if self._index else next((each for each, shape in enumerate(shapes) if shape != shapes[0]), None)
         other = 1 if self._kind == Kind.OVERWRITTEN else other
         self._example = None if other is None else [*case.calls[other], *program.state]
+
+    def parts(self) -> tuple[list[str], list[str], list[str]]:
+        if self.suits_the_route():
+            imports, definitions, calls = self.by_route()
+        elif self.suits_run_backend():
+            imports, definitions, calls = self.by_run_backend()
+        else:
+            imports, definitions, calls = self.by_the_harness()
+        return imports, definitions, [*self.inputs(), *calls, *self.ending()]
 
     def _is_one_group(self) -> bool:
         outcome = self._result.outcome
@@ -199,31 +201,7 @@ class _Script:
         return [f"expected = {source}"] * any("expected" in line for line in self.ending())
 
     def _model(self, pure: bool = False, bare: bool = False) -> str:
-        """If it is `pure`, it writes to copies of its inputs, and returns those too."""
-        program = self._program
-        weights = {node: literal(value) for node, value in program.weights.items() if node.op == "get_attr"}
-        names = self._names | attributes(weights)
-        written = [program.placeholders[position] for position in self._written] * pure
-        body = [f"{names[node]} = {names[node]}.clone()" for node in written]
-        # A graph of sizes cannot be told from one of numbers, unless its ops are spelled out.
-        values = {} if self._is_dynamic else self._values
-        for node in program.calls:
-            text = expression(node, names, values)
-            if is_getitem(node) or (
-                node is program.calls[-1]
-                and list(node.users) == [program.graph.output_node()]
-                and program.outputs.count(node) == 1
-                and not program.mutates
-            ):
-                names[node] = text
-            else:
-                body.append(f"{names[node]} = {text}" if node.users else text)
-        for node in program.outputs:
-            if is_scalar(self._values.get(node)) and not names[node].startswith("torch.scalar_tensor"):
-                names[node] = f"torch.scalar_tensor({names[node]}, dtype={scalar_dtype(self._values[node])})"
-        returned = [*program.outputs, *written]
-        body.append(f"return {names[returned[0]] if bare and returned else tuple_text(returned, names)}")
-        return module_class("Model", weights, self._parameters, body)
+        return readable_class(self._program, self._names, self._values, pure, bare, self._is_dynamic)
 
     def inputs(self) -> list[str]:
         lines = input_lines(self._parameters, self._tensors)
@@ -235,20 +213,3 @@ class _Script:
 
 def _tuple(names: Sequence[str]) -> str:
     return f"({', '.join(names)}{',' * (len(names) == 1)})"
-
-
-def _names(inputs: Sequence[Node], calls: Sequence[Node]) -> dict[Node, str]:
-    """`x` or `a, b, c` for the inputs, and the op's name for each result."""
-    letters = "x" if len(inputs) == 1 else "abcdefgh"
-    names = {
-        node: letters[position] if len(inputs) <= len(letters) else f"x{position}"
-        for position, node in enumerate(inputs)
-    }
-    for node in calls:
-        stem = op_name(node).partition("::")[2].strip("_").lower() or "value"
-        stem += "_" * (stem in ("and", "or", "torch", "self"))
-        taken = set(names.values())
-        names[node] = next(
-            name for number in range(1, len(taken) + 2) if (name := stem + str(number) * (number > 1)) not in taken
-        )
-    return names

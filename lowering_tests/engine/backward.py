@@ -15,12 +15,13 @@ from torch.fx import Node
 from lowering_tests.capture.subject import Subject, flatten_outputs
 from lowering_tests.engine.case import Case, Obstacle
 from lowering_tests.engine.request import Request
+from lowering_tests.engine.sandbox import in_a_child
 from lowering_tests.engine.second_inputs import second_inputs
 from lowering_tests.errors import summarize
 from lowering_tests.graph.aliasing import downstream, memory_roots, written_arguments, written_roots
 from lowering_tests.graph.autograd import joint_program, lifted, tracked
 from lowering_tests.graph.program import Program
-from lowering_tests.graph.tensors import is_plain, storage_id
+from lowering_tests.graph.tensors import is_plain, storage_id, tensors_in
 from lowering_tests.verdicts import Mode
 
 Joint = tuple[Program, list[Tensor]]
@@ -86,7 +87,7 @@ def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[in
         backward = Case(
             first[0],
             [inputs for _, inputs in joints],
-            Request(ops, case.request.blocklist, proves_placement=case.request.proves_placement),
+            Request(ops, case.request.blocklist, proves_placement=case.request.proves_placement, gradients=True),
             case.capture,
             case.dtype,
             case.former_dtype,
@@ -106,12 +107,22 @@ def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[in
     return backward
 
 
-def forward_of(backward: Case) -> Case:
-    """The forward pass with its parameters as inputs. Changes to it are differentiated anew."""
-    derivation = backward.program.derivation
-    assert derivation is not None
-    input_sets = [inputs[: len(derivation.inputs)] for inputs in backward.input_sets]
-    return backward.on(input_sets, derivation.forward, mode=Mode.FORWARD, request=backward.request)
+def as_compiled(case: Case) -> Case:
+    """The case of the graph that the backend is handed, which is the forward one if it differentiates."""
+    derivation = case.program.derivation
+    if not (derivation and derivation.by_backend):
+        return case
+    input_sets = [inputs[: len(derivation.inputs)] for inputs in case.input_sets]
+    return case.on(input_sets, derivation.forward, mode=Mode.FORWARD, in_eager=case.in_eager)
+
+
+def in_place_of(original: Case, changed: Case) -> Case | None:
+    """What to check for a change of `as_compiled(original)`. None if it has no gradient."""
+    if not original.program.is_trained or changed.program.derivation:
+        return changed
+    with contextlib.suppress(NoGradient):
+        return backward_case(changed, by_backend=True, seed=0)
+    return None
 
 
 def _parameters(case: Case) -> list[Node]:
@@ -154,7 +165,8 @@ def _state(forward: Program) -> set[str]:
     roots, state, used = memory_roots(forward.graph), set[Node](), set[Node]()
     for node in forward.calls:
         if targets := set().union(*(roots[target] for target in written_arguments(node))):
-            (state if downstream(forward.graph, [node]).isdisjoint(forward.outputs) else used).update(targets)
+            others = [output for output in forward.outputs if roots[output].isdisjoint(targets)]
+            (state if others and downstream(forward.graph, [node]).isdisjoint(others) else used).update(targets)
     return {node.name for node in state - used}
 
 
@@ -172,6 +184,9 @@ def _first_joint(
 
     if not names:
         return names, None
+    # Some of eager's backward kernels divide by a size of zero, and take the process down.
+    if _has_empty_tensors(forward, inputs) and not next(in_a_child(lambda some: not refusal(some), [names])):
+        raise NoGradient("eager cannot differentiate these empty tensors")
     try:
         return names, joint_program(forward, inputs, names, seed, by_backend)
     except Exception as error:
@@ -181,6 +196,10 @@ def _first_joint(
         if not accepted or not (found := joint_program(forward, inputs, accepted, seed, by_backend)):
             raise NoGradient(f"eager cannot differentiate it: {summarize(error, 300)}") from None
         return accepted, found
+
+
+def _has_empty_tensors(program: Program, inputs: Sequence[Tensor]) -> bool:
+    return not all(tensor.numel() for tensor in tensors_in(list(program.evaluate(inputs).values())))
 
 
 def _has_the_same_edges(one: Program, other: Program) -> bool:
@@ -215,7 +234,8 @@ def _gradients_of_the_module(subject: Subject, program: Program, backward: Case)
     assert derivation is not None
     names, written = set(derivation.leaves.values()), written_roots(program.graph)
     parameters = dict(subject.module.named_parameters(remove_duplicate=False))
-    leaves = {node.name: parameters[node.meta["parameter"]] for node in program.weights if node.name in names}
+    trained = [node for node in program.weights if node.name in names]
+    leaves: dict[str, Tensor] = {node.name: parameters[node.meta["parameter"]] for node in trained}
     tensors = list(subject.tensors)
     with torch.enable_grad():
         for position, node in enumerate(program.placeholders[: len(tensors)]):
@@ -223,6 +243,7 @@ def _gradients_of_the_module(subject: Subject, program: Program, backward: Case)
                 leaves[node.name], tensors[position] = tracked(tensors[position], node in written)
         results = [*flatten_outputs(subject.module(*subject.args_with(tensors))), *tensors]
         by_name = dict(zip((node.name for node in (*program.outputs, *program.placeholders)), results, strict=False))
-        seeded, seeds = map(by_name.get, derivation.seeds.values()), backward.input_sets[0][len(derivation.inputs) :]
-        found = torch.autograd.grad(list(seeded), list(leaves.values()), seeds, allow_unused=True)
+        seeded = [by_name[name] for name in derivation.seeds.values()]
+        seeds = backward.input_sets[0][len(derivation.inputs) :]
+        found = torch.autograd.grad(seeded, list(leaves.values()), seeds, allow_unused=True)
     return dict(zip(leaves, found, strict=True))

@@ -163,7 +163,7 @@ class Case:
         }
         plain |= {"request": replace(self.request, reference=None), "seconds": Counter(), "is_experiment": True}
         if self.program.derivation and program and not program.derivation:
-            # A changed backward pass is an ordinary program, whose ops have their own names.
+            # It is an ordinary program then, whose ops may have other names.
             plain |= {"request": Request(proves_placement=self.request.proves_placement), "in_eager": {}}
         return replace(self, program=program or self.program, input_sets=input_sets, **plain | changes)
 

@@ -50,7 +50,7 @@ class Engine:
         return with_backward_cases(cases, settings.grad, self.start().info.differentiates, settings.seed)
 
     def backward(self, case: "Case") -> "Case | None":
-        """The check of its backward pass. None if it has nothing to differentiate; raises `NoGradient` if eager fails."""
+        """The check of its backward pass. None if there is no gradient; raises `NoGradient` if eager fails."""
         from lowering_tests.engine.backward import backward_case
 
         return backward_case(case, self.start().info.differentiates, self._settings.seed)

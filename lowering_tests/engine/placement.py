@@ -108,14 +108,19 @@ def placement_by_op(program: Program, under_test: dict[str, list[Node]], outcome
     return {name: _combined(instances, outcome) for name, instances in sorted((nodes | under_test).items())}
 
 
-def placement_by_overload(under_test: dict[str, list[Node]], outcome: Outcome) -> dict[str, dict[str, Placement]]:
+def placement_by_overload(
+    under_test: dict[str, list[Node]], outcome: Outcome, derivation: Derivation | None = None
+) -> dict[str, dict[str, Placement]]:
     """A job that failed has no placement, and its overloads are noted as `fallback`."""
     places: dict[str, dict[str, Placement]] = {}
     for name, nodes in under_test.items():
         by_overload: dict[str, list[Node]] = {}
+        # A backward op speaks for the overload whose gradient it computes.
+        owners = {each.name: each for each in derivation.forward.ops if matches(each, [name])} if derivation else {}
         for node in nodes:
-            if hasattr(node.target, "_schema"):
-                by_overload.setdefault(str(node.target), []).append(node)
+            owner = owners.get(node.meta.get("backward", ""), next(iter(owners.values()), node))
+            if hasattr(owner.target, "_schema"):
+                by_overload.setdefault(str(owner.target), []).append(node)
         places[name] = {
             overload: _combined(instances, outcome) if outcome.placement else Placement.FALLBACK
             for overload, instances in by_overload.items()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from torch.fx import Node
 
 from lowering_tests.engine import simpler
+from lowering_tests.engine.backward import as_compiled, in_place_of
 from lowering_tests.engine.case import Case, Result
 from lowering_tests.engine.explain import Check, Theory, theory_of
 from lowering_tests.engine.request import Request
@@ -59,9 +60,10 @@ class Pieces:
     """Cases that hold some ops of a failed one, with what eager gave them in each call up to the failed one."""
 
     def __init__(self, result: Result) -> None:
-        self._case = case = result.case
-        calls = case.calls[: max(len(case.input_sets), result.failed_set + 1)]
-        self._runs = [Activations(case.program, inputs) for inputs in calls]
+        self._failed, self._case = result.case, as_compiled(result.case)
+        calls = result.case.calls[: max(len(result.case.input_sets), result.failed_set + 1)]
+        self._runs = [Activations(self._case.program, inputs[: len(self._case.input_sets[0])]) for inputs in calls]
+        self.ops = self._case.program.ops
 
     def of(self, nodes: Sequence[Node]) -> Case | None:
         """None if they compute nothing, or depend on a size from outside that differs between the calls."""
@@ -69,33 +71,38 @@ class Pieces:
         if not first.program.ops or not all(each.program.same_as(first.program) for each in later):
             return None
         input_sets = [each.inputs for each in (first, *later)]
-        return self._case.on(input_sets, first.program, request=Request(proves_placement=False), in_eager={})
+        piece = self._case.on(input_sets, first.program, request=Request(proves_placement=False), in_eager={})
+        return in_place_of(self._failed, piece)
 
 
 class _Shrinker:
     def __init__(self, result: Result, check: Check) -> None:
         self.best, self._first, self._check = result, result, check
-        self._theory: Theory | None = theory_of(result)
+        self._theory: Theory | None = None if result.case.program.is_trained else theory_of(result)
         self._compiles = _COMPILES
+
+    @property
+    def _case(self) -> Case:
+        return as_compiled(self.best.case)
 
     def to_one_call(self) -> None:
         if self.best.failed_set or len(self.best.case.input_sets) > 1:
-            self._attempt(self.best.case.on([self.best.case.calls[self.best.failed_set]]), first_call=True)
+            call = self.best.case.expectations[self.best.failed_set]
+            self._attempt(self.best.case.on([list(call.inputs)], call.program, second_call=None), first_call=True)
 
     def to_fewest_ops(self) -> None:
-        ops = self.best.case.program.ops
-        if len(ops) < 2 or self.best.unlowered or self.best.case.is_isolated:
+        if len(self._case.program.ops) < 2 or self.best.unlowered or self.best.case.is_isolated:
             return
         pieces, compiles = Pieces(self.best), self._compiles
         self._compiles = MAX_TRIES
-        fewest_ops(ops, lambda nodes: (case := pieces.of(nodes)) is not None and self._attempt(case))
+        fewest_ops(pieces.ops, lambda nodes: (case := pieces.of(nodes)) is not None and self._attempt(case))
         self._compiles, self.best.case.is_isolated = compiles, True
 
     def to_shortest_chains(self) -> None:
         """Leaves out ops that only stand between those that matter, and outputs that do not matter."""
-        case, compiles = self.best.case, self._compiles
+        case, compiles = self._case, self._compiles
         if len(case.program.ops) > 1 and len(case.input_sets) == 1 and not self.best.unlowered:
-            while any(map(self._attempt, self._affordable(self._promising(simpler.structure, self.best.case), 0))):
+            while any(map(self._attempt, self._affordable(self._promising(simpler.structure, self._case), 0))):
                 pass
             self._compiles = compiles
 
@@ -113,7 +120,7 @@ class _Shrinker:
         for position, moves in enumerate(passes):
             # Each later pass is left a few compiles.
             reserve = 3 * (len(passes) - position - 1)
-            while any(map(self._attempt, self._affordable(self._promising(moves, self.best.case), reserve))):
+            while any(map(self._attempt, self._affordable(self._promising(moves, self._case), reserve))):
                 pass
 
     def _affordable(self, cases: Iterator[Case], reserve: int) -> Iterator[Case]:
@@ -141,9 +148,9 @@ class _Shrinker:
         return (other for other, promising in zip(cases, in_a_child(is_promising, cases), strict=True) if promising)
 
     def _attempt(self, case: Case, first_call: bool = False) -> bool:
-        if self._compiles <= 0:
+        if self._compiles <= 0 or not (checked := in_place_of(self._first.case, case)):
             return False
-        result = self._check(case)
+        result = self._check(checked)
         self._compiles -= _COSTS.get(result.verdict, 1)
         kinds = [[symptom.kind for symptom in each.symptoms[:1]] for each in (result, self._first)]
         same = result.verdict == self._first.verdict and result.outcome is not None and kinds[0] == kinds[1]

@@ -35,7 +35,7 @@ def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) 
         call=call,
         mode=case.mode,
         kind="rejects" if case.rejection else "values",
-        overloads=placement.placement_by_overload(case.under_test, ran) if ran else {},
+        overloads=placement.placement_by_overload(case.under_test, ran, case.program.derivation) if ran else {},
         captured_ops=placement.captured_ops(case.program),
         capture_matches=result.capture_matches,
         groups=outcome.groups if outcome else None,

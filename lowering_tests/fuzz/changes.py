@@ -1,5 +1,6 @@
 """Small changes to the calls of a graph: the ones that a compiler's pattern is likely to overlook."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -32,7 +33,13 @@ def call(op: Any, arguments: Arguments) -> Any:
     return op(*args, **kwargs)
 
 
-def replay(graph: Graph, tape: Tape, changes: Sequence[Change] = (), inputs: Sequence[Tensor] = ()) -> list[Any]:
+def replay(
+    graph: Graph,
+    tape: Tape,
+    changes: Sequence[Change] = (),
+    inputs: Sequence[Tensor] = (),
+    overwritten: int | None = None,
+) -> list[Any]:
     """Runs the graph on a tape that is recording, and returns its outputs."""
     program, edits = graph.program, {name: change.edit for change in changes for name in change.nodes}
     values: Values = dict(zip(program.placeholders, tape.inputs(inputs or graph.input_sets[0]), strict=True))
@@ -43,6 +50,8 @@ def replay(graph: Graph, tape: Tape, changes: Sequence[Change] = (), inputs: Seq
         return edits[node.name](tape, op, bind(op, args, kwargs)) if node.name in edits else op(*args, **kwargs)
 
     run_nodes(program.calls, values, step)
+    if overwritten is not None:
+        values[program.placeholders[overwritten]].add_(2)
     return [values[node] for node in program.outputs]
 
 
@@ -55,6 +64,20 @@ def changed(graph: Graph, changes: Sequence[Change], dice: Dice) -> Graph:
         raise Discarded("the change has no effect")
     other.origin = [*graph.origin, *(change.description for change in changes)]
     return other
+
+
+def for_training(graph: Graph, dice: Dice) -> Iterator[Graph]:
+    """Sometimes, the graph with an input overwritten at its end. A backward pass must not read that input again."""
+    floats = [position for position, each in enumerate(graph.input_sets[0]) if each.is_floating_point()]
+    if len(graph.input_sets) > 1 or len(floats) + len(graph.program.weights) < 2 or not dice.chance(0.4):
+        return
+    for position in dice.shuffled(floats)[:2]:
+        tape = Tape(dice)
+        with contextlib.suppress(Discarded):
+            with tape.recording():
+                other = tape.finish(replay(graph, tape, overwritten=position))
+            other.origin = [*graph.origin, f"input {position} is overwritten at the end"]
+            yield other
 
 
 _CHOICES: dict[str, Sequence[Any]] = {

@@ -1,10 +1,11 @@
 """Checks graphs on a backend, and traces each failure to the fewest ops that show it."""
 
+import contextlib
 import re
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -13,10 +14,13 @@ from torch.fx import Node
 
 from lowering_tests.emit.pattern_test import pattern_test
 from lowering_tests.emit.reproducer import write_reproducer
+from lowering_tests.engine.backward import NoGradient, as_compiled
 from lowering_tests.engine.case import Case, Result
 from lowering_tests.engine.request import Request
 from lowering_tests.engine.shrink import Pieces
 from lowering_tests.findings import key_of
+from lowering_tests.fuzz import changes
+from lowering_tests.fuzz.dice import Dice
 from lowering_tests.fuzz.graphs import Graphs
 from lowering_tests.fuzz.tape import Graph
 from lowering_tests.graph.program import call_target
@@ -51,6 +55,11 @@ class Report:
     #: The test id of the finding that the graph belongs to, new or not.
     finding: str | None = None
 
+    def followed_by(self, backward: "Report") -> "Report":
+        """For a graph whose forward pass is right. A backward pass that was not judged leaves its fate as it is."""
+        fate = self.fate if backward.fate in (Fate.PASSED, Fate.UNDECIDED, Fate.AVOIDED) else backward.fate
+        return replace(backward, fate=fate, records=[*self.records, *backward.records])
+
 
 def case_of(graph: Graph) -> Case:
     # The fixed suite shows which ops are lowered. Here a graph is still worth checking with some left in eager.
@@ -69,24 +78,48 @@ class Hunter:
 
     def hunt(self, numbers: Sequence[int]) -> Iterator[Report]:
         """One report for each graph. They share compiles where the backend allows it."""
-        graphs = {case_of(graph := self._graphs[number]): (number, graph) for number in numbers}
+        graphs = {number: self._graphs[number] for number in numbers}
+        right: dict[int, Report] = {}
+        for number, report in self._check({case_of(graph): (number, graph) for number, graph in graphs.items()}):
+            if self._run.settings.grad and report.fate in (Fate.PASSED, Fate.IN_EAGER, Fate.UNDECIDED):
+                right[number] = report
+            else:
+                yield report
+        backward = {
+            found[0]: (number, found[1]) for number in right if (found := self._backward(graphs[number], number))
+        }
+        for number, report in self._check(backward):
+            yield right.pop(number).followed_by(report)
+        yield from right.values()
+
+    def _backward(self, graph: Graph, number: int) -> tuple[Case, Graph] | None:
+        """The check of its gradients by every float input and weight, and the graph that this is for."""
+        for each in (*changes.for_training(graph, Dice(self._run.settings.seed, number)), graph):
+            for node in each.program.weights:
+                node.meta["parameter"] = node.name
+            with contextlib.suppress(NoGradient):
+                if (case := self._engine.backward(case_of(each))) and case.is_runnable:
+                    return case, each
+        return None
+
+    def _check(self, graphs: Mapping[Case, tuple[int, Graph]]) -> Iterator[tuple[int, Report]]:
         kinds = {case: _kinds_of_call(case) for case in graphs}
         cases = [case for case in graphs if self._avoided.isdisjoint(kinds[case].values())]
-        yield from (Report(Fate.AVOIDED) for _ in range(len(graphs) - len(cases)))
+        yield from ((number, Report(Fate.AVOIDED)) for case, (number, _) in graphs.items() if case not in cases)
         failures = []
         for result in self._engine.check_together(cases):
             if result.verdict.is_failure:
                 failures.append(result)
             else:
-                yield self._without_failure(result, graphs[result.case][0], kinds[result.case])
+                number = graphs[result.case][0]
+                yield number, self._without_failure(result, number, kinds[result.case])
         for result in failures:
             number, graph = graphs[result.case]
             if self._avoided.isdisjoint(kinds[result.case].values()):
-                yield self._traced(
-                    result, f"graph {number} of seed {self._run.settings.seed}: {'; '.join(graph.origin)}"
-                )
+                origin = f"graph {number} of seed {self._run.settings.seed}: {'; '.join(graph.origin)}"
+                yield number, self._traced(result, origin)
             else:
-                yield Report(Fate.AVOIDED)
+                yield number, Report(Fate.AVOIDED)
 
     def _without_failure(self, result: Result, number: int, kinds: dict[Node, int]) -> Report:
         outcome = result.outcome
@@ -115,7 +148,7 @@ class Hunter:
     def _wrong_alone(self, result: Result) -> Result | None:
         """The first op whose own failure, on the values that it had in the graph, accounts for the graph's."""
         pieces = Pieces(result)
-        cases = [case for node in result.case.program.ops if (case := pieces.of([node]))]
+        cases = [case for node in pieces.ops if (case := pieces.of([node]))]
         # A wrong shape explains an error further on, but an error explains no wrong result.
         is_wrong = result.verdict == Verdict.MISMATCH
         failures = [
@@ -146,13 +179,13 @@ class Hunter:
 
     def _record(self, result: Result) -> Record:
         """Its test id is the same under every seed, so that a known-failure entry can name it."""
-        together = len(result.case.program.ops) > 1
+        together = len(as_compiled(result.case).program.ops) > 1
         key = key_of(self._run.record(result, together=together))
         ops = "+".join(op.partition("::")[2] for op in key.ops)
         words = re.findall(r"[a-z0-9]+", f"{key.verdict} {key.what}".lower())
         if len(words) > _WORDS_IN_A_NAME:
             words = [*words[:_WORDS_IN_A_NAME], f"{zlib.crc32(key.what.encode()):08x}"]
-        self._run.begin_test(FUZZ + "::".join([*[ops] * bool(ops), "_".join(words)]))
+        self._run.begin_test(FUZZ + "::".join([*[ops] * bool(ops), "_".join(words + ["backward"] * key.backward)]))
         return self._run.record(result, together=together)
 
 
@@ -174,7 +207,9 @@ def _kinds_of_call(case: Case) -> dict[Node, int]:
 
     def note(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if is_op(node):
-            kinds[node] = hash((node.target, outline([*args, *kwargs, *kwargs.values()]), len(case.input_sets)))
+            kinds[node] = hash(
+                (node.target, outline([*args, *kwargs, *kwargs.values()]), len(case.input_sets), case.mode)
+            )
         return call_target(node, args, kwargs)
 
     case.program.evaluate(case.input_sets[0], note)

@@ -113,8 +113,8 @@ def joint_program(
     if not gradients:
         return None
     # A training compile has a forward pass of its own, and dropout's result tells which mask both passes must use.
-    shown = dict.fromkeys([*forward.outputs * by_backend, *tape.dropouts(forward)])
-    shown = {node: values[node] for node in shown if is_plain(values[node])}
+    telling = [*forward.outputs * by_backend, *tape.dropouts(forward)]
+    shown = {node: values[node] for node in telling if is_plain(values[node])}
     joint = tape.finish(gradients, shown)
     if by_backend and (more := [node for node in shown if node not in forward.outputs]):
         forward = _copied(forward, forward.placeholders, [*forward.outputs, *more])

@@ -120,12 +120,12 @@ class Program:
         return [values[node] for node in (*self.outputs, *self.placeholders)]
 
     @cached_property
-    def _text(self) -> str:
+    def text(self) -> str:
         return repr([(node.name, str(node.target), node.args, node.kwargs) for node in self.graph.nodes])
 
     def same_as(self, other: "Program") -> bool:
         """Whether a backend would be handed the very same graph and weights."""
-        if self._text != other._text:
+        if self.text != other.text:
             return False
         pairs = zip([*self.constants.values(), *self.state], [*other.constants.values(), *other.state], strict=True)
         return all(

@@ -11,7 +11,7 @@ from lowering_tests.known.entry import ALL_DTYPES, Entry, escape_pattern, is_bes
 from lowering_tests.known.file import KnownFailures
 from lowering_tests.records.record import Record
 from lowering_tests.records.wording import check_name
-from lowering_tests.verdicts import CAPTURES, Verdict
+from lowering_tests.verdicts import CAPTURES, Mode, Verdict
 
 EXCEPTION = "passes, unlike the rest of a wider entry"
 
@@ -23,6 +23,8 @@ class Sight:
     every_test: bool
     #: Whether each test ran with all its captures and dtypes.
     whole_tests: bool
+    #: Whether each test had its gradients checked, and not only those that ask for it.
+    grad: bool = False
 
 
 def is_green(known: KnownFailures, record: Record) -> bool:
@@ -60,13 +62,17 @@ class Cover:
         passes = [
             record for record in self._records if record.verdict is Verdict.PASS and not is_green(self._known, record)
         ]
-        yield from ((entry, None) for entry in self._for(passes, Entry(Verdict.PASS, EXCEPTION)))
+        for mode in Mode:
+            some = [record for record in passes if record.mode == mode]
+            yield from ((entry, None) for entry in self._for(some, Entry(Verdict.PASS, EXCEPTION)))
 
     def _for(self, records: list[Record], blank: Entry, finding: Finding | None = None) -> Iterator[Entry]:
         """The first way to select these records that selects no other is taken."""
         if not records:
             return
-        for entry in self._candidates(records, replace(blank, size=size_for(records)), finding):
+        for entry in self._candidates(
+            records, replace(blank, size=size_for(records), modes=(str(records[0].mode),)), finding
+        ):
             if self._takes_just(entry, records):
                 self._known = KnownFailures([*self._known.entries, entry])
                 yield entry
@@ -78,6 +84,7 @@ class Cover:
         captures = tuple(each for each in CAPTURES if any(record.capture == each for record in records))
         dtypes = tuple(each for each in ALL_DTYPES if any(record.dtype == each for record in records))
         scopes = [replace(blank, tests=tuple(sorted({escape_pattern(record.test) for record in records})))]
+        saw_all = self._sight.every_test and (self._sight.grad or not records[0].is_backward)
         if finding:
             ops = tuple(sorted({op for record in records for op in set(finding.ops) & set(record.ops) or record.ops}))
             if finding.cause:
@@ -87,7 +94,7 @@ class Cover:
                 )
                 yield replace(blank, ops=ops, cause=finding.cause, seen_in=check_name(witness))
             # A mismatch of a whole op would go on being expected whatever else broke in it.
-            elif self._sight.every_test and finding.verdict is not Verdict.MISMATCH:
+            elif saw_all and finding.verdict is not Verdict.MISMATCH:
                 scopes.insert(0, replace(blank, ops=ops))
         calls = {record.call for record in records}
         restrictions = [((), ()), ((), dtypes), (captures, ()), (captures, dtypes)][
@@ -121,12 +128,12 @@ class Cover:
 
     def _saw(self, test: str, entry: Entry) -> bool:
         """Whether every check of the test that the entry could select has run."""
-        seen = {(record.capture, record.dtype) for record in self._by_test[test]}
+        seen = {(record.capture, record.dtype) for record in self._by_test[test] if record.mode in entry.modes}
         return seen.issuperset(product(entry.captures, entry.dtypes_of({dtype for _, dtype in seen})))
 
     def _parts(self, records: list[Record]) -> list[list[Record]]:
         """Smaller sets to try: tests that fail in the same checks go together, and in the end each check is alone."""
-        cells: dict[str, set[tuple[int, str, str]]] = defaultdict(set)
+        cells: dict[str, set[tuple[int, str, str, str]]] = defaultdict(set)
         for record in records:
             cells[record.test].add(record.key[1:])
         for divide in (

@@ -10,10 +10,10 @@ from typing import Any
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.opnames import canonical, same_op
 from lowering_tests.records.record import CAUSE_SEPARATOR, Record
-from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
+from lowering_tests.verdicts import CAPTURES, DTYPES, Mode, Verdict
 
 TABLE = "known"
-_KEYS = ("op", "test", "call", "capture", "dtype", "cause", "seen_in", "verdict", "size", "strict", "reason")
+_KEYS = ("op", "test", "call", "capture", "dtype", "mode", "cause", "seen_in", "verdict", "size", "strict", "reason")
 _VERDICTS = [verdict.value for verdict in Verdict if verdict is not Verdict.SKIPPED]
 # What a backend that lacks an op answers. It gives no value for invalid inputs either, so it passes "rejects" checks.
 _LACKS_THE_OP = (Verdict.UNSUPPORTED, Verdict.FALLBACK, Verdict.ERROR)
@@ -23,6 +23,8 @@ _OTHER_DTYPES = """
     quint2x4 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2
 """
 ALL_DTYPES = (*DTYPES, *_OTHER_DTYPES.split())
+_MODES = tuple(mode.value for mode in Mode)
+_FORWARD_ONLY = _MODES[:1]
 _WILDCARD = re.compile(r"(?<!\\)([*?])")
 
 
@@ -64,6 +66,7 @@ class Entry:
     #: One check that has to show that cause whenever it runs, as `check_name` writes it.
     seen_in: str | None = None
     location: str = field(default="", compare=False)
+    modes: tuple[str, ...] = _FORWARD_ONLY
 
     def describe(self) -> str:
         """The file, the line and what the entry selects."""
@@ -76,7 +79,7 @@ class Entry:
     @property
     def selection(self) -> tuple[object, ...]:
         """Equal for two entries that select the same checks."""
-        return self.ops, self.tests, self.call, self.captures, self.dtypes, self.cause
+        return self.ops, self.tests, self.call, self.captures, self.dtypes, self.modes, self.cause
 
     def selectors(self) -> dict[str, Any]:
         """The keys that choose checks, as they are written in the file."""
@@ -86,6 +89,7 @@ class Entry:
             "call": self.call,
             "capture": self.captures,
             "dtype": self.dtypes,
+            "mode": None if self.modes == _FORWARD_ONLY else self.modes,
             "cause": self.cause,
         }
         return {key: _plain(value) for key, value in chosen.items() if value not in (None, ())}
@@ -126,6 +130,7 @@ class Entry:
             self.call is not None,
             -len(self.captures or CAPTURES) - (not self.captures),
             -len(self.dtypes or ALL_DTYPES) - (not self.dtypes),
+            -len(self.modes),
         )
 
     def names(self, record: Record) -> bool:
@@ -151,6 +156,7 @@ class Entry:
     def selects(self, record: Record) -> bool:
         return (
             self.call in (None, record.call)
+            and record.mode in self.modes
             and (not self.captures or record.capture in self.captures)
             and (not self.dtypes or not record.dtype_names.isdisjoint(self.dtypes))
             and (self.cause is None or self.is_cause_of(record))
@@ -224,6 +230,7 @@ def _parse(table: Mapping[str, Any], location: str) -> Entry:
         call=call,
         captures=_some_of("capture", values.get("capture"), CAPTURES),
         dtypes=_some_of("dtype", values.get("dtype"), ALL_DTYPES),
+        modes=_some_of("mode", values.get("mode", Mode.FORWARD), _MODES),
         strict=strict,
         location=location,
     )

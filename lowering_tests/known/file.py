@@ -18,7 +18,7 @@ from lowering_tests.known.entry import (
 from lowering_tests.opnames import same_op
 from lowering_tests.records.record import FUZZ, Record
 from lowering_tests.records.wording import check_name
-from lowering_tests.verdicts import Verdict
+from lowering_tests.verdicts import Mode, Verdict
 
 __all__ = ["Entry", "KnownFailures", "KnownText"]
 
@@ -113,18 +113,21 @@ class KnownFailures:
         witnessed = self._by_witness.get(check_name(record), ()) if is_matchable(record) else ()
         return next((entry for entry in witnessed if entry.strict and not entry.is_cause_of(record)), None)
 
-    def unmatched(self, records: Iterable[Record]) -> list[Entry]:
+    def unmatched(self, records: Iterable[Record], grad: bool = False) -> list[Entry]:
         """The entries that decide no check of a full run, although the run could have shown one."""
         records = list(records)
         used: set[Entry] = set()
         for record in records:
             deciding = self.deciding(record)
             used.update(deciding[:1], (entry for entry in deciding if entry.accepts(record) or not entry.strict))
-        used.update(self.beyond(records))
+        used.update(self.beyond(records, grad))
         return [entry for entry in self.entries if entry not in used]
 
-    def beyond(self, records: list[Record]) -> set[Entry]:
-        """The entries that reach past even a full run: to tests that did not run, or captures and dtypes not used."""
+    def beyond(self, records: list[Record], grad: bool = False) -> set[Entry]:
+        """The entries that reach past even a full run: to tests that did not run, or captures and dtypes not used.
+
+        Without `grad`, only the tests that ask for it have had their gradients checked.
+        """
         captures = {record.capture for record in records if is_matchable(record)}
         dtypes = {name for record in records if is_matchable(record) for name in record.dtype_names}
         found = {entry for entry in self.entries if set(entry.captures) - captures or set(entry.dtypes) - dtypes}
@@ -132,6 +135,13 @@ class KnownFailures:
             entry
             for entry in self.entries
             if any(test.startswith(FUZZ) for test in (*entry.tests, entry.seen_in or ""))
+        )
+        differentiated = {record.test for record in records if record.is_backward}
+        found.update(
+            entry
+            for entry in self.entries
+            if Mode.BACKWARD in entry.modes
+            and not (grad or (entry.exact_tests and entry.exact_tests <= differentiated))
         )
         for record in records:
             if record.capture == "none":

@@ -36,13 +36,15 @@ class _Plan:
         return len(self.kept) + len(self.added)
 
 
-def update_known(path: Path, records: Iterable[Record], full_run: bool, whole_tests: bool = False) -> str:
+def update_known(
+    path: Path, records: Iterable[Record], full_run: bool, whole_tests: bool = False, grad: bool = False
+) -> str:
     """Updates the file, creating it if need be, and returns a summary of one line.
 
     `full_run` says that every test ran. `whole_tests` says that those which ran did so with all their captures and
     dtypes, as in a full run; without it, new entries name the captures and dtypes that were seen.
     """
-    run = _Run(list(records), Sight(every_test=full_run, whole_tests=full_run or whole_tests))
+    run = _Run(list(records), Sight(every_test=full_run, whole_tests=full_run or whole_tests, grad=grad))
     before = text = KnownText.read(path, missing_ok=True)
     # One round can make room for a smaller file, and the next update must find nothing left to do.
     for _ in range(_MOST_ROUNDS):
@@ -72,21 +74,23 @@ class _Run:
         self.records = sorted(excusable, key=lambda record: record.key)
         self.findings = findings_of(record for record in self.records if not record.waived)
         self._names = set(map(check_name, self.records))
-        self._cells: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        self._cells: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
         for record in records:
-            self._cells[record.test].update(product([record.capture], record.dtype_names))
+            self._cells[record.test, record.mode].update(product([record.capture], record.dtype_names))
 
     def wholly_seen(self, known: KnownFailures) -> set[Entry]:
         """The entries that select nothing outside this run. Only these may be changed."""
         if self.sight.every_test:
-            return set(known.entries) - known.beyond(self.all_records)
+            return set(known.entries) - known.beyond(self.all_records, self.sight.grad)
         return {entry for entry in known.entries if entry.seen_in in self._names or self._saw_all_tests_of(entry)}
 
     def _saw_all_tests_of(self, entry: Entry) -> bool:
-        return bool(entry.exact_tests) and all(self._saw(test, entry) for test in entry.exact_tests)
+        return bool(entry.exact_tests) and all(
+            self._saw(*each, entry) for each in product(entry.exact_tests, entry.modes)
+        )
 
-    def _saw(self, test: str, entry: Entry) -> bool:
-        cells = self._cells.get(test)
+    def _saw(self, test: str, mode: str, entry: Entry) -> bool:
+        cells = self._cells.get((test, mode))
         if not cells or any(capture == "none" for capture, _ in cells):
             return False
         captures, dtypes = (set(axis) for axis in zip(*cells, strict=True))

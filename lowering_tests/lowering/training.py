@@ -31,7 +31,7 @@ class Training(Backend):
 
     def compile(self, graph: GraphModule, example_inputs: list[Tensor]) -> Compiled:
         inputs = [node.name for node in graph.graph.find_nodes(op="placeholder")]
-        outputs = [node.name for node in graph.graph.output_node().args[0]]  # type: ignore[union-attr]
+        outputs = [node.name for node in graph.graph.output_node().all_input_nodes]
         with torch.enable_grad():
             values, _ = self._start(dict(zip(inputs, (each.cpu() for each in example_inputs), strict=True)))
             for segment in self._segments:
@@ -89,7 +89,9 @@ class Training(Backend):
     def _check_results(self, values: Values, results: Sequence[Any], seeds: Sequence[Tensor]) -> None:
         for result, seed in zip(results, seeds, strict=True):
             if not torch.is_tensor(result) or result.shape != seed.shape:
-                raise WrongStructure(f"the forward pass does not give a tensor of shape {list(seed.shape)}, as eager does")
+                raise WrongStructure(
+                    f"the forward pass does not give a tensor of shape {list(seed.shape)}, as eager does"
+                )
             if not result.requires_grad:
                 raise WrongStructure("a result of the forward pass has no gradient, and eager's has one")
         for node in self._derivation.forward.outputs:

@@ -67,7 +67,8 @@ class Investigation:
             self._notes.append(f"with the culprits left in eager the model still fails: {problem_text(latest)}")
         elif _is_broken(whole) and latest.verdict in (Verdict.PASS, Verdict.FALLBACK):
             self._notes.append("with the culprits left in eager, the model gives the right result")
-        placed = next((result.outcome for result in self._runs if _finished(result)), None)
+        finished = (result.outcome for result in self._runs if result.outcome and _finished(result))
+        placed = next(map(self._bench.placements, finished), None)
         order = {node: position for position, node in enumerate(alone)}
         blamed = sorted(self._blamed, key=lambda trial: order[trial.piece.nodes[0]])
         return Diagnosis(whole, alone, placed, blamed, self._notes, not _is_broken(latest))

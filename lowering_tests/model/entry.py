@@ -5,11 +5,13 @@ import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from lowering_tests.engine.backward import NoGradient
 from lowering_tests.engine.wording import shared_compile_record
 from lowering_tests.errors import UsageError
 from lowering_tests.graph.tensors import bytes_in
@@ -18,7 +20,7 @@ from lowering_tests.model.findings import Findings
 from lowering_tests.model.node_files import NodeFiles
 from lowering_tests.model.report import ModelReport
 from lowering_tests.model.target import Model, capture_model, load_target
-from lowering_tests.model.trials import Bench, Progress
+from lowering_tests.model.trials import BackwardBench, Bench, Progress
 from lowering_tests.records.reader import MODEL_FILE
 from lowering_tests.records.writer import RunWriter
 from lowering_tests.run import session
@@ -38,12 +40,14 @@ def check_model(
     backend_options: Mapping[str, str] | None = None,
     allow: Iterable[str] | str = (),
     out: str | os.PathLike[str] | None = None,
+    gradients: bool = False,
 ) -> ModelReport:
     """Checks `module(*args, **kwargs)` end to end and op by op. The report is true if there is no finding.
 
     `module` is a `torch.nn.Module`, an `ExportedProgram`, or a target as the command takes it. `backend` is a name or
     an object, and defaults to that of the test run. Verdicts in `allow` are no findings. `out` is a run folder to
-    write. A model that cannot be checked raises `UsageError`.
+    write. With `gradients`, the report's `backward` tells the same of the backward pass. A model that cannot be
+    checked raises `UsageError`.
     """
     ambient = session.current()
     try:
@@ -58,7 +62,7 @@ def check_model(
     for warning in model.warnings:
         warnings.warn(warning, stacklevel=2)
     with _session_for(ambient, backend, backend_options) as run:
-        return examine(model, run, allowed, Path(out) if out else None)[0]
+        return examine(model, run, allowed, Path(out) if out else None, gradients=gradients or ambient.settings.grad)[0]
 
 
 def _session_for(
@@ -81,19 +85,35 @@ def examine(
     out: Path | None,
     progress: Progress = lambda *_: None,
     arguments: Sequence[str] = (),
+    gradients: bool = False,
 ) -> tuple[ModelReport, Ledger]:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(run.settings.seed)
         bench = Bench(model, run.engine)
+        try:
+            backward = BackwardBench(bench) if gradients else None
+        except NoGradient as reason:
+            raise UsageError(f"cannot check the gradients of {model.name}: {reason}") from None
         with Ledger(run, "model", arguments, out) as ledger:
-            diagnosis = Investigation(bench, progress).run()
-            findings = Findings(model, bench, diagnosis, run, allow)
-            _write_records(findings, ledger, run)
+
+            def report_of(model: Model, bench: Bench) -> ModelReport:
+                diagnosis = Investigation(bench, progress).run()
+                findings = Findings(model, bench, diagnosis, run, allow)
+                _write_records(findings, ledger, run)
+                if ledger.writer:
+                    # `run --grad` checks the gradients of the forward pass's tests.
+                    trials = [*(() if bench is backward else diagnosis.alone.values()), *findings.culprits]
+                    NodeFiles(bench, ledger.writer, findings.culprits).write(trials, progress)
+                return findings.report
+
+            report = report_of(model, bench)
+            if backward:
+                report.backward = report_of(
+                    replace(model, name=f"The gradients of {model.name}", warnings=[]), backward
+                )
             if ledger.writer:
-                trials = [*diagnosis.alone.values(), *findings.culprits]
-                NodeFiles(bench, ledger.writer, findings.culprits).write(trials, progress)
-                _write_report(findings.report, ledger.writer)
-    return findings.report, ledger
+                _write_report(report, ledger.writer)
+    return report, ledger
 
 
 def _write_records(findings: Findings, ledger: Ledger, run: session.Session) -> None:

@@ -24,7 +24,7 @@ from lowering_tests.graph.tensors import copy_tensors, is_plain
 from lowering_tests.model import stand_ins
 from lowering_tests.model.origin import origin_of
 from lowering_tests.model.report import Culprit
-from lowering_tests.model.trials import Bench, Progress, Trial
+from lowering_tests.model.trials import BackwardBench, Bench, Progress, Trial
 from lowering_tests.records.wording import count
 from lowering_tests.records.writer import RunWriter
 
@@ -49,6 +49,7 @@ class NodeFiles:
 
     def _write_file(self, ops: Sequence[str], calls: Sequence[list[Trial]]) -> None:
         words = re.findall(r"[A-Za-z0-9]+", " ".join(op.removeprefix("aten::") for op in ops[:4]))
+        words += ["backward"] * isinstance(self._bench, BackwardBench)
         stem, title = "_".join(words).lower(), "".join(word.capitalize() for word in words)
         names = [
             f"call_{number}" + "_culprit" * any(map(self._culprits.get, alike)) for number, alike in enumerate(calls, 1)
@@ -92,8 +93,11 @@ class NodeFiles:
             sources = [f'saved(__file__, "{file}")["{node.name}"]' for node in nodes]
         source_of = dict(zip(nodes, sources, strict=True))
         # With constants alone, a backend would fold the op away and the test would prove nothing.
-        weights = {node: source_of.pop(node) for node in piece.program.weights if piece.inputs or guilty}
-        request = Request(sorted(set(map(op_name, piece.nodes))) if _trace_names_the_ops(piece) else [])
+        gradients = isinstance(self._bench, BackwardBench)
+        kept = [node for node in piece.program.weights if not (gradients and "parameter" in node.meta)]
+        weights = {node: source_of.pop(node) for node in kept if piece.inputs or guilty}
+        ops = sorted(set(map(op_name, piece.nodes))) if _trace_names_the_ops(piece) else []
+        request = Request(ops, gradients=gradients)
         title, inputs = name.title().replace("_", ""), {node.name: source for node, source in source_of.items()}
         method = test_method(name, [f"module = {title}()"], inputs, request, comment=comment)
         return program_class(title, piece.program, weights), method

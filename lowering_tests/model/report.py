@@ -80,10 +80,13 @@ class ModelReport:
     findings: list[Verdict]
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: The same for the gradients, if they were checked. Its `calls` are the ops that have one.
+    backward: "ModelReport | None" = None
 
     @property
     def ok(self) -> bool:
-        return not self.findings and not (self.verdict == Verdict.SKIPPED and self.unchecked == self.calls)
+        checked = not (self.verdict == Verdict.SKIPPED and self.unchecked == self.calls)
+        return checked and not self.findings and (self.backward is None or self.backward.ok)
 
     @property
     def fallbacks(self) -> list[Call]:
@@ -100,7 +103,8 @@ class ModelReport:
         return [call for call in self.calls if call.verdict == Verdict.SKIPPED]
 
     def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "ok": self.ok, "breaks": self.breaks}
+        backward = None if self.backward is None else self.backward.to_json()
+        return {**asdict(self), "ok": self.ok, "breaks": self.breaks, "backward": backward}
 
     def __bool__(self) -> bool:
         return self.ok

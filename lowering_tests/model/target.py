@@ -17,6 +17,7 @@ from torch.utils import _pytree as pytree
 from lowering_tests.backends.registry import import_object, user_line
 from lowering_tests.capture.export import exported_program, from_exported
 from lowering_tests.capture.subject import Subject, weights_of
+from lowering_tests.capture.transforms import trace_transforms
 from lowering_tests.errors import CaptureError, UsageError, summarize
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import bound_arguments, op_sources
@@ -36,6 +37,7 @@ class Model:
     warnings: list[str] = field(default_factory=list)
     #: Modules and files whose import may register the graph's custom ops.
     sources: list[str] = field(default_factory=list)
+    subject: Subject | None = None
 
 
 class _Invocation(torch.nn.Module):
@@ -142,10 +144,15 @@ def _from_module(module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[st
             raise UsageError(f"{name} {failure}: {cause}{user_line(error) or _defined_at(module.forward)}") from None
 
     eager = attempt(subject.run_eager, "cannot be copied and run in eager")
-    program = from_exported(attempt(lambda: exported_program(subject), "cannot be exported"))
+    try:
+        program = from_exported(attempt(lambda: exported_program(subject), "cannot be exported"))
+    except (CaptureError, UsageError):
+        if not (traced := trace_transforms(subject)):
+            raise
+        program = traced
     note_origins(program, wrapper="model")
     sources = _op_sources(program, [type(part) for part in module.modules()])
-    return Model(name, program, subject.tensors, eager, _training_warnings(module), sources)
+    return Model(name, program, subject.tensors, eager, _training_warnings(module), sources, subject)
 
 
 def _require_cpu(tensors: Sequence[torch.Tensor], name: str) -> None:

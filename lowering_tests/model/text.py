@@ -20,6 +20,7 @@ def report_text(report: ModelReport) -> str:
         _by_cause("Not checked alone:", report.unchecked, lambda call: f"(skipped): {_first_line(call.message)}"),
         *map(_culprits, _grouped(report.culprits, lambda each: repr([call.text for call in each.calls])).values()),
         _verdicts(report),
+        [] if report.backward is None else [report_text(report.backward)],
     ]
     return printable("\n\n".join(filter(None, map("\n".join, sections))))
 
@@ -95,13 +96,10 @@ def _verdicts(report: ModelReport) -> Iterator[str]:
     totals = ", ".join(f"{len(verdicts[verdict]):,} {verdict}" for verdict in Verdict if verdict in verdicts)
     shares = (call.budget_used for call in report.calls if call.budget_used is not None)
     yield f"Each op alone: {totals}{_share(max(shares, default=None))}"
-    yield (
-        f"Findings: {', '.join(report.findings)}"
-        if report.findings
-        else "No findings."
-        if report
-        else "Nothing could be checked."
-    )
+    if report.findings:
+        yield f"Findings: {', '.join(report.findings)}"
+    elif report.backward is None:
+        yield "No findings." if report else "Nothing could be checked."
 
 
 def _share(used: float | None) -> str:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.fx import Node
 
 from lowering_tests.errors import summarize
-from lowering_tests.graph.aliasing import downstream, upstream, written_arguments
+from lowering_tests.graph.aliasing import downstream, fed_by, upstream, written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
 from lowering_tests.graph.schema import bind, is_custom, op_name
@@ -221,7 +221,10 @@ class Expectation:
             return [f"PyTorch leaves {self._name(position)} open, given {next(iter(self._open_calls.values()))}"]
         # An input that a random op overwrote is judged as that op's result.
         writers = [user for user in node.users if user in self._random_arguments and node in written_arguments(user)]
-        rule = unspecified.random_rule(writers[0] if writers else node, self._random_arguments)
+        # What a second random op gets differs from eager's, so its result cannot be held against that.
+        later = fed_by(self.program.graph, self._random_arguments)
+        first = {each: arguments for each, arguments in self._random_arguments.items() if each not in later}
+        rule = unspecified.random_rule(writers[0] if writers else node, first)
         if rule is None:
             return [f"{self._name(position)} depends on random numbers, and cannot be judged"]
         rule(got, outputs)

@@ -172,7 +172,9 @@ class GradientExpectation(Expectation):
         """With dropout, the gradients are those of the masks that the backend's own forward pass used."""
         shown = {node.args[0]: at for at, node in enumerate(self.program.outputs) if _is_first_result(node)}
         alike = all(_is_like(results[at], self.expected[at]) for at in shown.values())
-        if not (self._random_arguments and alike and all(_is_dropout(n) and n in shown for n in self._random_arguments)):
+        if not (
+            self._random_arguments and alike and all(_is_dropout(n) and n in shown for n in self._random_arguments)
+        ):
             return super().judge(results, tolerance, also_right, is_capture)
         kept = {node: results[shown[node]] != 0 for node in self._random_arguments}
         pinned = _WithMasks(self.program, self.inputs, kept)
@@ -212,7 +214,7 @@ def _pinned(program: Program, kept: dict[Node, Tensor]) -> tuple[Program, dict[N
     copies: dict[Node, Any] = dict(zip(program.placeholders, builder.inputs, strict=True))
     copies |= {node: builder.constant(value) for node, value in program.weights.items()}
     for node in program.calls:
-        args, kwargs = map_arg((node.args, node.kwargs), copies.__getitem__)
+        args: Any = map_arg(node.args, copies.__getitem__)
         if node in kept:
             masked = builder.call(aten.mul.Tensor, (args[0], mask := builder.constant(kept[node])))
             masked.meta["dropout"] = node
@@ -220,7 +222,7 @@ def _pinned(program: Program, kept: dict[Node, Tensor]) -> tuple[Program, dict[N
         elif is_getitem(node) and node.args[0] in kept:
             copies[node] = args[0][args[1]]
         else:
-            copies[node] = builder.call(node.target, args, kwargs)  # type: ignore[arg-type]
+            copies[node] = builder.call(node.target, args, map_arg(node.kwargs, copies.__getitem__))  # type: ignore[arg-type]
     pinned = builder.finish([copies[node] for node in program.outputs])
     names = {old.name: new.name for old, new in zip(program.outputs, pinned.outputs, strict=True)}
     gradients, shown = (
@@ -228,7 +230,7 @@ def _pinned(program: Program, kept: dict[Node, Tensor]) -> tuple[Program, dict[N
         for part in (program.derivation.gradients, program.derivation.shown)
     )
     pinned.derivation = replace(program.derivation, gradients=gradients, shown=shown)
-    return pinned, {node.meta["dropout"]: node.args[0].name for node in pinned.ops if "dropout" in node.meta}  # type: ignore[union-attr]
+    return pinned, {node.meta["dropout"]: str(node.args[0]) for node in pinned.ops if "dropout" in node.meta}
 
 
 def _is_dropout(node: Node) -> bool:
@@ -236,7 +238,7 @@ def _is_dropout(node: Node) -> bool:
 
 
 def _is_first_result(node: Node) -> bool:
-    return is_getitem(node) and node.args[1] == 0
+    return is_getitem(node) and node.args[1:] == (0,)
 
 
 def _is_like(got: Any, expected: Tensor) -> bool:

@@ -14,6 +14,7 @@ from lowering_tests.graph.schema import bound_arguments, is_getitem, op_name, sh
 
 # A right generator fails one statistical test about once in this many.
 _FALSE_ALARM_ODDS = 1e9
+_COMPUTED_UNITS = 16
 
 
 class Violation(Exception):
@@ -189,8 +190,15 @@ def share_kept(kept: Tensor, p: float) -> None:
 
 
 def _dropout(node: Node, source: Tensor, p: float) -> Rule:
+    is_computed = any(each.op == "call_function" for each in node.all_input_nodes)
+
     def rule(got: Tensor, outputs: Values) -> None:
-        kept = _near(got, source.double() * (1 / (1 - p) if p < 1 else 0.0))
+        scaled = source.double() * (1 / (1 - p) if p < 1 else 0.0)
+        kept = _near(got, scaled)
+        if is_computed and source.numel():
+            # The backend has rounded the input in its own way.
+            largest = scaled.abs().nan_to_num(0.0, 0.0).max()
+            kept |= (got - scaled).abs() <= _COMPUTED_UNITS * torch.finfo(got.dtype).eps * largest
         dropped = (got == 0) | (got.isnan() & ~source.isfinite())
         if not (kept | dropped).all():
             raise Violation(

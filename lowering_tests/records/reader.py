@@ -5,7 +5,7 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from lowering_tests.errors import UsageError
 from lowering_tests.records.record import SHARED_COMPILE, Record
 from lowering_tests.records.wording import count
 from lowering_tests.records.writer import FORMAT, RESULTS_FILE, RUN_FILE
+from lowering_tests.verdicts import Mode
 
 MODEL_FILE = "model.json"
 # Deep enough for artifacts/<backend>/<shard>/results, and no search of a whole disk for a mistyped folder.
@@ -66,11 +67,21 @@ class Run:
     records: list[Record]
     #: Why these records may not be the whole run. A run with any cannot pass a gate.
     problems: list[str]
+    #: Set if it holds only the checks of this mode.
+    mode: Mode | None = None
+
+    def by_mode(self) -> list["Run"]:
+        """Its forward checks, and any backward ones as a run of their own. An op has a status in each."""
+        forward, backward = ([each for each in self.records if each.mode == mode] for mode in Mode)
+        views = [replace(self, records=forward, mode=Mode.FORWARD)]
+        views.append(replace(self, label=f"{self.label} (backward)", records=backward, mode=Mode.BACKWARD))
+        return views[: 1 + bool(backward)]
 
     @property
     def asides(self) -> list[Record]:
         """The records of shared compiles, which are no checks."""
-        return [record for folder in self.folders for record in folder.records if record.kind == SHARED_COMPILE]
+        records = (record for folder in self.folders for record in folder.records)
+        return [record for record in records if record.kind == SHARED_COMPILE and self.mode in (None, record.mode)]
 
     @property
     def header(self) -> dict[str, Any]:
@@ -99,7 +110,8 @@ class Run:
         """The content of a model run's `model.json`; None for other runs."""
         text = self.folders[0].read_file(MODEL_FILE) if self.header.get("command") == "model" else None
         try:
-            return None if text is None else json.loads(text)
+            content = None if text is None else json.loads(text)
+            return content.get("backward") if content and self.mode == Mode.BACKWARD else content
         except ValueError as error:
             raise UsageError(f"{self.folders[0].path / MODEL_FILE} is not valid JSON: {error}") from None
 
@@ -234,7 +246,7 @@ def _join(folders: list[Folder]) -> Run:
 
 
 def _shard_problems(run: Run) -> Iterator[str]:
-    for key in ("seed", "selection", "versions"):
+    for key in ("seed", "selection", "grad", "versions"):
         if len(values := run.distinct(key)) > 1:
             yield f"the shards are not of one run: they differ in {key} ({_frozen(values[0])}, {_frozen(values[1])})"
     present = Counter(tuple(folder.header["shard"]) for folder in run.folders)

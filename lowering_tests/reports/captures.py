@@ -45,14 +45,14 @@ def disagreements(records: Iterable[Record]) -> list[Disagreement]:
     groups = defaultdict(list)
     for record in records:
         if record.capture in CAPTURES:
-            groups[record.test, record.call, record.dtype].append(record)
+            groups[record.test, record.call, record.mode, record.dtype].append(record)
     found: dict[object, Disagreement] = {}
-    for (test, call, dtype), checks in groups.items():
+    for (*check, dtype), checks in groups.items():
         checks.sort(key=lambda record: CAPTURES.index(record.capture))
         own_ops = _own_ops(checks)
         blame = _blame(checks)
         if len(checks) > 1 and (blame is not Blame.NOBODY or own_ops):
-            alike = test, call, blame, repr(own_ops), *((check.capture, check.verdict) for check in checks)
+            alike = *check, blame, repr(own_ops), *((each.capture, each.verdict) for each in checks)
             found.setdefault(alike, Disagreement(blame, checks, own_ops)).dtypes.append(dtype)
     return sorted(found.values(), key=lambda each: list(Blame).index(each.blame))
 

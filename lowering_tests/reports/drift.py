@@ -45,7 +45,7 @@ def find_drift(pairs: Iterable[tuple[Record, Record]], repeatable: bool) -> list
         same_budget = (old.tolerance, old.tolerance_values) == (new.tolerance, new.tolerance_values)
         passing = old.verdict is new.verdict is Verdict.PASS
         if same_budget and passing and old.budget_used is not None and new.budget_used is not None:
-            groups[tuple(sorted(new.ops)), new.dtype].append(Step(new, old.budget_used, new.budget_used))
+            groups[tuple(sorted(new.ops)), new.dtype, new.mode].append(Step(new, old.budget_used, new.budget_used))
     grown = [
         step
         for steps in groups.values()

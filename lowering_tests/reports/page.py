@@ -157,7 +157,7 @@ def _reproducers_by_turns(summaries: list[Summary]) -> Iterator[tuple[Folder, Re
     for number, summary in enumerate(summaries):
         for folder in summary.run.folders:
             for record in folder.records:
-                if record.repro:
+                if record.repro and record.mode == summary.run.mode:
                     turn = id(record) if id(record) in witnesses else (number, record.verdict, *record.ops)
                     queues[turn].append((folder, record))
     return (item for turn in zip_longest(*queues.values()) for item in turn if item)

@@ -24,7 +24,7 @@ class Summary:
 
 def summarize_runs(runs: list[Run]) -> list[Summary]:
     """An op that only some of the runs test counts as untested in the others, so that all add up alike."""
-    summaries = [Summary(run) for run in runs]
+    summaries = [Summary(view) for run in runs for view in run.by_mode()]
     total = len(all_ops(summaries))
     for summary in summaries:
         summary.statuses[Status.UNTESTED] += total - len(summary.tallies)

@@ -157,7 +157,8 @@ class Collector:
         full_run = unfiltered and whole_suite
         if self._option("update-known"):
             try:
-                self._notes.append(update_known(Path(self._option("known")), self.records, full_run, whole_tests))
+                path = Path(self._option("known"))
+                self._notes.append(update_known(path, self.records, full_run, whole_tests, settings.grad))
             except UsageError as error:
                 self._notes.append(str(error))
                 session.exitstatus = pytest.ExitCode.USAGE_ERROR
@@ -165,12 +166,12 @@ class Collector:
             failures = [record for record in self.records if record.verdict.is_failure]
             if not any(record.capture == "none" or record.could_not_capture for record in failures):
                 session.exitstatus, self._has_updated = pytest.ExitCode.OK, True
-        elif full_run and (stale := self._run.known.unmatched(self.records)):
+        elif full_run and (stale := self._run.known.unmatched(self.records, settings.grad)):
             self._notes += [f"{entry.describe()} matches no check; remove it" for entry in stale]
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif unfiltered and not any(path.startswith(SUITE) for path in self._paths()):
             # They may be meant for tests outside these paths, so they fail nothing.
-            stale = self._run.known.unmatched(self.records)
+            stale = self._run.known.unmatched(self.records, settings.grad)
             self._notes += [f"{entry.describe()} matches no check in these paths" for entry in stale]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -55,6 +55,7 @@ class Ledger:
             "arguments": list(arguments),
             "shard": None,
             "waives": sorted(run.waives),
+            "grad": run.settings.grad,
             **header,
         }
         self.writer = RunWriter(folder, header) if folder else None

@@ -29,8 +29,9 @@ def _module_name(declared: Declared) -> str:
 def _module(failure: Failure, declared: Declared | None) -> list[str]:
     sample, case = failure.sample, failure.result.case
     if declared is None:
-        weights = {node: literal(value) for node, value in case.program.weights.items()}
-        return [program_class("Sample", case.program, weights), "", "module = Sample()"]
+        program = case.program.derivation.forward if case.program.derivation else case.program
+        weights = {node: literal(value) for node, value in program.weights.items()}
+        return [program_class("Sample", program, weights), "", "module = Sample()"]
     if not isinstance(declared.scan.module, type):
         return [f"module = {_module_name(declared)}"]
     arguments = ", ".join(f"{name}={_source(value)}" for name, value in sample.arguments.items())

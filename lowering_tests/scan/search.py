@@ -12,7 +12,7 @@ from lowering_tests.scan.declaration import Scan, Values
 from lowering_tests.scan.identities import Identity
 from lowering_tests.scan.spaces import Chooser, Discarded
 from lowering_tests.scan.trial import Failure, Finding, Tally, attempt, is_excused, note
-from lowering_tests.verdicts import Verdict
+from lowering_tests.verdicts import Mode, Verdict
 
 _DRAWS_PER_EXAMPLE = 20
 _FEWEST_DRAWS = 200
@@ -69,6 +69,8 @@ class Search:
             marks["capture"] = case.capture
         if not case.as_written and case.dtype != settings.dtypes[0]:
             marks["precision"] = case.dtype
+        if case.mode == Mode.BACKWARD:
+            marks["backward"] = ""
         return Identity(result.signature, marks, identities.longest_dim(case.subjects), result.causes or ())
 
     def _file(self, failure: Failure, choices: sampler.Choices) -> None:

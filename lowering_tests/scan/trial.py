@@ -11,7 +11,7 @@ from lowering_tests.run.session import Session
 from lowering_tests.scan.declaration import Sample, has_next_to_none
 from lowering_tests.scan.identities import Identity
 from lowering_tests.scan.spaces import Discarded
-from lowering_tests.verdicts import Verdict
+from lowering_tests.verdicts import Mode, Verdict
 
 
 @dataclass
@@ -65,11 +65,13 @@ def attempt(sample: Sample, run: Session, like: Case | None = None) -> list[Resu
     settings = replace(run.settings, ops=())
     if like:
         settings = replace(settings, captures=(like.capture,), dtypes=() if like.as_written else (like.dtype,))
-    results = list(run.engine.check_each(Plan(sample.subjects, sample.request, captures=("trace",)).cases(settings)))
+        settings.grad = like.mode == Mode.BACKWARD
+    cases = run.engine.cases(Plan(sample.subjects, sample.request, captures=("trace",)), settings)
+    results = list(run.engine.check_each([case for case in cases if not like or case.mode == like.mode]))
     # A capture may drop the op for some arguments, or refuse them. Too many of those fail the scan.
     judged = [result for result in results if not result.case.obstacle and result.verdict != Verdict.SKIPPED]
     if not judged:
-        raise Discarded(results[0].reason.partition("\n")[0])
+        raise Discarded(results[0].reason.partition("\n")[0] if results else "it has no gradient")
     return judged
 
 

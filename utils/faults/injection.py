@@ -12,8 +12,9 @@ from lowering_tests.backends.interpreter import Interpreter, backend, quantized_
 from lowering_tests.engine.case import Case
 from lowering_tests.engine.judge import judge
 from lowering_tests.lowering.execute import execute
-from lowering_tests.verdicts import Verdict
+from lowering_tests.verdicts import Mode, Verdict
 
+from . import written
 from .model import Call, Effect, Fault, aftermath, op_of, overload_of
 
 #: Stands in for a kernel. Returns None to let the real one run.
@@ -55,9 +56,14 @@ def calls_under_test(check: Case) -> list[Call] | None:
     """The kernel calls that the check is about; None unless it passes without a fault."""
     calls: list[Call] = []
     with _intercepting(lambda call: calls.append(call.having(**call.copies_of_written()))):
-        if _verdict(check) != Verdict.PASS:
-            return None
+        verdict = _verdict(check) if check.is_runnable else Verdict.SKIPPED
+    if verdict != Verdict.PASS:
+        # PyTorch leaves some gradients open.
+        return [] if verdict == Verdict.SKIPPED and check.mode == Mode.BACKWARD else None
     targets = [node.target for nodes in check.under_test.values() for node in nodes]
+    if check.program.derivation:
+        # A gradient is made of ordinary ops too, whose faults are for their own tests to catch.
+        return [call for call in calls if call.overload in targets and op_of(call) in written.BACKWARD]
     # Any further calls are on the harness's own inputs.
     return [call for call in calls if call.overload in targets][: len(targets) * len(check.input_sets)]
 

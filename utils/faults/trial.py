@@ -18,6 +18,7 @@ import torch
 from lowering_tests.backends.interpreter.dtypes import TO_TORCH
 from lowering_tests.backends.interpreter.quantized_values import QuantizedArray
 from lowering_tests.backends.interpreter.tensors import to_tensor
+from lowering_tests.engine.backward import with_backward_cases
 from lowering_tests.engine.case import Case
 
 from . import dropped, generic, injection, suite, written
@@ -39,8 +40,9 @@ class Finding:
 
 
 class Trial:
-    def __init__(self, seed: int = 0) -> None:
-        self._seed = seed
+    def __init__(self, seed: int = 0, grad: bool = False) -> None:
+        """With `grad`, the faults are those of backward kernels, and the checks those of gradients."""
+        self._seed, self._grad = seed, grad
         self._findings: dict[Fault, Finding] = defaultdict(Finding)
         self._calls: dict[str, list[Call]] = defaultdict(list)
         #: Tests that fail without a fault, and so prove nothing.
@@ -52,7 +54,8 @@ class Trial:
             warnings.simplefilter("ignore")
             for file in files:
                 for test, check in suite.checks_of(file, self._seed, self.broken):
-                    self._try_check(test, check)
+                    for each in with_backward_cases([check], True, False, self._seed)[1:] if self._grad else [check]:
+                        self._try_check(test, each)
             return {fault: found for fault, found in self._findings.items() if found.caught_by or self._applies(fault)}
 
     def _try_check(self, test: str, check: Case) -> None:
@@ -62,7 +65,7 @@ class Trial:
         for call in calls or ():
             self._calls[op_of(call)].append(call)
             right = aftermath(call)
-            for fault in itertools.chain(dropped.faults(call), generic.faults(call), written.faults(call)):
+            for fault in self._faults(call):
                 found = self._findings[fault]
                 if found.caught_by and found.is_subtle:
                     continue
@@ -73,6 +76,11 @@ class Trial:
                         found.caught_by = test
                     else:
                         found.tolerated_by = test
+
+    def _faults(self, call: Call) -> Iterable[Fault]:
+        if self._grad:
+            return written.BACKWARD.get(op_of(call), ())
+        return itertools.chain(dropped.faults(call), generic.faults(call), written.BY_OP.get(op_of(call), ()))
 
     def _applies(self, fault: Fault) -> bool:
         if fault.provoke is None:

@@ -1,19 +1,21 @@
 """Faults that compilers really have, written op by op. A table maps "op op: what is wrong" to the effect."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Mapping
 
-from ..model import Call, Fault, op_of
-from . import layers, pointwise, quantized, shapes
-
-FAMILY = "written"
-BY_OP: dict[str, list[Fault]] = defaultdict(list)
-for _module in (pointwise, shapes, layers, quantized):
-    for _label, _effect in _module.FAULTS.items():
-        _ops, _name = _label.split(": ", 1)
-        for _op in _ops.split():
-            BY_OP[_op].append(Fault(FAMILY, _op, _name, _effect))
+from ..model import Effect, Fault
+from . import backward, layers, pointwise, quantized, shapes
 
 
-def faults(call: Call) -> Iterator[Fault]:
-    yield from BY_OP.get(op_of(call), ())
+def _by_op(family: str, *tables: Mapping[str, Effect]) -> dict[str, list[Fault]]:
+    found = defaultdict(list)
+    for label, effect in (item for table in tables for item in table.items()):
+        ops, name = label.split(": ", 1)
+        for op in ops.split():
+            found[op].append(Fault(family, op, name, effect))
+    return dict(found)
+
+
+BY_OP = _by_op("written", pointwise.FAULTS, shapes.FAULTS, layers.FAULTS, quantized.FAULTS)
+#: These have to be caught through the gradients of forward cases.
+BACKWARD = _by_op("backward", backward.FAULTS)

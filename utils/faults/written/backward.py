@@ -1,0 +1,5 @@
+"""Faults of backward kernels."""
+
+from ..model import Effect
+
+FAULTS: dict[str, Effect] = {}
