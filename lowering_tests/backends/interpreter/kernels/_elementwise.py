@@ -51,6 +51,11 @@ def operands(dtype: np.dtype, *values: Operand) -> list[Array]:
     return [widen(convert(value, dtype)) for value in values]
 
 
+def compared(x: Array, *limits: Operand) -> list[Array]:
+    """`x` and an activation's limits, ready to compare. 16-bit floats are compared in float32."""
+    return operands(np.dtype(np.float32) if is_reduced(x.dtype) else x.dtype, x, *limits)
+
+
 def promoting(formula: Formula) -> Kernel:
     """A kernel whose result has its operands' common type."""
 

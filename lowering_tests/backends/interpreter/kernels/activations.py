@@ -6,8 +6,8 @@ from scipy import special
 from lowering_tests.backends.interpreter.dtypes import Array, cast, widen
 from lowering_tests.backends.interpreter.kernels._elementwise import (
     Operand,
+    compared,
     convert,
-    is_reduced,
     operands,
     parametrized,
     register,
@@ -15,6 +15,7 @@ from lowering_tests.backends.interpreter.kernels._elementwise import (
 from lowering_tests.backends.interpreter.registry import kernel
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+GELU_SCALE, GELU_CUBIC = 2 * np.sqrt(2 / np.pi), 0.044715
 
 
 def _gelu(x: Array, *, approximate: str) -> Array:
@@ -22,7 +23,7 @@ def _gelu(x: Array, *, approximate: str) -> Array:
         return x * special.ndtr(x)
     if approximate == "tanh":
         # (1 + tanh(u)) / 2 as a sigmoid, which does not cancel.
-        return x * special.expit(2 * np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))
+        return x * special.expit(GELU_SCALE * (x + GELU_CUBIC * x**3))
     raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
 
 
@@ -63,6 +64,12 @@ register(
 )
 
 
+@kernel("log_sigmoid_forward")
+def log_sigmoid_forward(x: Array) -> tuple[Array, Array]:
+    """The second result is what PyTorch's CPU kernel saves for the gradient."""
+    return cast(special.log_expit(widen(x)), x.dtype), cast(np.exp(-abs(widen(x))), x.dtype)
+
+
 @kernel("relu")
 def relu(x: Array) -> Array:
     if x.dtype == bool:
@@ -83,9 +90,7 @@ def relu6(x: Array) -> Array:
 
 @kernel("threshold")
 def threshold(x: Array, limit: Operand, value: Operand) -> Array:
-    # 16-bit floats are compared in float32.
-    precision = np.dtype(np.float32) if is_reduced(x.dtype) else x.dtype
-    return np.where(np.less_equal(*operands(precision, x, limit)), convert(value, x.dtype), x)
+    return np.where(np.less_equal(*compared(x, limit)), convert(value, x.dtype), x)
 
 
 @kernel("hardshrink")

@@ -1,4 +1,4 @@
-"""Embedding look-ups, bags of them, and the gradient of a look-up."""
+"""Embedding look-ups, bags of them, and their gradients."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from lowering_tests.backends.interpreter.dtypes import Array, cast, promote, widen
 from lowering_tests.backends.interpreter.registry import kernel
+from lowering_tests.errors import Unsupported
 
 SUM, MEAN, MAX = range(3)
 #: The result, then what the gradient needs: each index's bag, the bags' sizes, and the rows of the maxima.
@@ -37,6 +38,10 @@ def _bag_bounds(offsets: Array, count: int, include_last_offset: bool) -> Array:
     if offsets.size and (offsets[0] != 0 or offsets[-1] > count or (np.diff(offsets) < 0).any()):
         raise ValueError(f"offsets must rise from 0 to at most {count}, got {offsets.tolist()}")
     return bounds
+
+
+def _bag_of_each(indices: Array, offsets: Array) -> Array:
+    return np.searchsorted(offsets, np.arange(indices.size), "right") - 1
 
 
 @kernel("_embedding_bag", "_embedding_bag_forward_only")
@@ -71,7 +76,7 @@ def embedding_bag(
             candidates = np.vstack([rows[members[:1]], np.fmax(rows[members[1:]], -np.inf)])
             chosen = members[candidates.argmax(0)]
             result[bag], largest_rows[bag] = rows[chosen, np.arange(rows.shape[1])], indices[chosen]
-    bag_of_index = cast(np.searchsorted(offsets, np.arange(len(indices)), "right") - 1, index_type)
+    bag_of_index = cast(_bag_of_each(indices, offsets), index_type)
     if mode == SUM:
         # PyTorch fills in neither the sizes nor, on its fast path, the bags.
         sizes = np.zeros(len(offsets), index_type)
@@ -88,3 +93,44 @@ def public_embedding_bag(weight: Array, *settings: Any) -> Bags:
         raise IndexError(f"padding_idx {padding_idx} is outside the table of {len(weight)} rows")
     resolved: list[Any] = [*settings[:7], -1 if padding_idx is None else padding_idx % len(weight)]
     return embedding_bag(weight, *resolved)
+
+
+def _at_members(at_bags: Array, indices: Array, offsets: Array) -> Array:
+    """The gradient of each index's bag. With `include_last_offset`, indices past the last offset are in none."""
+    return np.pad(at_bags, ((0, 1), (0, 0)))[_bag_of_each(indices, offsets)]
+
+
+@kernel("_embedding_bag_backward")
+def embedding_bag_backward(
+    gradient: Array,
+    indices: Array,
+    offsets: Array,
+    _bag_of_index: Array,
+    sizes: Array,
+    largest_rows: Array,
+    rows: int,
+    scale_grad_by_freq: bool,
+    mode: int,
+    sparse: bool,
+    per_sample_weights: Array | None,
+    padding_idx: int,
+) -> Array:
+    if sparse:
+        raise Unsupported("the Interpreter has no sparse gradients")
+    at_bags, sizes = widen(gradient), sizes[: len(gradient), None]
+    if mode == MAX:
+        result = np.zeros((rows, gradient.shape[1]))
+        np.add.at(result, (largest_rows, np.arange(gradient.shape[1])), np.where(sizes > 0, at_bags, 0))
+        return cast(result, gradient.dtype)
+    at_rows = _at_members(at_bags / sizes.clip(1) if mode == MEAN else at_bags, indices, offsets)
+    if per_sample_weights is not None:
+        at_rows = at_rows * widen(per_sample_weights).reshape(len(at_rows), 1)
+    return cast(embedding_dense_backward(at_rows, indices, rows, padding_idx, scale_grad_by_freq), gradient.dtype)
+
+
+@kernel("_embedding_bag_per_sample_weights_backward")
+def per_sample_weights_backward(
+    gradient: Array, weight: Array, indices: Array, offsets: Array, _bag_of_index: Array, _mode: int, padding_idx: int
+) -> Array:
+    products = _at_members(widen(gradient), indices, offsets) * widen(embedding(weight, indices))
+    return cast(np.where(indices == padding_idx, 0, products.sum(-1)), gradient.dtype)

@@ -1,13 +1,14 @@
-"""The ops behind `interpolate`. Each resizes one axis after another."""
+"""The ops behind `interpolate`, and their gradients. Each resizes one axis after another."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lowering_tests.backends.interpreter.dtypes import Array, cast, is_float, widen
+from lowering_tests.backends.interpreter.kernels.transposes import send_back
 from lowering_tests.backends.interpreter.registry import kernel
 
 #: Source positions and their weights, both as [output, tap].
@@ -53,18 +54,29 @@ def _axes(
         yield _Axis(index, x.shape[index], target, factor, real)
 
 
+def _take_nearest(x: Array, axes: Iterable[_Axis], exact: bool, shortcut: bool) -> Array:
+    for axis in axes:
+        if shortcut and not exact and axis.target in (axis.source, 2 * axis.source):
+            axis.factor = None
+        coordinates = np.float32((np.arange(axis.target) + 0.5 * exact) * float(axis.step(False)))
+        x = x.take(np.minimum(coordinates.astype(np.int64), axis.source - 1), axis.index)
+    return x
+
+
 def upsample_nearest(x: Array, output_size: Sequence[int] | None, *factors: Any, exact: bool = False) -> Array:
     axes = list(_axes(x, output_size, factors, nearest=True))
     # On small or channels-last images, PyTorch's legacy mode ignores the factor where the size stays or doubles.
     small = x.ndim == 4 and sum(axis.target for axis in axes) <= 128
     channels_last = x.ndim > 3 and x.shape[1] > 3 and np.moveaxis(x, 1, -1).flags.c_contiguous
-    shortcut = not exact and (small or channels_last)
-    for axis in axes:
-        if shortcut and axis.target in (axis.source, 2 * axis.source):
-            axis.factor = None
-        coordinates = np.float32((np.arange(axis.target) + 0.5 * exact) * float(axis.step(False)))
-        x = x.take(np.minimum(coordinates.astype(np.int64), axis.source - 1), axis.index)
-    return x
+    return _take_nearest(x, axes, exact, small or channels_last)
+
+
+def upsample_nearest_backward(
+    gradient: Array, output_size: Sequence[int], shape: Sequence[int], *factors: float | None, exact: bool = False
+) -> Array:
+    """Here PyTorch takes the shortcut on every image, even where its forward pass did not."""
+    axes = _axes(np.empty(shape, gradient.dtype), output_size, factors, nearest=True)
+    return send_back(functools.partial(_take_nearest, axes=axes, exact=exact, shortcut=True), gradient, shape)
 
 
 def cubic(distance: Array, slope: float = -0.75) -> Array:
@@ -72,6 +84,12 @@ def cubic(distance: Array, slope: float = -0.75) -> Array:
     d = abs(distance)
     near, far = ((slope + 2) * d - (slope + 3)) * d * d + 1, slope * (d - 1) * (d - 2) ** 2
     return np.where(d < 1, near, np.where(d >= 2, 0, far))
+
+
+def cubic_derivative(distance: Array, slope: float = -0.75) -> Array:
+    d = abs(distance)
+    near, far = (3 * (slope + 2) * d - 2 * (slope + 3)) * d, slope * (d - 2) * (3 * d - 4)
+    return np.sign(distance) * np.where(d < 1, near, np.where(d >= 2, 0, far))
 
 
 def _linear_taps(axis: _Axis, align_corners: bool) -> Taps:
@@ -127,12 +145,34 @@ def _resample(
     return cast(result, x.dtype)
 
 
-for _rank in (1, 2, 3):
-    kernel(f"upsample_nearest{_rank}d")(upsample_nearest)
-    kernel(f"_upsample_nearest_exact{_rank}d")(functools.partial(upsample_nearest, exact=True))
+def _resample_backward(
+    taps: Callable[[_Axis, bool], Taps],
+    gradient: Array,
+    output_size: Sequence[int],
+    shape: Sequence[int],
+    align_corners: bool,
+    *factors: float | None,
+) -> Array:
+    result = widen(gradient)
+    for axis in _axes(np.empty(shape, gradient.dtype), output_size, factors):
+        positions, weights = taps(axis, align_corners)
+        shares = np.moveaxis(result, axis.index, -1)[..., None] * weights
+        lines = send_back(np.take, shares, (*shares.shape[:-2], axis.source), positions.clip(0, axis.source - 1), -1)
+        result = np.moveaxis(lines, -1, axis.index)
+    return cast(result, gradient.dtype)
 
-kernel("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d")(functools.partial(_resample, _linear_taps))
-kernel("upsample_bicubic2d")(functools.partial(_resample, _cubic_taps))
+
+def _resampling(name: str, taps: Callable[[_Axis, bool], Taps]) -> None:
+    kernel(name)(functools.partial(_resample, taps))
+    kernel(f"{name}_backward")(functools.partial(_resample_backward, taps))
+
+
+for _rank, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):
+    for _name, _exact in ((f"upsample_nearest{_rank}d", False), (f"_upsample_nearest_exact{_rank}d", True)):
+        kernel(_name)(functools.partial(upsample_nearest, exact=_exact))
+        kernel(f"{_name}_backward")(functools.partial(upsample_nearest_backward, exact=_exact))
+    _resampling(f"upsample_{_linear}{_rank}d", _linear_taps)
+_resampling("upsample_bicubic2d", _cubic_taps)
 
 _FILTERS: dict[str, tuple[Callable[[Array], Array], int]] = {
     "bilinear": (lambda distance: (1 - abs(distance)).clip(0), 1),
@@ -140,4 +180,4 @@ _FILTERS: dict[str, tuple[Callable[[Array], Array], int]] = {
     "lanczos": (lambda distance: np.sinc(distance) * np.sinc(distance / 3) * (abs(distance) < 3), 3),
 }
 for _mode, _filter in _FILTERS.items():
-    kernel(f"_upsample_{_mode}2d_aa")(functools.partial(_resample, functools.partial(_antialiased_taps, *_filter)))
+    _resampling(f"_upsample_{_mode}2d_aa", functools.partial(_antialiased_taps, *_filter))

@@ -1,4 +1,4 @@
-"""Batch, instance, layer, group and RMS normalisation, and the gradients of layer and group normalisation."""
+"""Batch, instance, layer, group and RMS normalisation, and the gradients that have ops of their own."""
 
 import math
 from collections.abc import Sequence
@@ -162,6 +162,29 @@ def _through_standardize(gradient: Array, standard: Array, scale: Array, axes: A
 def _wanted(gradients: Sequence[Array], x: Array, weight: Maybe, output_mask: Sequence[bool]) -> list[Maybe]:
     dtypes = x.dtype, *[_statistics_type(x, weight)] * 2
     return [cast(gradients[index], dtypes[index]) if wanted else None for index, wanted in enumerate(output_mask)]
+
+
+@kernel("native_batch_norm_backward")
+def native_batch_norm_backward(
+    gradient: Array,
+    x: Array,
+    weight: Maybe,
+    running_mean: Maybe,
+    running_var: Maybe,
+    saved_mean: Maybe,
+    saved_scale: Maybe,
+    training: bool,
+    eps: float,
+    output_mask: Sequence[bool],
+) -> list[Maybe]:
+    mean, spread = (saved_mean, saved_scale) if training else (running_mean, running_var)
+    if mean is None or spread is None:
+        raise ValueError("the statistics of the forward pass are needed")
+    scale = _per_channel(spread if training else 1 / np.sqrt(widen(spread) + eps), x)
+    axes, gradient, standard = (0, *range(2, x.ndim)), widen(gradient), (widen(x) - _per_channel(mean, x)) * scale
+    at_input = _through_standardize(gradient, standard, scale, axes) if training else gradient * scale
+    gradients = [_channel_affine(at_input, weight, None), (gradient * standard).sum(axes), gradient.sum(axes)]
+    return _wanted(gradients, x, weight, output_mask)
 
 
 @kernel("native_layer_norm_backward")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from lowering_tests.backends.interpreter.dtypes import Array, Scalar, cast
+from lowering_tests.backends.interpreter.kernels.transposes import send_back
 from lowering_tests.backends.interpreter.registry import kernel
 
 
@@ -66,6 +67,13 @@ def pad(x: Array, amounts: Sequence[int], mode: str, value: float | None) -> Arr
     return _pad_from({"reflect": _reflected, "replicate": _replicated, "circular": _wrapped}[mode], x, amounts)
 
 
-kernel("reflection_pad1d", "reflection_pad2d", "reflection_pad3d")(functools.partial(_pad_from, _reflected))
-kernel("replication_pad1d", "replication_pad2d", "replication_pad3d")(functools.partial(_pad_from, _replicated))
+def _pad_backward(forward: Callable[..., Array], gradient: Array, x: Array, amounts: Sequence[int]) -> Array:
+    return send_back(forward, gradient, x.shape, amounts)
+
+
+for _mode, _sources in (("reflection", _reflected), ("replication", _replicated)):
+    _forward = functools.partial(_pad_from, _sources)
+    for _rank in (1, 2, 3):
+        kernel(f"{_mode}_pad{_rank}d")(_forward)
+        kernel(f"{_mode}_pad{_rank}d_backward")(functools.partial(_pad_backward, _forward))
 kernel("_pad_circular")(functools.partial(_pad_from, _wrapped))

@@ -95,6 +95,11 @@ def native_dropout(x: Array, p: float, train: bool | None) -> tuple[Array, Array
     return _drop(x, kept, p), kept
 
 
+@kernel("native_dropout_backward")
+def native_dropout_backward(gradient: Array, kept: Array, scale: float) -> Array:
+    return cast(widen(gradient) * kept * scale, gradient.dtype)
+
+
 def _dropout(x: Array, p: float, train: bool, mask_shape: Size) -> Array:
     if not 0 <= p <= 1:
         raise ValueError(f"a dropout probability must be between 0 and 1, not {p}")

@@ -149,6 +149,33 @@ def pdist(x: Array, p: float) -> Array:
     return cast(_distances(widen(x)[first] - widen(x)[second], p), x.dtype)
 
 
+def _through_distances(gradient: Array, differences: Array, p: float, distances: Array) -> Array:
+    """The gradient at each coordinate's difference. It is zero where that has no derivative."""
+    gradient, lengths, sizes = widen(gradient)[..., None], widen(distances)[..., None], abs(differences)
+    signs = np.nan_to_num(np.sign(differences))
+    if p == 0:
+        return np.zeros(differences.shape)
+    if np.isinf(p):
+        # The largest differences equal the distance only once they are rounded as it was.
+        return gradient * signs * np.heaviside(widen(cast(sizes, distances.dtype)) - lengths, 1)
+    flat = (lengths == 0) | ((sizes == 0) & (p < 1))
+    return np.where(flat, 0, gradient * signs * (sizes / lengths) ** (p - 1))
+
+
+@kernel("_cdist_backward")
+def cdist_backward(gradient: Array, x1: Array, x2: Array, p: float, distances: Array) -> Array:
+    differences = widen(x1)[..., :, None, :] - widen(x2)[..., None, :, :]
+    return cast(_through_distances(gradient, differences, p, distances).sum(-2), x1.dtype)
+
+
+@kernel("_pdist_backward")
+def pdist_backward(gradient: Array, x: Array, p: float, distances: Array) -> Array:
+    first, second = np.triu_indices(len(x), 1)
+    at_pairs = np.zeros((len(x), *x.shape))
+    at_pairs[first, second] = _through_distances(gradient, widen(x)[first] - widen(x)[second], p, distances)
+    return cast(at_pairs.sum(1) - at_pairs.sum(0), x.dtype)
+
+
 def _running(name: str, combine: np.ufunc) -> None:
     @kernel(name)
     def running(x: Array, dim: int, dtype: np.dtype | None = None) -> Array:

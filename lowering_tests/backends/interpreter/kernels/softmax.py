@@ -1,4 +1,4 @@
-"""Softmax and its logarithm."""
+"""Softmax, its logarithm, and their gradients."""
 
 import numpy as np
 
@@ -43,3 +43,16 @@ def safe_softmax(x: Array, dim: int, dtype: np.dtype | None) -> Array:
     result = softmax(x, dim, dtype)
     masked_out = (widen(x) == -np.inf).all(axes_of(dim, x.ndim), keepdims=True)
     return np.where(masked_out, np.zeros((), result.dtype), result)
+
+
+@kernel("_softmax_backward_data")
+def softmax_backward(gradient: Array, result: Array, dim: int, input_dtype: np.dtype) -> Array:
+    gradient, shares = widen(gradient), widen(result)
+    expected = (gradient * shares).sum(axes_of(dim, result.ndim), keepdims=True)
+    return cast(shares * (gradient - expected), input_dtype)
+
+
+@kernel("_log_softmax_backward_data")
+def log_softmax_backward(gradient: Array, result: Array, dim: int, input_dtype: np.dtype) -> Array:
+    total = widen(gradient).sum(axes_of(dim, result.ndim), keepdims=True)
+    return cast(widen(gradient) - np.exp(widen(result)) * total, input_dtype)
