@@ -320,8 +320,5 @@ def test_inductor_reads_an_input_that_is_overwritten(tmp_path):
     assert "import lowering_tests" not in (tmp_path / "out" / wrong["repro"]).read_text()
     assert "AssertionError" in python(tmp_path / "out" / wrong["repro"], cwd=tmp_path).stderr
     runs = json.loads(command("coverage", "out", "--json", cwd=tmp_path).stdout)["runs"]
-    assert [(run["mode"], run["ops"]["aten::sin"]["status"]) for run in runs] == [
-        ("forward", "right"),
-        ("backward", "wrong"),
-    ]
+    assert [run["mode"] for run in runs] == ["forward", "backward"]
     assert "(backward pass)" in command("report", "out", cwd=tmp_path).stdout

@@ -112,6 +112,8 @@ def joint_program(
     gradients = {name: each for name, each in zip(leaves, found, strict=True) if each is not None}
     if not gradients:
         return None
+    if any(each.layout != torch.strided for each in gradients.values()):
+        raise NotImplementedError("the gradient is a sparse tensor, which backends are not handed")
     # A training compile has a forward pass of its own, and dropout's result tells which mask both passes must use.
     telling = [*forward.outputs * by_backend, *tape.dropouts(forward)]
     shown = {node: values[node] for node in telling if is_plain(values[node])}

@@ -34,6 +34,8 @@ class Facts:
     gated: bool = False
     #: Right kernels store values between its stages in the operands' own type.
     staged: bool = False
+    #: Eager's kernel has a float32 constant, even for float64 operands.
+    has_float32_constant: bool = False
     #: Its meaning depends on the width of its type.
     width_dependent: bool = False
     #: About how many terms it sums into one result. By default the sizes tell.
@@ -113,6 +115,7 @@ _row(
     "rrelu_with_noise_backward grid_sampler_#d_backward smooth_l1_loss_backward",
     jumps=True,
 )
+_row("hardsigmoid_backward", has_float32_constant=True)
 _row("select_backward slice_backward diagonal_backward", exact=True)
 _row("empty empty_like empty_strided empty_permuted new_empty new_empty_strided", uninitialised=True)
 

@@ -52,6 +52,10 @@ class TestDiagonal(utils.LoweringTestCase):
     def test_position(self, offset, dim1, dim2):
         utils.compare_tracing_methods(SimpleDiagonalModule(offset, dim1, dim2), torch.randn(3, 4, 5), fusible_ops=OPS)
 
+    def test_square_off_the_diagonal(self):
+        # Here the diagonal on the wrong side has the right length.
+        utils.compare_tracing_methods(SimpleDiagonalModule(1), torch.randn(4, 4), fusible_ops=OPS)
+
     def test_write_reaches_the_input(self):
         utils.compare_tracing_methods(SimpleDiagonalWriteModule(), torch.randn(3, 4), fusible_ops=OPS)
 

@@ -52,6 +52,10 @@ class TestEmbedding(utils.LoweringTestCase):
             SimpleEmbeddingModule(2, True, True), torch.randn(10, 5), _embedding.indices(), fusible_ops=OPS
         )
 
+    def test_dense_gradient_settings(self):
+        indices = torch.tensor([[2, 7, 7], [7, 2, 0]])
+        utils.compare_tracing_methods(SimpleEmbeddingModule(2, True), torch.randn(10, 5), indices, fusible_ops=OPS)
+
     def test_dynamic_shapes(self):
         shapes = [None, utils.Shapes(min=(1, 2), max=(6, 7))]
         utils.compare_tracing_methods(

@@ -99,7 +99,7 @@ class GradientExpectation(Expectation):
             for ours, theirs in self._derivation.seeds.items()
         }
         with torch.random.fork_rng(devices=[]):
-            reached = self.program.results(self.program.evaluate(list((self._given | poisoned).values())))
+            reached = self.program.results(self.program.evaluate(list((self._given | poisoned).values()), _spreading))
         return {
             position: as_tensor(reached[position]).isnan() | as_tensor(result).isnan() | ~leaf.isfinite()
             for position, result in enumerate(self.expected)
@@ -247,6 +247,15 @@ def _is_like(got: Any, expected: Tensor) -> bool:
 
 def _all_finite(values: Sequence[Any]) -> bool:
     return all(as_tensor(each).isfinite().all() for each in tensors_in(values) if is_inexact(each))
+
+
+def _spreading(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    """Runs a node. Whether a gate such as `hardtanh_backward` opens for NaN depends even on eager's vector width."""
+    result = call_target(node, args, kwargs)
+    if facts(node).jumps and op_name(node).endswith("_backward") and is_inexact(result):
+        for saved in tensors_in(args[1:]):
+            result = result.where(~saved.isnan(), torch.nan) if saved.shape == result.shape else result
+    return result
 
 
 def _picked_from(program: Program) -> set[Any]:

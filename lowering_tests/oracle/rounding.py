@@ -108,7 +108,7 @@ def noise(node: Node, eager: Values, is_alone: bool) -> Noise:
     # A plain loop over n terms is a right sum, and drifts by the root of n. Half types accumulate in float32.
     growth = max(1.0, math.sqrt(terms / _SHORT_SUM), _bias_of_repeats(operands, terms))
     summed = min(unit, rounding_unit(torch.float32)) * growth * _DEFAULT_UNITS / units(dtype)
-    result = max(unit, summed)
+    result = max(unit, summed, rounding_unit(torch.float32) * known.has_float32_constant)
     sizes = dict.fromkeys(node.all_input_nodes, result)
     if is_alone and known.rounds_once and not node.kwargs:
         sizes = {}
