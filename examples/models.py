@@ -20,6 +20,17 @@ def resnet50() -> Target:
     return model, (image,), {}
 
 
+def resnet18() -> Target:
+    model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-18")
+    image = torch.randn(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
+    return model, (image,), {}
+
+
+def minilm() -> Target:
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    return transformers.AutoModel.from_pretrained(name), (), _tokens(name)
+
+
 def distilbert() -> Target:
     name = "distilbert/distilbert-base-uncased"
     return transformers.AutoModel.from_pretrained(name), (), _tokens(name)
@@ -27,8 +38,7 @@ def distilbert() -> Target:
 
 def distilgpt2() -> Target:
     name = "distilbert/distilgpt2"
-    # The key-value cache is an object that torch.export cannot return.
-    return transformers.AutoModelForCausalLM.from_pretrained(name, use_cache=False), (), _tokens(name)
+    return transformers.AutoModelForCausalLM.from_pretrained(name), (), _tokens(name)
 
 
 def _tokens(name: str) -> dict[str, Any]:

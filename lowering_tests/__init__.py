@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from lowering_tests.backends.vendor.export_backend import ExportBackend
     from lowering_tests.errors import Unsupported
     from lowering_tests.model import check_model
+    from lowering_tests.model.target import Target
     from lowering_tests.verdicts import Placement, Verdict
 
-__all__ = ["Backend", "ExportBackend", "Placement", "Unsupported", "Verdict", "check_model", "marshalling"]
+__all__ = ["Backend", "ExportBackend", "Placement", "Target", "Unsupported", "Verdict", "check_model", "marshalling"]
 
 _HOMES = {
     "Backend": "backends.base",
@@ -21,6 +22,7 @@ _HOMES = {
     "marshalling": "backends.base",
     "Unsupported": "errors",
     "check_model": "model",
+    "Target": "model.target",
     "Placement": "verdicts",
     "Verdict": "verdicts",
 }

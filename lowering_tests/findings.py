@@ -44,6 +44,7 @@ _PHRASES = {
     "bias": "rounds quantized values to one side",
     "aliasing": "returns its input's own memory",
     "overwritten": "overwrites the results of an earlier call",
+    "rejected": "gives a result that the model's own acceptance rule rejects",
     "repeats": "gives the same random numbers on every call",
 }
 _SHAPE_OR_TYPE = ("shape", "dtype", "layout", "quantization", "structure")

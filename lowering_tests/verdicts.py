@@ -5,6 +5,15 @@ from enum import StrEnum
 
 CAPTURES = ("trace", "script", "export")
 DTYPES = ("float32", "float16", "bfloat16", "float64")
+#: What a backend may compute float32 graphs in.
+PRECISIONS = ("float16", "bfloat16", "tf32")
+#: The ways to quantize to int8.
+SCHEMES = ("per-channel", "per-tensor", "dynamic")
+
+
+def int8_dtype(scheme: str) -> str:
+    """What a check of a quantized graph has for its dtype."""
+    return f"int8-{scheme}"
 
 
 class Verdict(StrEnum):

@@ -22,6 +22,12 @@ class DynamicDim(NamedTuple):
     max: int
 
 
+class Kernel(NamedTuple):
+    #: The vendor's own name for it.
+    name: str
+    is_int8: bool
+
+
 def dynamic_dims(graph: torch.fx.GraphModule) -> list[dict[int, DynamicDim]]:
     """For each input of `graph`, the dimensions that one compile has to serve at several sizes."""
     return [node.meta.get("dynamic", {}) for node in graph.graph.find_nodes(op="placeholder")]
@@ -51,6 +57,10 @@ class Backend:
     #: Whether the callable takes part in autograd by the vendor's own route. If not, a backward pass arrives as one
     #: more graph, from the inputs and the output gradients to the input gradients.
     differentiates: bool = False
+    #: `float16`, `bfloat16` or `tf32`, if it computes float32 graphs in that inside. `configure` may set it.
+    precision: str | None = None
+    #: Whether `--quantize` stores weights in int8. If not, they stay floats with a `quantize` node behind them.
+    folds_int8_weights: bool = True
     #: How many independent cases may share one compile. 1 turns batching off.
     batch_size: int = 1
     #: Traits of the cases that it does not promise to get right, as `--waive` takes them.
@@ -64,6 +74,8 @@ class Backend:
     options: Mapping[str, str] = {}
     #: False under `--no-shortcuts`: take the vendor's public route and nothing else.
     shortcuts: bool = True
+    #: During `quantizer`: `per-channel`, `per-tensor` or `dynamic`.
+    scheme: str = "per-channel"
 
     def configure(self, options: Mapping[str, str]) -> None:
         """Takes the user's options, once, before any compile. Override it to validate values; raise `UsageError`."""
@@ -98,6 +110,14 @@ class Backend:
         The built-in adapters say `write_back` and `dense_input`. Records show it, and it changes no verdict.
         """
         return {}
+
+    def quantizer(self) -> Any:
+        """The vendor's PT2E quantizer for `self.scheme`. None takes the default one."""
+        return None
+
+    def kernels(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Sequence[Kernel] | None:
+        """For a quantized graph: the kernels that run its convolutions and matrix products. None if it cannot tell."""
+        return None
 
     def compilations(self, compiled: Compiled) -> int:
         """A count that grows whenever `compiled` compiles again. The default sees `torch.compile` do so."""

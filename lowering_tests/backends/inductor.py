@@ -1,5 +1,6 @@
 """Inductor. What it hands back to ATen as an extern kernel is a fallback."""
 
+import platform
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,6 +31,15 @@ class Inductor(RegisteredBackend):
                 cpp_builder.get_cpp_compiler()
             except exc.InvalidCxxCompiler:
                 raise UsageError("backend inductor needs a C++ compiler: install g++, or name one in CXX") from None
+
+    def quantizer(self) -> Any:
+        """Its own is for x86, and quantizes weights per channel."""
+        if self.scheme == "per-tensor" or self.device != "cpu" or platform.machine() != "x86_64":
+            return None
+        from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as theirs
+
+        config = theirs.get_default_x86_inductor_quantization_config(is_dynamic=self.scheme == "dynamic")
+        return theirs.X86InductorQuantizer().set_global(config)
 
     def call_compiler(
         self, graph: torch.fx.GraphModule, examples: list[torch.Tensor]

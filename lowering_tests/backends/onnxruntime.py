@@ -5,9 +5,12 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import ctypes
+import functools
 import io
 import re
+import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import ml_dtypes
@@ -17,7 +20,10 @@ import onnxruntime
 import onnxscript  # noqa: F401  (the exporter needs it, and would miss it only at the first compile)
 import torch
 
+from lowering_tests.backends.base import Kernel
+from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
+from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
 
 _LEVELS = {
@@ -27,6 +33,7 @@ _LEVELS = {
     "all": "ORT_ENABLE_ALL",
 }
 _CPU = "CPUExecutionProvider"
+_PRODUCTS, _INT8 = re.compile("Conv|Gemm|MatMul"), re.compile("^Q|Integer|DynamicQuantize")
 _FATAL_ONLY = 4  # every error also arrives as an exception
 
 
@@ -54,7 +61,21 @@ class OnnxRuntime(ExportBackend):
         model = torch.onnx.export(program, opset_version=int(self.option("opset")), verbose=False).model_proto  # type: ignore[union-attr]
         return self._start(model)
 
-    def _start(self, model: onnx.ModelProto) -> Loaded:
+    def build(self, pure: PureGraph) -> Build:
+        build = super().build(pure)
+        return replace(build, kernels=functools.partial(self._kernels, vars(self).pop("_model", None)))
+
+    def _kernels(self, model: onnx.ModelProto | None) -> list[Kernel] | None:
+        if model is None:
+            return None
+        with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+            settings = self._settings()
+            settings.optimized_model_filepath = file.name
+            onnxruntime.InferenceSession(model.SerializeToString(), settings, [self.option("provider")])
+            names = [node.op_type for node in onnx.load(file.name).graph.node]
+        return [Kernel(name, bool(_INT8.search(name))) for name in names if _PRODUCTS.search(name)]
+
+    def _settings(self) -> onnxruntime.SessionOptions:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = self.threads
         if self.option("optimization") != "all":
@@ -63,8 +84,12 @@ class OnnxRuntime(ExportBackend):
             )
         if self.option("provider") != _CPU:  # or nodes that the provider lacks would run on the CPU, unseen
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+        return settings
+
+    def _start(self, model: onnx.ModelProto) -> Loaded:
+        self._model = model
         session = onnxruntime.InferenceSession(
-            model.SerializeToString(), settings, [self.option("provider")], enable_fallback=False
+            model.SerializeToString(), self._settings(), [self.option("provider")], enable_fallback=False
         )
         names = [each.name for each in session.get_inputs()]
         if self.carries_bfloat16:

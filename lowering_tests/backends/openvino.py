@@ -5,8 +5,10 @@ import os
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 
 import functools
+import importlib.util
 import inspect
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
@@ -14,10 +16,15 @@ import numpy as np
 import openvino
 from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
 
+from lowering_tests.backends.base import Kernel
+from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
+from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
 
 _core = functools.cache(openvino.Core)
+_PRECISIONS = {"f32": None, "f16": "float16", "bf16": "bfloat16"}
+_PRODUCTS = ("Convolution", "Deconvolution", "FullyConnected", "MatMul")
 
 
 class OpenVino(ExportBackend):
@@ -28,13 +35,28 @@ class OpenVino(ExportBackend):
     hardware_option = "device"
     telemetry_switch = "OPENVINO_TELEMETRY_OPTOUT"
     batch_size = 24
+    # Its front end reads `quantize` as its own FakeQuantize, and `dequantize` as nothing.
+    folds_int8_weights = False
     refusals = ("No conversion rule found",)
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)
         devices = _core().available_devices
         self.choose("device", sorted({*devices, *(device.partition(".")[0] for device in devices)}))
-        self.choose("precision", ("f32", "f16", "bf16"))
+        self.choose("precision", _PRECISIONS)
+        self.precision = _PRECISIONS[self.option("precision")]
+
+    def quantizer(self) -> Any:
+        """OpenVINO's own ships with ExecuTorch, needs NNCF, and quantizes weights per channel."""
+        if self.scheme != "per-channel" or not all(map(importlib.util.find_spec, ("executorch", "nncf"))):
+            return None
+        from executorch.backends.openvino.quantizer import OpenVINOQuantizer
+
+        return OpenVINOQuantizer()
+
+    def build(self, pure: PureGraph) -> Build:
+        build = super().build(pure)
+        return replace(build, kernels=functools.partial(_kernels, vars(self).pop("_compiled", None)))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -52,6 +74,7 @@ class OpenVino(ExportBackend):
 
     def _start(self, model: openvino.Model, names: list[str]) -> Loaded:
         compiled = _core().compile_model(model, self.option("device"), self.settings)
+        self._compiled = compiled
         # A front end may drop the inputs that it does not use.
         used = [
             i
@@ -77,6 +100,17 @@ class OpenVinoTorchScript(ThroughTorchScript, OpenVino):
         )
         names = [*inspect.signature(module.forward).parameters, *[""] * len(examples)][: len(examples)]
         return self._start(model, names)
+
+
+def _kernels(compiled: openvino.CompiledModel | None) -> list[Kernel] | None:
+    if compiled is None:
+        return None
+    layers = [layer.get_rt_info() for layer in compiled.get_runtime_model().get_ordered_ops()]
+    return [
+        Kernel(layer["layerType"].value, layer["runtimePrecision"].value.lower() in ("i8", "u8"))
+        for layer in layers
+        if layer["layerType"].value in _PRODUCTS
+    ]
 
 
 def _run_with_bfloat16(request: openvino.InferRequest, arrays: list[np.ndarray]) -> list[np.ndarray]:

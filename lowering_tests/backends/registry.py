@@ -16,6 +16,7 @@ from lowering_tests.backends.route import Route
 from lowering_tests.errors import UsageError, did_you_mean, summarize
 from lowering_tests.records.writer import package_versions
 from lowering_tests.traits import trait_names
+from lowering_tests.verdicts import PRECISIONS
 
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend
@@ -71,6 +72,9 @@ class BackendInfo:
     #: A shorter way to the vendor, for graphs of the usual types.
     route: Route | None
     differentiates: bool = False
+    precision: str | None = None
+    has_quantizer: bool = False
+    folds_int8_weights: bool = True
 
 
 def missing(name: str) -> str | None:
@@ -198,6 +202,10 @@ def load(spec: Any, options: Mapping[str, str] | None = None, shortcuts: bool = 
         backend.shortcuts = shortcuts
         backend.configure(options or {})
         _check_device(backend)
+        if backend.precision not in (None, *PRECISIONS):
+            raise UsageError(
+                f"backend {backend.name} has the precision {backend.precision!r}. Choose from: {', '.join(PRECISIONS)}"
+            )
     except UsageError:
         raise
     except Exception as error:
@@ -241,4 +249,7 @@ def describe(backend: "Backend", spec: Any) -> BackendInfo:
         reproducer=backend.reproducer(),
         route=getattr(backend, "route", lambda: None)(),
         differentiates=backend.differentiates,
+        precision=backend.precision,
+        has_quantizer=type(backend).quantizer.__qualname__ != "Backend.quantizer",
+        folds_int8_weights=backend.folds_int8_weights,
     )

@@ -1,8 +1,10 @@
 """XNNPACK, as ExecuTorch's delegate. What it does not take runs on ExecuTorch's portable kernels: a fallback."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr
+from typing import Any
 
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
@@ -10,11 +12,13 @@ from executorch.exir import to_edge_transform_and_lower
 from executorch.extension.pybindings import portable_lib
 from executorch.runtime import Runtime
 
-from lowering_tests.backends.base import marshalling
+from lowering_tests.backends.base import Kernel, marshalling
 from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 from lowering_tests.backends.vendor.provenance import placement_of_sources, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
+
+_PRODUCTS = re.compile(r"\b(convolution|linear|addmm|mm|bmm)\b")
 
 
 class Xnnpack(ExportBackend):
@@ -34,6 +38,14 @@ class Xnnpack(ExportBackend):
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)
         limit_threads(torch.get_num_threads())
+
+    def quantizer(self) -> Any:
+        from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as theirs
+
+        config = theirs.get_symmetric_quantization_config(
+            is_per_channel=self.scheme != "per-tensor", is_dynamic=self.scheme == "dynamic"
+        )
+        return theirs.XNNPACKQuantizer().set_global(config)
 
     def laid_out(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor if tensor.is_contiguous(memory_format=torch.channels_last) else tensor.contiguous()
@@ -58,7 +70,18 @@ class Xnnpack(ExportBackend):
         top = vars(self).pop("_lowered").exported_program().graph_module
         delegated = [node for child in top.children() for node in child.original_module.graph.nodes]
         portable = [node for node in top.graph.nodes if _is_portable_kernel(node)]
-        return Build(run, placement_of_sources(sources, delegated, portable))
+        kernels = [*_kernels(delegated, "XNNPACK"), *_kernels(portable, "portable")]
+        return Build(run, placement_of_sources(sources, delegated, portable), lambda: kernels)
+
+
+def _kernels(nodes: Sequence[torch.fx.Node], library: str) -> Iterator[Kernel]:
+    """The delegate reads a product of dequantized operands as an int8 kernel."""
+    for node in nodes:
+        if product := _PRODUCTS.search(getattr(node.target, "__name__", "")):
+            sources = (getattr(source.target, "__name__", "") for source in node.all_input_nodes[:2])
+            yield Kernel(
+                f"{library} {product[0]}", library == "XNNPACK" and all("dequantize" in each for each in sources)
+            )
 
 
 def limit_threads(count: int) -> int:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import logging
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,9 +11,11 @@ import torch
 from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
+from torch.utils import _pytree as pytree
 
 from lowering_tests.capture.subject import Subject
 from lowering_tests.errors import CaptureError
+from lowering_tests.graph.branches import COND
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import is_getitem
@@ -21,7 +24,7 @@ _KEPT_META = ("nn_module_stack", "stack_trace")
 
 
 @contextlib.contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """A refusal becomes a `skipped` record; export would also log it, with a traceback and a partial graph."""
     previous = logging.root.manager.disable
     logging.disable(logging.ERROR)
@@ -43,7 +46,7 @@ def exported_program(subject: Subject, dynamic: Sequence[set[int]] = ()) -> torc
         shapes = torch.export.ShapesCollection()
         for tensor, dims in zip(scratch.tensors, dynamic, strict=True):
             shapes[tensor] = dict.fromkeys(dims, torch.export.Dim.DYNAMIC)
-    with _quiet():
+    with quiet():
         return torch.export.export(scratch.module, scratch.args, dynamic_shapes=shapes, strict=False)
 
 
@@ -73,14 +76,28 @@ def from_exported(exported: torch.export.ExportedProgram) -> Program:
     return builder.finish(outputs)
 
 
+def from_unlifted(module: GraphModule) -> Program:
+    """For what `ExportedProgram.module()` gives, which holds its weights itself."""
+    values = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
+    builder = ProgramBuilder(sum(map(torch.is_tensor, values)))
+    tensors = iter(builder.inputs)
+    outputs = _copy(module, [next(tensors) if torch.is_tensor(each) else each for each in values], builder)
+    return builder.finish(pytree.tree_leaves(outputs))
+
+
 def _copy(module: GraphModule, inputs: Sequence[Any], builder: ProgramBuilder) -> Any:
     copies: dict[Node, Any] = dict(zip(module.graph.find_nodes(op="placeholder"), inputs, strict=True))
     for node in module.graph.nodes:
         if node.op == "get_attr":
-            copies[node] = getattr(module, node.target)
+            value = operator.attrgetter(node.target)(module)
+            copies[node] = builder.constant(value) if torch.is_tensor(value) else value
         elif node.op == "call_function":
             args, kwargs = map_arg((node.args, node.kwargs), copies.__getitem__)
-            if isinstance(node.target, torch._ops.HigherOrderOperator):
+            if node.target is COND:
+                branches = [builder.constant(_branch(each)) for each in args[1:3]]
+                copies[node] = builder.call(COND, (args[0], *branches, tuple(args[3])))
+                copies[node].meta.update(_kept_meta(node), source="higher_order::cond")
+            elif isinstance(node.target, torch._ops.HigherOrderOperator):
                 copies[node] = _inline_scope(node.target.name(), args, builder)
             elif getattr(node.target, "__name__", "") == "_unwrap_for_grad":
                 raise CaptureError(
@@ -90,8 +107,18 @@ def _copy(module: GraphModule, inputs: Sequence[Any], builder: ProgramBuilder) -
                 copies[node] = args[0][args[1]]
             else:
                 copies[node] = builder.call(node.target, args, kwargs)
-                copies[node].meta.update({key: node.meta[key] for key in _KEPT_META if key in node.meta})
+                copies[node].meta.update(_kept_meta(node))
     return map_arg(module.graph.output_node().args[0], copies.__getitem__)
+
+
+def _kept_meta(node: Node) -> dict[str, Any]:
+    return {key: node.meta[key] for key in _KEPT_META if key in node.meta}
+
+
+def _branch(module: GraphModule) -> GraphModule:
+    builder = ProgramBuilder(len(module.graph.find_nodes(op="placeholder")))
+    program = builder.finish(_copy(module, builder.inputs, builder))
+    return GraphModule(program.constants, program.graph)
 
 
 def _inline_scope(name: str, args: Sequence[Any], builder: ProgramBuilder) -> Any:

@@ -82,8 +82,11 @@ class Subject:
                 weight.data = weight.data.to(dtype)
         return Subject(module, self.args_with(copy_tensors(self.tensors, convert)))
 
-    def run_eager(self) -> list[Any]:
+    def run_eager(self, before_flattening: Callable[[Any], None] = lambda _: None) -> list[Any]:
         """The flat outputs, then the inputs as the call leaves them. Eager's own exceptions come through."""
         scratch = self.copy()
+        # Now, since the call may put other tensors into an argument such as a cache.
+        inputs = scratch.tensors
         with torch.no_grad():
-            return [*flatten_outputs(scratch.module(*scratch.args)), *scratch.tensors]
+            before_flattening(result := scratch.module(*scratch.args))
+        return [*flatten_outputs(result), *inputs]

@@ -14,6 +14,7 @@ from lowering_tests.engine.case import Result
 from lowering_tests.engine.wording import example_text
 from lowering_tests.findings import findings_of
 from lowering_tests.graph.aliasing import written_inputs
+from lowering_tests.graph.branches import COND
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.tensors import share_memory, tensors_in
 from lowering_tests.oracle.symptom import Kind
@@ -25,7 +26,9 @@ _LONGEST_COMMENT = 300
 
 def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> str | None:
     """None if the backend had no part in the failure, or if the graph holds control flow, which has no source here."""
-    if result.outcome is None or any(hasattr(node.target, "statement") for node in result.case.program.ops):
+    if result.outcome is None or any(
+        hasattr(node.target, "statement") or node.target is COND for node in result.case.program.ops
+    ):
         return None
     imports, definitions, statements = (GradientScript if needs_autograd(result) else _Script)(result, backend).parts()
     body = "\n\n\n".join([*definitions, "\n".join(statements)])

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch.fx import Node
 
+from lowering_tests.graph.schema import INT8_LIBRARY
 from lowering_tests.graph.tensors import is_plain, storage_id, whole_storage
 
 # Larger tensors are written as compressed bytes, which nobody reads but which stay short.
@@ -31,7 +32,12 @@ def indented(lines: Sequence[str]) -> str:
 
 def helpers_for(source: str) -> list[str]:
     """What `source` needs beside torch."""
-    needs = {" operator.": "import operator", "torch.ops.torchvision.": "import torchvision", 'unpack("': _UNPACK}
+    needs = {
+        " operator.": "import operator",
+        "torch.ops.torchvision.": "import torchvision",
+        "torch.ops.quantized_decomposed.": f"import {INT8_LIBRARY}  # noqa: F401 (for what it registers)",
+        'unpack("': _UNPACK,
+    }
     return [helper for sign, helper in needs.items() if sign in source]
 
 

@@ -86,7 +86,7 @@ class Batcher:
         count = max(len(case.calls) for case in cases)
         calls = [[[*inputs, *case.program.state] for inputs in (case.calls * count)[:count]] for case in cases]
         input_sets = [[each for inputs in row for each in copy_tensors(inputs)] for row in zip(*calls, strict=True)]
-        job = Job(program, input_sets, sources=cases[0].sources)
+        job = Job(program, input_sets, sources=sorted({source for case in cases for source in case.sources}))
         whole = self._run(job, False)
         outputs = [iter(results) for results in whole.results]
         after = [iter(results[len(program.outputs) :]) for results in whole.results]
@@ -115,7 +115,7 @@ def _can_share(case: Case) -> bool:
     if (
         case.obstacle
         or case.rejection
-        or case.sources
+        or (case.sources and case.request.proves_placement)
         or case.request.blocklist
         or case.in_eager
         or len(case.input_sets) > 1

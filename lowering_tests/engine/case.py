@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch.fx import Node
@@ -16,6 +16,7 @@ from lowering_tests.capture import Subject
 from lowering_tests.engine import placement
 from lowering_tests.engine.request import Request
 from lowering_tests.engine.second_inputs import second_inputs
+from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.program import Program
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.oracle.compare import Tolerance
@@ -33,6 +34,14 @@ class Obstacle(NamedTuple):
     reason: str
     #: The test itself is wrong, so no known failure or `--allow` excuses it. Otherwise the case is skipped.
     is_mistake: bool = False
+
+
+class OutputRules(Protocol):
+    def regarded(self, expectation: Expectation, results: Sequence[Any]) -> list[Any]:
+        """The results, with eager's values wherever they are not to be judged."""
+
+    def objection(self, index: int, results: Sequence[Any], expected: Sequence[Any]) -> str | None:
+        """Why the user's own rule rejects the results for this input set."""
 
 
 @dataclass(eq=False)
@@ -57,7 +66,8 @@ class Case:
     #: False if the test's float32 inputs and weights were cast to `dtype`.
     as_written: bool = True
     tolerance: Tolerance = Tolerance()
-    #: If they were cast, `eager` from before that. Glow's `fp32vfp16` tolerance takes these results for right too.
+    #: If they were cast or quantized, `eager` from before that.
+    #: Glow's `fp32vfp16` tolerance takes these results for right too.
     uncast: Sequence[list[Any]] = ()
     uncast_is_right: bool = False
     #: Glow's `fp16vfp16` tolerance: how far the result may be from the Interpreter's.
@@ -81,6 +91,8 @@ class Case:
     #: brings the harness's own call along.
     programs: Sequence[Program] = ()
     second_call: tuple[Program, list[torch.Tensor]] | None = None
+    #: What the user has said about a model's outputs.
+    rules: OutputRules | None = None
     seconds: Counter[str] = field(default_factory=Counter)
 
     @cached_property
@@ -109,7 +121,7 @@ class Case:
                 ours = [expectation_of(*self.second_call)] if self.second_call else []
             else:
                 others = second_inputs(self.program, self.input_sets[0])
-                ours = [Expectation(self.program, others)] if others else []
+                ours = [expectation_of(self.program, others)] if others else []
             # There is always a second call, and random numbers have to change when the inputs do not.
             return [*given, *ours, *given[:1] * (2 if given[0].draws_random_numbers else not ours)]
 
@@ -136,7 +148,8 @@ class Case:
         if derivation and not derivation.by_backend:
             origins = derivation.recomputed | derivation.backward
             in_eager = {name: in_eager[origin] for name, origin in origins.items() if origin in in_eager}
-        return Job(self.program, self.calls, in_eager, bool(self.rejection), self.sources)
+        asks_for_kernels = self.request.proves_placement and not self.is_experiment and is_int8(self.program)
+        return Job(self.program, self.calls, in_eager, bool(self.rejection), self.sources, asks_for_kernels)
 
     @cached_property
     def traits(self) -> list[str]:
@@ -160,6 +173,7 @@ class Case:
             "kin": None,
             "is_isolated": False,
             "programs": (),
+            "rules": None,
         }
         plain |= {"request": replace(self.request, reference=None), "seconds": Counter(), "is_experiment": True}
         if self.program.derivation and program and not program.derivation:

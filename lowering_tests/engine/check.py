@@ -4,14 +4,17 @@ import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from lowering_tests.backends import registry
 from lowering_tests.engine.settings import Settings
 from lowering_tests.lowering.executors import Executor, InProcessExecutor, IsolatedExecutor
 from lowering_tests.verdicts import Verdict
 
 # These import torch, which waits so that the backend's process can start first.
 if TYPE_CHECKING:
+    from lowering_tests.backends.base import Backend
+    from lowering_tests.capture.quantize import Recipe
     from lowering_tests.engine.batch import Batcher, Outcomes
     from lowering_tests.engine.case import Case, Result
     from lowering_tests.engine.plan import Plan
@@ -44,10 +47,34 @@ class Engine:
         from lowering_tests.engine.backward import with_backward_cases
 
         settings = settings or self._settings
-        cases = plan.cases(settings)
-        if not (settings.grad or plan.request.asks_for_gradients):
-            return cases
-        return with_backward_cases(cases, settings.grad, self.start().info.differentiates, settings.seed)
+        cases = plan.cases(settings) if settings.float_dtypes or not settings.schemes else []
+        if settings.grad or plan.request.asks_for_gradients:
+            cases = with_backward_cases(cases, settings.grad, self.start().info.differentiates, settings.seed)
+        if settings.schemes:
+            from lowering_tests.engine.int8 import int8_cases
+
+            cases += int8_cases(plan, list(map(self.recipe, settings.schemes)))
+        return cases
+
+    def recipe(self, scheme: str) -> "Recipe":
+        """How to quantize for this backend."""
+        from lowering_tests.capture.quantize import Recipe
+
+        def vendors() -> Any:
+            self._backend_here.scheme = scheme
+            return self._backend_here.quantizer()
+
+        info = self.start().info
+        return Recipe(scheme, vendors if info.has_quantizer else lambda: None, info.folds_int8_weights)
+
+    @cached_property
+    def _backend_here(self) -> "Backend":
+        """A quantizer works on the user's module, and so is needed in this process."""
+        return registry.load(self._settings.backend, self._settings.backend_options)
+
+    @property
+    def precision(self) -> str | None:
+        return self._settings.precision or self.start().info.precision
 
     def backward(self, case: "Case") -> "Case | None":
         """The check of its backward pass. None if there is no gradient; raises `NoGradient` if eager fails."""
@@ -100,6 +127,7 @@ class Engine:
             if not case.is_runnable:
                 yield without_backend(case)
                 continue
+            case.tolerance = replace(case.tolerance, precision=self.precision)
             outcome = of_twins.get(case.twin) or _charged(
                 case, ahead.get(case) or self._run(case.job, not case.is_experiment)
             )

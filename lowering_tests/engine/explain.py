@@ -12,15 +12,19 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx import Node
 
 from lowering_tests.engine.case import Case, Result
 from lowering_tests.engine.hypotheses import TABLE
 from lowering_tests.engine.hypotheses_of_arguments import about_arguments
+from lowering_tests.engine.hypotheses_of_int8 import OF_INT8
 from lowering_tests.engine.sandbox import in_a_child
 from lowering_tests.engine.second_inputs import second_inputs
 from lowering_tests.engine.what_if import Hypothesis, saturated
+from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.program import Step, call_target
-from lowering_tests.graph.tensors import as_tensor, bytes_in, dtype_name, identical, is_integer, is_plain
+from lowering_tests.graph.schema import bind, op_name
+from lowering_tests.graph.tensors import as_tensor, bytes_in, describe, dtype_name, identical, is_integer, is_plain
 from lowering_tests.oracle.budget import of_one_op
 from lowering_tests.oracle.compare import Tolerance
 from lowering_tests.oracle.expectation import Expectation
@@ -28,6 +32,7 @@ from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_half, is_inexact, rounding_unit
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import CAUSE_SEPARATOR
+from lowering_tests.records.wording import MASKED_ROWS
 from lowering_tests.verdicts import Verdict
 
 Check = Callable[[Case], Result]
@@ -45,7 +50,7 @@ _NEARER = 4
 # How many times smaller or larger than predicted the noise of an unstable formula may be.
 _NOISE_RANGE = 16
 _GUESS = re.compile(r"takes \w+ as ")
-_NO_VALUES = (Kind.STRUCTURE, Kind.ACCEPTS_INVALID, Kind.ALIASING, Kind.OVERWRITTEN, Kind.REPEATS)
+_NO_VALUES = (Kind.STRUCTURE, Kind.ACCEPTS_INVALID, Kind.ALIASING, Kind.OVERWRITTEN, Kind.REPEATS, Kind.REJECTED)
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,11 @@ class Theory:
     @property
     def is_in_half(self) -> bool:
         return any(part.precision and is_half(part.precision) for part in self.parts)
+
+    @property
+    def is_in_int8(self) -> bool:
+        """Then any element may be a step off, whatever the theory."""
+        return any(part in OF_INT8 for part in self.parts)
 
     def predict(self, expectation: Expectation, got: Sequence[Any]) -> list[Any]:
         step: Step = call_target
@@ -103,7 +113,8 @@ def explain(result: Result, check: Check) -> Result:
         if any(theory.is_unstable or theory.is_in_half for theory in theories):
             always = check(_harmless(case)).verdict == Verdict.MISMATCH
             theories = [theory for theory in theories if not (theory.is_unstable if always else theory.is_in_half)]
-    return replace(result, causes=list(dict.fromkeys(theory.name for theory in theories)), theories=theories)
+        causes = list(dict.fromkeys(theory.name for theory in theories)) or evidence.descriptions()
+    return replace(result, causes=causes, theories=theories)
 
 
 def _can_be_explained(result: Result) -> bool:
@@ -143,20 +154,24 @@ class _Evidence:
         self._calls = list(
             zip(result.case.expectations, result.outcome.results if result.outcome else [], strict=False)
         )
+        self._derived = Tolerance(precision=result.case.tolerance.precision)
         self._wrong = {symptom.position for symptom in result.symptoms}
         for expectation, _ in self._calls:
             # Once here, and not in every child.
-            expectation.budget_at(0, Tolerance(), thorough=False)
+            expectation.budget_at(0, self._derived, thorough=False)
 
     @functools.cached_property
     def wrong_elements(self) -> int:
-        judgements = (expectation.judge(got) for expectation, got in self._calls)
+        judgements = (expectation.judge(got, self._derived) for expectation, got in self._calls)
         # A wrong shape or type is one fact, whatever the tensor's size. It counts for more only if values fit too.
         counts = [sum(symptom.wrong or 4 for symptom in judgement.symptoms) for judgement in judgements]
         return sum(counts) if sum(map(bool, counts)) > 1 else 0
 
     def theories(self) -> list[Theory]:
         """The simplest ones that fit: single hypotheses, or else pairs."""
+        if is_int8(self._result.case.program):
+            # The other hypotheses take the float ops as they are written, and no int8 kernel does.
+            return self._fitting([Theory((each,)) for each in OF_INT8])
         _, got = self._calls[self._result.failed_set]
         wrong = [as_tensor(each) for position, each in enumerate(got) if position in self._wrong]
         # Too many misread arguments lead to NaN everywhere for that to point at one.
@@ -182,6 +197,12 @@ class _Evidence:
             [*(Theory((part,), ending) for part in active for ending in endings), *pairs[:_MOST_PAIRS]]
         )
 
+    def descriptions(self) -> list[str]:
+        """What holds of the wrong results, though no run in eager predicts them."""
+        if all(_right_but_for_masked_rows(expectation, got, self._derived) for expectation, got in self._calls):
+            return [MASKED_ROWS]
+        return []
+
     def _fitting(self, theories: Sequence[Theory]) -> list[Theory]:
         return [
             theory for theory, answer in zip(theories, in_a_child(self._try, theories), strict=True) if answer == "fits"
@@ -193,14 +214,14 @@ class _Evidence:
         predicted = theory.predict(expectation, got)
         if all(map(identical, predicted, expectation.expected)):
             return None
-        explains = self.fits(theory) and expectation.judge(predicted).symptoms
+        explains = self.fits(theory) and expectation.judge(predicted, self._derived).symptoms
         return "fits" if explains else "changes"
 
     def fits(self, theory: Theory) -> bool:
         for expectation, got in self._calls:
             for position, pair in enumerate(zip(theory.predict(expectation, got), got, strict=True)):
                 if position in self._wrong or expectation.has_one_answer(position):
-                    allowed = expectation.budget_at(position, Tolerance(), thorough=False).allowed
+                    allowed = expectation.budget_at(position, self._derived, thorough=False).allowed
                     predicted, given, eager = map(as_tensor, (*pair, expectation.expected[position]))
                     if not _agree(predicted, given, eager, allowed, theory):
                         return False
@@ -226,6 +247,26 @@ class _Evidence:
         elif symptom.kind == Kind.SHAPE:
             yield f"{ops} gives the right values in another shape", lambda right, got: right.reshape(got.shape)
             yield f"{ops} does not broadcast its result", _unbroadcast
+
+
+def _right_but_for_masked_rows(expectation: Expectation, got: Sequence[Any], tolerance: Tolerance) -> bool:
+    def marking(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        result = call_target(node, args, kwargs)
+        if op_name(node) != "aten::scaled_dot_product_attention":
+            return result
+        mask = bind(node.target, args, kwargs)["attn_mask"]  # type: ignore[arg-type]
+        hidden = None if mask is None else ~mask if mask.dtype == torch.bool else mask.isneginf()
+        return result if hidden is None else result.masked_fill(hidden.all(-1, keepdim=True), torch.nan)
+
+    program = expectation.program
+    if all(op_name(node) != "aten::scaled_dot_product_attention" for node in program.ops):
+        return False
+    marked = program.results(program.evaluate(expectation.inputs, marking))
+    patched = [
+        right.where(mark.isnan(), each) if is_inexact(each) and describe(each) == describe(right) else each
+        for each, right, mark in zip(got, expectation.expected, marked, strict=True)
+    ]
+    return not expectation.judge(patched, tolerance).symptoms
 
 
 def _unbroadcast(right: Tensor, got: Tensor) -> Tensor:
@@ -271,7 +312,7 @@ def _agree(predicted: Tensor, got: Tensor, eager: Tensor, allowed: Tensor, theor
             and error.max() * _NOISE_RANGE >= expected_error.max()
         )
     # Where the prediction is barely over budget, any small error would be within rounding of it.
-    over = error > allowed / 5
+    over = error > allowed / (1 if theory.is_in_int8 else 5)
     nearer = (
         not over.any()
         or not finite.all()

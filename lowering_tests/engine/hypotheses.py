@@ -31,6 +31,7 @@ from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Step
 from lowering_tests.graph.schema import bind, op_name
 from lowering_tests.graph.tensors import is_integer, is_plain, tensors_in, whole_storage
+from lowering_tests.oracle.precision import BY_NAME
 from lowering_tests.oracle.traits import in_wider_integers
 from lowering_tests.records.wording import VIEW_IS_A_COPY
 
@@ -269,6 +270,7 @@ TABLE = [
     *_narrower(torch.float64, torch.float32),
     *_narrower(torch.float32, torch.bfloat16),
     *_narrower(torch.float32, torch.float16),
+    *_named("computes float32 in tf32", around(floats(BY_NAME["tf32"].rounded, torch.float32))),
     *_named("leaves out a narrowing cast", _skipping_casts),
     *_named("turns NaN into 0", around(_nan_as(0)), around(after=_nan_as(0))),
     *_named(

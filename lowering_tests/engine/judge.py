@@ -99,7 +99,16 @@ def _judge_calls(case: Case, outcome: Outcome, limit: int | None = None) -> tupl
 
 def _judge_call(case: Case, index: int, results: Sequence[Any]) -> Judgement:
     expectation, also_right = case.expectations[index], _uncast(case, index) if case.uncast_is_right else ()
-    judgement = expectation.judge(results, case.tolerance, also_right)
+    judgement = expectation.judge(
+        case.rules.regarded(expectation, results) if case.rules else results, case.tolerance, also_right
+    )
+    given = case.rules and index < len(case.input_sets) and not judgement.symptoms
+    if (
+        case.rules
+        and given
+        and (objection := case.rules.objection(index, results, _uncast(case, index) or expectation.expected))
+    ):
+        judgement.symptoms.append(Symptom(Kind.REJECTED, detail=objection))
     if index == 0 and case.request.reference is not None:
         reference = flatten_outputs(case.request.reference)
         _compare_with(reference, "reference", results, expectation, case.tolerance, judgement, _uncast(case, 0))
@@ -207,4 +216,5 @@ def whole_compile(part: Result) -> Result | None:
         return None
     job, outcome = part.outcome.whole
     case = Case(job.program, job.input_sets, capture=part.case.capture, dtype=part.case.dtype, adds_calls=False)
+    case.tolerance = Tolerance(precision=part.case.tolerance.precision)
     return judge(case, outcome)

@@ -9,6 +9,7 @@ from lowering_tests import opnames
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import did_you_mean
 from lowering_tests.graph.aliasing import depends_on_inputs
+from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Derivation, Program
 from lowering_tests.graph.schema import op_name, source_name
 from lowering_tests.lowering.job import Outcome
@@ -85,7 +86,7 @@ def _compute_ops(program: Program, request: Request) -> dict[str, list[Node]]:
     computing = [
         node
         for node in candidates
-        if node in varying and not node.meta.get("from_shapes") and op_name(node) not in _INCIDENTAL
+        if node in varying and not (node.meta.get("from_shapes") or op_name(node) in _INCIDENTAL or converts(node))
     ]
     found: dict[str, list[Node]] = {}
     for node in computing or candidates:

@@ -64,7 +64,7 @@ class Plan:
         first = self.subjects[0]
         written = self._draft(self.subjects, "float32")
         written.eager = [] if self.rejection else [subject.run_eager() for subject in self.subjects]
-        dtypes = (settings.dtypes or self.dtypes) if first.has_float32() else ("float32",)
+        dtypes = (settings.float_dtypes or self.dtypes) if first.has_float32() else ("float32",)
         released = "float32" if first.has_float32() else main_dtype(first.tensors)
         # Each check of a call needs a name of its own.
         written.dtype = released if "float64" in dtypes else _computing_dtype(first, written.eager) or released
@@ -125,7 +125,7 @@ def _captured(draft: Case, method: str) -> Case:
             case.program = capture.capture(
                 subject,
                 method,
-                dynamic=_dynamic_dims(case.input_sets),
+                dynamic=dynamic_dims(case.input_sets),
                 rejected=bool(case.rejection),
                 check_trace=case.request.check_trace,
             )
@@ -156,7 +156,7 @@ def _lacks_an_op(case: Case) -> bool:
     return bool(case.obstacle) and case.program is not _NO_PROGRAM
 
 
-def _dynamic_dims(input_sets: Sequence[Sequence[torch.Tensor]]) -> list[set[int]]:
+def dynamic_dims(input_sets: Sequence[Sequence[torch.Tensor]]) -> list[set[int]]:
     per_input = (zip(*(each.shape for each in tensors), strict=True) for tensors in zip(*input_sets, strict=True))
     return [{dim for dim, sizes in enumerate(dims) if len(set(sizes)) > 1} for dims in per_input]
 

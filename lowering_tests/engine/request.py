@@ -92,12 +92,12 @@ def _at_each_shape(tensor: torch.Tensor, shapes: Shapes | None) -> list[torch.Te
             f"{shapes} needs min <= opt <= max in each dimension of an input of shape {list(tensor.shape)}"
         )
     return [
-        tensor if opt == tensor.shape else _resampled(tensor, opt),
-        *(_resampled(tensor, each) for each in shapes[:2]),
+        tensor if opt == tensor.shape else resampled(tensor, opt),
+        *(resampled(tensor, each) for each in shapes[:2]),
     ]
 
 
-def _resampled(tensor: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+def resampled(tensor: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
     """Values drawn from the given ones, so that indices and other bounded values stay valid."""
     picks = torch.randint(tensor.numel(), tuple(shape), generator=torch.Generator().manual_seed(sum(shape)))
     return tensor.flatten()[picks]

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from lowering_tests.verdicts import Verdict
+from lowering_tests.verdicts import DTYPES, SCHEMES, Verdict, int8_dtype
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -33,3 +33,14 @@ class Settings:
     isolation: bool = True
     #: Whether every case also has its backward pass checked.
     grad: bool = False
+    #: What the backend computes float32 in, in place of what it declares itself.
+    precision: str | None = None
+
+    @property
+    def schemes(self) -> list[str]:
+        """The ways to quantize that `dtypes` holds."""
+        return [scheme for scheme in SCHEMES if int8_dtype(scheme) in self.dtypes]
+
+    @property
+    def float_dtypes(self) -> list[str]:
+        return [dtype for dtype in self.dtypes if dtype in DTYPES]

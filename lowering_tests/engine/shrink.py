@@ -139,7 +139,9 @@ class _Shrinker:
                 return False
             if self._theory is None:
                 return True
-            symptoms = expectation.judge(self._theory.predict(expectation, expectation.expected)).symptoms
+            symptoms = expectation.judge(
+                self._theory.predict(expectation, expectation.expected), other.tolerance
+            ).symptoms
             # Well over the budget, so that it fails on another processor too.
             enough = min(self._first.symptoms[0].size or 0, 10)
             return any(each.kind == self._first.symptoms[0].kind and (each.size or 0) >= enough for each in symptoms)

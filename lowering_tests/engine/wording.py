@@ -1,5 +1,6 @@
 """A Result in words, and as a record."""
 
+from collections import Counter
 from typing import Any
 
 from torch._ops import OpOverload
@@ -7,9 +8,12 @@ from torch.fx import Node
 
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Result
+from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, source_name
 from lowering_tests.graph.tensors import describe
+from lowering_tests.lowering.job import Outcome
+from lowering_tests.oracle.distance import distance, worst
 from lowering_tests.records.record import SHARED_COMPILE, Record
 from lowering_tests.records.wording import count
 
@@ -46,8 +50,31 @@ def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) 
         cause=result.causes[0] if result.causes else None,
         other_causes=list(result.causes[1:]) if result.causes else [],
         example=example_text(result) if result.verdict.is_failure else None,
+        quantization=_quantization(result) if is_int8(case.program) else None,
         tolerance_values=case.tolerance.given | against_interpreter,
     )
+
+
+def _quantization(result: Result) -> dict[str, Any] | None:
+    case, outcome = result.case, result.outcome
+    if not outcome or not outcome.results or not case.request.proves_placement:
+        return None
+    quantized = case.expectations[0].expected[: len(case.program.outputs)]
+    return {
+        "cost": worst(list(map(distance, quantized, case.uncast[0]))) if case.uncast else None,
+        "added": worst(list(map(distance, outcome.results[0], quantized))),
+        "kernels": kernel_counts(outcome),
+    }
+
+
+def kernel_counts(outcome: Outcome | None) -> dict[str, dict[str, int]] | None:
+    """How often each kernel ran, under `int8` and `float`."""
+    if outcome is None or outcome.kernels is None:
+        return None
+    return {
+        kind: dict(Counter(name for name, in_int8 in outcome.kernels if in_int8 == (kind == "int8")))
+        for kind in ("int8", "float")
+    }
 
 
 def _symptom(result: Result) -> dict[str, Any] | None:

@@ -10,7 +10,9 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 from lowering_tests.graph.aliasing import memory_roots, written_roots
+from lowering_tests.graph.branches import COND
 from lowering_tests.graph.builder import ProgramBuilder
+from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Program, Values, run_nodes
 from lowering_tests.graph.schema import is_getitem
 from lowering_tests.graph.tensors import copy_tensors, is_plain, is_scalar, storage_id
@@ -22,6 +24,13 @@ class Piece:
     nodes: list[Node]
     program: Program
     inputs: list[torch.Tensor]
+    #: The model's node for each of its outputs.
+    gives: Sequence[Node] = ()
+
+    @property
+    def own(self) -> list[Node]:
+        """Its ops, without the conversions to and from int8 around them."""
+        return [node for node in self.nodes if not converts(node)] or self.nodes
 
     @cached_property
     def tensors(self) -> list[torch.Tensor]:
@@ -62,9 +71,9 @@ class Activations:
         inside = _with_items(nodes)
         for node in inside:
             copies[node] = builder.call(node.target, *map_arg((node.args, node.kwargs), copies.__getitem__))  # type: ignore[arg-type]
-        return Piece(
-            list(nodes), builder.finish([copies[node] for node in self._given_by(inside)]), list(inputs.values())
-        )
+            copies[node].meta.update({"source": node.meta["source"]} if node.target is COND else {})
+        gives = self._given_by(inside)
+        return Piece(list(nodes), builder.finish([copies[node] for node in gives]), list(inputs.values()), gives)
 
     def _taken_by(self, part: Sequence[Node]) -> Values:
         inside = set(_with_items(part))
@@ -77,6 +86,8 @@ class Activations:
     def _given_by(self, nodes: Sequence[Node]) -> list[Node]:
         inside = set(nodes)
         leaving = (node for node in nodes if not node.users or not inside.issuperset(node.users))
+        # A conversion that also feeds another layer is no result of this one.
+        leaving = (node for node in leaving if not converts(node) or inside.isdisjoint(node.users))
         return [node for node in leaving if torch.is_tensor(self._values[node]) or is_scalar(self._values[node])]
 
 

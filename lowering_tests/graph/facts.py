@@ -46,6 +46,8 @@ class Facts:
     orders: bool = False
     #: It gives elements with their indices, and the docs do not say which of several equal ones gets the gradient.
     picks: bool = False
+    #: Its part in a graph that PT2E has quantized: "quantize", "dequantize" or "scale".
+    int8: str = ""
     #: Its result shows whatever the memory held.
     uninitialised: bool = False
     #: What a call must satisfy to mean the same everywhere, though eager does not check it.
@@ -117,6 +119,12 @@ _row(
 )
 _row("hardsigmoid_backward", has_float32_constant=True)
 _row("select_backward slice_backward diagonal_backward", exact=True)
+for _part, _ops in {
+    "quantize": "quantize_per_tensor quantize_per_channel",
+    "dequantize": "dequantize_per_tensor dequantize_per_channel",
+    "scale": "choose_qparams choose_qparams_symmetric",
+}.items():
+    _row(" ".join(f"quantized_decomposed::{op}" for op in _ops.split()), int8=_part, exact=True, width_dependent=True)
 _row("empty empty_like empty_strided empty_permuted new_empty new_empty_strided", uninitialised=True)
 
 _row("conv#d conv_transpose#d convolution _convolution _convolution_mode", terms=_filter_size)

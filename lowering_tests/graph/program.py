@@ -72,6 +72,8 @@ class Program:
     folded: list[str] = field(default_factory=list)
     #: Set if it is a backward pass.
     derivation: Derivation | None = None
+    #: What the module calls its outputs, if it names them.
+    output_names: Sequence[str] = ()
 
     @property
     def is_trained(self) -> bool:

@@ -16,6 +16,8 @@ from lowering_tests import opnames
 
 # What a factory does anyway. The captures disagree on whether to spell these out.
 _IMPLIED = {"pin_memory": False, "layout": torch.strided}
+#: Its import registers the ops of `quantized_decomposed`.
+INT8_LIBRARY = "torch.ao.quantization.fx._decomposed"
 
 
 def is_op(node: Node) -> bool:
@@ -133,12 +135,14 @@ def op_sources(ops: Iterable[Node], definitions: Iterable[Any]) -> list[str]:
 
     `definitions` are the user's functions and classes that call them.
     """
+    ops = list(ops)
     namespaces = {node.target.namespace for node in filter(is_custom, ops)}  # type: ignore[union-attr]
+    ours = [INT8_LIBRARY] * any(op_name(node).startswith("quantized_decomposed::") for node in ops)
     if namespaces <= sys.modules.keys():
-        return sorted(namespaces)
+        return [*ours, *sorted(namespaces)]
     homes = filter(None, map(inspect.getmodule, definitions))
     users = [home for home in homes if hasattr(home, "__file__") and not home.__name__.startswith("torch.")]
-    return list(dict.fromkeys(str(home.__file__) if _is_loose(home) else home.__name__ for home in users))
+    return [*ours, *dict.fromkeys(str(home.__file__) if _is_loose(home) else home.__name__ for home in users)]
 
 
 def _is_loose(module: ModuleType) -> bool:
@@ -148,4 +152,10 @@ def _is_loose(module: ModuleType) -> bool:
 
 def is_custom(node: Node) -> bool:
     """Whether the node calls an op from outside torch."""
-    return getattr(node.target, "namespace", "aten") not in ("aten", "prims", "quantized")
+    return getattr(node.target, "namespace", "aten") not in (
+        "aten",
+        "prims",
+        "quantized",
+        "quantized_decomposed",
+        "higher_order",
+    )

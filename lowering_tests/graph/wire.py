@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 from torch._ops import OpOverload
-from torch.fx import Graph, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_aggregate, map_arg
 
+from lowering_tests.graph.branches import COND
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import find_overload
 from lowering_tests.graph.tensors import is_plain, storage_id
@@ -47,6 +48,14 @@ def _load_program(rows: list[tuple[Any, ...]], *fields: Any) -> Program:
     return Program(graph, *fields)
 
 
+def _load_cond() -> Any:
+    return COND
+
+
+def _load_branch(program: Program) -> GraphModule:
+    return GraphModule(program.constants, program.graph)
+
+
 def _rows(graph: Graph) -> list[tuple[Any, ...]]:
     references = {node: _Reference(position) for position, node in enumerate(graph.nodes)}
     return [
@@ -72,6 +81,11 @@ class _Pickler(pickle.Pickler):
             return _load_tensor, (self._memories[storage_id(value)], value.dtype, *geometry)
         if isinstance(value, OpOverload):
             return find_overload, (value._schema.name, value._schema.overload_name)
+        if value is COND:
+            return _load_cond, ()
+        if isinstance(value, GraphModule):
+            constants = {node.target: getattr(value, node.target) for node in value.graph.find_nodes(op="get_attr")}
+            return _load_branch, (Program(value.graph, constants),)
         if isinstance(value, Program):
             derivation = value.derivation if value.is_trained else None
             return _load_program, (_rows(value.graph), value.constants, value.state, value.folded, derivation)

@@ -10,7 +10,7 @@ from typing import Any
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.opnames import canonical, same_op
 from lowering_tests.records.record import CAUSE_SEPARATOR, Record
-from lowering_tests.verdicts import CAPTURES, DTYPES, Mode, Verdict
+from lowering_tests.verdicts import CAPTURES, DTYPES, SCHEMES, Mode, Verdict, int8_dtype
 
 TABLE = "known"
 _KEYS = ("op", "test", "call", "capture", "dtype", "mode", "cause", "seen_in", "verdict", "size", "strict", "reason")
@@ -22,7 +22,7 @@ _OTHER_DTYPES = """
     bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 complex32 complex64 complex128 quint8 qint8 qint32 quint4x2
     quint2x4 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2
 """
-ALL_DTYPES = (*DTYPES, *_OTHER_DTYPES.split())
+ALL_DTYPES = (*DTYPES, *_OTHER_DTYPES.split(), *map(int8_dtype, SCHEMES))
 _MODES = tuple(mode.value for mode in Mode)
 _FORWARD_ONLY = _MODES[:1]
 _WILDCARD = re.compile(r"(?<!\\)([*?])")

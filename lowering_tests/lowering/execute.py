@@ -64,7 +64,7 @@ class _Lowering:
         shapes = self._all_shapes(job.input_sets)
         eager = dict(job.eager_nodes)
         for node in program.ops:
-            if not isinstance(node.target, torch._ops.OpOverload):
+            if not isinstance(node.target, torch._ops.OperatorBase):
                 eager[node.name] = "control flow that depends on data stays in eager"
             elif node.name not in eager and not backend.supports(node):
                 eager[node.name] = DECLINED
@@ -123,6 +123,7 @@ class _Lowering:
             else:
                 _adopt(segment, produced, values)
         self._runs += 1
+        self._outcome.call_seconds.append(sum(group.last_call_seconds for group in self.groups.values()))
         if self._job.rejected:
             return list(filter(torch.is_tensor, map(values.get, self._program.outputs)))
         return self._program.results(values)
@@ -150,6 +151,10 @@ class _Lowering:
                     found[node.name] = claimed, "the backend computed it at compile time, or removed it"
                 elif node not in varying and self._backend.folds_constants:
                     found[node.name] = Placement.FOLDED, "all its inputs are constants"
+        if self._job.asks_for_kernels and None not in (
+            kernels := [each.own_kernels() for each in self.groups.values()]
+        ):
+            outcome.kernels = [kernel for each in kernels for kernel in each or ()]
         for node in program.ops:
             outcome.placement[node.name], reason = found.get(node.name, (Placement.LOWERED, ""))
             if reason:
@@ -159,7 +164,7 @@ class _Lowering:
         watched = {}
 
         def watch(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
-            if not isinstance(node.target, torch._ops.OpOverload):
+            if not isinstance(node.target, torch._ops.OperatorBase):
                 return call_target(node, args, kwargs)
             with evidence.watch_kernels([node]) as watched[node]:
                 return call_target(node, args, kwargs)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from lowering_tests.backends.base import Backend, Compiled, DynamicDim
+from lowering_tests.backends.base import Backend, Compiled, DynamicDim, Kernel
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.autograd import tracked
 from lowering_tests.graph.decompose import decompose
@@ -46,7 +46,7 @@ class Group:
         self.watched_calls = 0
         self.memory = MemoryWatch()
         self.recompiled = False
-        self.compile_seconds = self.run_seconds = 0.0
+        self.compile_seconds = self.run_seconds = self.last_call_seconds = 0.0
 
     def _extract(self, program: Program, shapes: Sequence[Mapping[Node, Any]]) -> GraphModule:
         graph = Graph()
@@ -165,10 +165,11 @@ class Group:
     def _call_once(self, values: Sequence[Any]) -> tuple[Sequence[Any], list[torch.Tensor], list[KernelCall]]:
         assert self._compiled is not None
         inputs = self._fresh(values)
-        started = time.perf_counter()
         with watch_kernels(self.segment.nodes) as kernels:
+            started = time.perf_counter()
             outputs = self._compiled(*inputs)
-        self.run_seconds += time.perf_counter() - started
+            self.last_call_seconds = time.perf_counter() - started
+        self.run_seconds += self.last_call_seconds
         return self._one_for_each(outputs), inputs, kernels
 
     def _one_for_each(self, outputs: Any) -> Sequence[Any]:
@@ -196,10 +197,13 @@ class Group:
         claimed = self._backend.placement(self._graph, self._compiled)
         parts: dict[str, list[Placement]] = {}
         for node in self._graph.graph.nodes:
-            if isinstance(node.target, torch._ops.OpOverload):
+            if isinstance(node.target, torch._ops.OperatorBase):
                 place = Placement(claimed.get(node.name, Placement.LOWERED))
                 parts.setdefault(node.meta.get("origin", node.name), []).append(place)
         return {name: combine_placements(places) for name, places in parts.items() if name in self._names}
+
+    def own_kernels(self) -> Sequence[Kernel] | None:
+        return self._backend.kernels(self._graph, self._compiled) if self._compiled else None
 
     @property
     def adapted(self) -> dict[str, set[str]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from lowering_tests.backends.base import Kernel
 from lowering_tests.graph.program import Program
 from lowering_tests.verdicts import Placement, Verdict
 
@@ -24,6 +25,8 @@ class Job:
     rejected: bool = False
     #: Modules or files to import if the backend's process lacks one of the ops.
     sources: Sequence[str] = ()
+    #: Whether to ask the backend which kernels it used.
+    asks_for_kernels: bool = False
 
 
 @dataclass
@@ -48,6 +51,10 @@ class Outcome:
     overwritten: set[str] = field(default_factory=set)
     #: What the adapter did in the vendor's place, by the name of the input.
     adapted: dict[str, set[str]] = field(default_factory=dict)
+    #: Those of the convolutions and matrix products, if the job asked and the backend can tell.
+    kernels: list[Kernel] | None = None
+    #: The seconds in the backend's callables, for each input set.
+    call_seconds: list[float] = field(default_factory=list)
     #: False if the job failed before any of it ran, which says nothing about the inputs.
     started: bool = False
     #: How many cases shared the compile. With more than one, a failure may be a neighbour's.

@@ -1,6 +1,6 @@
 """Decides what to run, and whom to blame: the whole model, then each op alone, then sets of ops."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from torch.fx import Node
@@ -8,9 +8,11 @@ from torch.fx import Node
 from lowering_tests.engine import shrink
 from lowering_tests.engine.case import Result
 from lowering_tests.engine.wording import problem_text
+from lowering_tests.graph import int8
 from lowering_tests.lowering.job import Outcome
 from lowering_tests.model.lookalikes import lookalikes
 from lowering_tests.model.trials import Bench, Progress, Trial
+from lowering_tests.oracle.symptom import Kind
 from lowering_tests.verdicts import Verdict
 
 # How many different combinations are searched for, each after those before it were left in eager.
@@ -29,6 +31,7 @@ class Diagnosis:
     notes: list[str] = field(default_factory=list)
     #: Whether the model is right once the blamed ops are left in eager.
     is_explained: bool = False
+    checked_alone: bool = True
 
 
 def _is_broken(result: Result) -> bool:
@@ -36,19 +39,26 @@ def _is_broken(result: Result) -> bool:
 
 
 class Investigation:
-    def __init__(self, bench: Bench, progress: Progress) -> None:
-        self._bench, self._progress = bench, progress
+    def __init__(
+        self, bench: Bench, progress: Progress, on_whole: Callable[[Result], None], on_trial: Callable[[Trial], None]
+    ) -> None:
+        self._bench, self._progress, self._on_whole, self._on_trial = bench, progress, on_whole, on_trial
         self._in_eager: dict[Node, str] = {}
         self._runs: list[Result] = []
         self._blamed: list[Trial] = []
         self._notes: list[str] = []
 
-    def run(self) -> Diagnosis:
-        latest = self._run_whole()
-        alone = self._bench.each_node(self._progress)
-        wrong = [trial for trial in alone.values() if trial.verdict == Verdict.MISMATCH]
+    def run(self, stop_if_right: bool = False) -> Diagnosis:
+        self._on_whole(latest := self._run_whole())
+        if stop_if_right and latest.outcome and latest.verdict in (Verdict.PASS, Verdict.FALLBACK):
+            placements = self._bench.placements(latest.outcome)
+            return Diagnosis(latest, self._bench.unchecked(), placements, is_explained=True, checked_alone=False)
+        self._bench.focus_on(latest)
+        alone = self._bench.each_node(self._progress, self._on_trial)
+        trials = list(dict.fromkeys(alone.values()))
+        wrong = [trial for trial in trials if trial.verdict == Verdict.MISMATCH]
         # Where the model runs, an op that only fails to run by itself is no fault of the backend's on this model.
-        stopping = [trial for trial in alone.values() if trial.verdict.is_failure and trial not in wrong]
+        stopping = [trial for trial in trials if trial.verdict.is_failure and trial not in wrong]
         if stopping and not _finished(latest):
             latest = self._without(stopping)
         if wrong and _is_broken(latest):
@@ -70,7 +80,7 @@ class Investigation:
         finished = (result.outcome for result in self._runs if result.outcome and _finished(result))
         placed = next(map(self._bench.placements, finished), None)
         order = {node: position for position, node in enumerate(alone)}
-        blamed = sorted(self._blamed, key=lambda trial: order[trial.piece.nodes[0]])
+        blamed = sorted(self._blamed, key=lambda trial: order[trial.piece.own[0]])
         return Diagnosis(whole, alone, placed, blamed, self._notes, not _is_broken(latest))
 
     def _run_whole(self) -> Result:
@@ -85,18 +95,24 @@ class Investigation:
             cause = problem_text(trial.result).partition("\n")[0]
             reason = f"the backend declined it: {cause}" if trial.verdict == Verdict.UNSUPPORTED else ""
             self._in_eager |= dict.fromkeys(
-                trial.piece.nodes, reason or f"left in eager as a culprit ({trial.verdict})"
+                int8.separable(trial.piece.own), reason or f"left in eager as a culprit ({trial.verdict})"
             )
         return self._run_whole()
 
     def _search(self, nodes: Sequence[Node], verdict: Verdict) -> list[Trial]:
         """The smallest piece with this verdict, and the others like it that have it too."""
-        candidates = [node for node in nodes if node not in self._in_eager]
+        if any(symptom.kind == Kind.REJECTED for symptom in self._runs[-1].symptoms):
+            self._notes.append("every element is within its budget, so no op is to blame")
+            return []
+        if self._bench.is_right_at_fixed_sizes():
+            self._notes.append("compiled for those very sizes it is right, so the backend mishandles a dynamic size")
+            return []
+        candidates = [node for node in nodes if node not in self._in_eager and not int8.converts(node)]
         failing: list[Trial] = []
 
         def fails(subset: list[Node]) -> bool:
             self._progress(f"searching: {len(subset)} ops", 0, None)
-            trial = self._bench.alone(self._bench.activations.cut(subset))
+            trial = self._bench.alone(self._bench.cut(subset))
             # Only the smallest so far is kept, for its memory's sake.
             failing[:] = [trial] if trial.verdict == verdict else failing
             return trial.verdict == verdict

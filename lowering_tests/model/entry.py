@@ -4,28 +4,31 @@ import contextlib
 import json
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from lowering_tests.engine.backward import NoGradient
-from lowering_tests.engine.wording import shared_compile_record
+from lowering_tests.engine.case import Result
+from lowering_tests.engine.wording import record_of, shared_compile_record
 from lowering_tests.errors import UsageError
-from lowering_tests.graph.tensors import bytes_in
+from lowering_tests.graph.tensors import bytes_in, dtype_name
+from lowering_tests.model.capturing import Model, capture_model
 from lowering_tests.model.diagnosis import Investigation
-from lowering_tests.model.findings import Findings
+from lowering_tests.model.findings import END_TO_END, Findings, test_of
 from lowering_tests.model.node_files import NodeFiles
 from lowering_tests.model.report import ModelReport
-from lowering_tests.model.target import Model, capture_model, load_target
-from lowering_tests.model.trials import BackwardBench, Bench, Progress
+from lowering_tests.model.target import Target, load_target
+from lowering_tests.model.text import budget_share
+from lowering_tests.model.trials import BackwardBench, Bench, Progress, Trial
 from lowering_tests.records.reader import MODEL_FILE
 from lowering_tests.records.writer import RunWriter
 from lowering_tests.run import session
 from lowering_tests.run.lifecycle import Ledger
-from lowering_tests.verdicts import Verdict
+from lowering_tests.verdicts import DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
 
 # A reproducer holds its tensors as text. Past this many bytes of them, the generated test has to do.
 _REPRODUCER_BYTES = 16 * 2**20
@@ -41,89 +44,138 @@ def check_model(
     allow: Iterable[str] | str = (),
     out: str | os.PathLike[str] | None = None,
     gradients: bool = False,
+    dtype: torch.dtype | str | None = None,
+    quantize: bool | str = False,
+    precision: str | None = None,
+    end_to_end: bool = False,
 ) -> ModelReport:
     """Checks `module(*args, **kwargs)` end to end and op by op. The report is true if there is no finding.
 
-    `module` is a `torch.nn.Module`, an `ExportedProgram`, or a target as the command takes it. `backend` is a name or
-    an object, and defaults to that of the test run. Verdicts in `allow` are no findings. `out` is a run folder to
-    write. With `gradients`, the report's `backward` tells the same of the backward pass. A model that cannot be
-    checked raises `UsageError`.
+    `module` is a `torch.nn.Module`, an `ExportedProgram`, a `Target`, or a target's name as the command takes it.
+    `backend` is a name or an object, and defaults to that of the test run. Verdicts in `allow` are no findings. `out`
+    is a run folder to write. With `gradients`, the report's `backward` tells the same of the backward pass. `quantize`
+    is True or a scheme, and the rest are the command's flags. A model that cannot be checked raises `UsageError`.
     """
     ambient = session.current()
     try:
         allowed = ambient.settings.allow | set(map(Verdict, [allow] if isinstance(allow, str) else allow))
     except ValueError as error:
         raise UsageError(f"allow: {error}. Choose from {', '.join(Verdict)}") from None
-    is_target = isinstance(module, str | os.PathLike)
-    if is_target and (args is not None or kwargs is not None):
-        raise UsageError(f"{module} brings its own inputs, so it takes no args or kwargs")
-    with torch.random.fork_rng(devices=[]):
-        model = load_target(os.fspath(module)) if is_target else capture_model(module, args, kwargs)
-    for warning in model.warnings:
-        warnings.warn(warning, stacklevel=2)
-    with _session_for(ambient, backend, backend_options) as run:
-        return examine(model, run, allowed, Path(out) if out else None, gradients=gradients or ambient.settings.grad)[0]
+    is_named = isinstance(module, str | os.PathLike)
+    if (is_named or isinstance(module, Target)) and (args is not None or kwargs is not None):
+        raise UsageError(f"{module if is_named else 'a Target'} brings its own inputs, so it takes no args or kwargs")
+    dtypes = _dtypes(dtype, quantize)
+    _insist("precision", precision, PRECISIONS)
+    with _session_for(ambient, backend, backend_options, precision) as run:
+        with torch.random.fork_rng(devices=[]):
+            target = load_target(os.fspath(module)) if is_named else module
+            model = captured_for(run, target if isinstance(target, Target) else Target(module, args, kwargs), dtypes)
+        for warning in model.warnings:
+            warnings.warn(warning, stacklevel=2)
+        examination = Examination(run, allowed, gradients or ambient.settings.grad, end_to_end)
+        return examination.of(model, Path(out) if out else None)[0]
+
+
+def _insist(name: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise UsageError(f"{name}={value!r} is not one of {', '.join(choices)}")
+
+
+def _dtypes(dtype: torch.dtype | str | None, quantize: bool | str) -> tuple[str, ...]:
+    name = dtype_name(dtype) if isinstance(dtype, torch.dtype) else dtype
+    scheme = SCHEMES[0] if quantize is True else quantize or None
+    _insist("dtype", name, DTYPES)
+    _insist("quantize", scheme, SCHEMES)
+    if name and scheme:
+        raise UsageError("a model is checked in one type at a time, so give either dtype or quantize")
+    return tuple(filter(None, [name, scheme and int8_dtype(scheme)]))
 
 
 def _session_for(
-    ambient: session.Session, backend: Any, options: Mapping[str, str] | None
+    ambient: session.Session, backend: Any, options: Mapping[str, str] | None, precision: str | None
 ) -> contextlib.AbstractContextManager[session.Session]:
-    if backend is None and not options:
+    if backend is None and not options and not precision:
         return contextlib.nullcontext(ambient)
     settings = ambient.settings
     return session.using(
         settings.backend if backend is None else backend,
         backend_options={**(settings.backend_options if backend is None else {}), **(options or {})},
+        precision=precision or (settings.precision if backend is None else None),
         **{name: getattr(settings, name) for name in ("seed", "timeout", "waive", "shortcuts", "isolation")},
     )
 
 
-def examine(
-    model: Model,
-    run: session.Session,
-    allow: frozenset[Verdict],
-    out: Path | None,
-    progress: Progress = lambda *_: None,
-    arguments: Sequence[str] = (),
-    gradients: bool = False,
-) -> tuple[ModelReport, Ledger]:
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
-        torch.default_generator.manual_seed(run.settings.seed)
-        bench = Bench(model, run.engine)
-        try:
-            backward = BackwardBench(bench) if gradients else None
-        except NoGradient as reason:
-            raise UsageError(f"cannot check the gradients of {model.name}: {reason}") from None
-        with Ledger(run, "model", arguments, out) as ledger:
+def captured_for(run: session.Session, target: Target, dtypes: tuple[str, ...] | None = None) -> Model:
+    settings = run.settings if dtypes is None else replace(run.settings, dtypes=dtypes)
+    recipe = run.engine.recipe(settings.schemes[0]) if settings.schemes else None
+    return capture_model(target, next(iter(settings.float_dtypes), "float32"), recipe)
 
-            def report_of(model: Model, bench: Bench) -> ModelReport:
-                diagnosis = Investigation(bench, progress).run()
-                findings = Findings(model, bench, diagnosis, run, allow)
-                _write_records(findings, ledger, run)
+
+@dataclass
+class Examination:
+    run: session.Session
+    allow: frozenset[Verdict]
+    gradients: bool = False
+    #: Whether to stop if the whole model is right.
+    end_to_end: bool = False
+    progress: Progress = lambda *_: None
+    #: Takes the end-to-end verdict as a line, as soon as it is known.
+    say: Callable[[str], None] = lambda _: None
+
+    def of(self, model: Model, out: Path | None, arguments: Sequence[str] = ()) -> tuple[ModelReport, Ledger]:
+        with torch.random.fork_rng(devices=[]), torch.no_grad():
+            torch.default_generator.manual_seed(self.run.settings.seed)
+            self.progress("running in eager", 0, None)
+            bench = Bench(model, self.run.engine)
+            try:
+                backward = BackwardBench(bench) if self.gradients else None
+            except NoGradient as reason:
+                raise UsageError(f"cannot check the gradients of {model.name}: {reason}") from None
+            with Ledger(self.run, "model", arguments, out, model=model.name) as ledger:
+                report = self._report(model, bench, ledger)
+                if backward:
+                    gradients = replace(model, name=f"The gradients of {model.name}", warnings=[])
+                    report.backward = self._report(gradients, backward, ledger)
                 if ledger.writer:
-                    # `run --grad` checks the gradients of the forward pass's tests.
-                    trials = [*(() if bench is backward else diagnosis.alone.values()), *findings.culprits]
-                    NodeFiles(bench, ledger.writer, findings.culprits).write(trials, progress)
-                return findings.report
+                    _write_report(report, ledger.writer)
+        return report, ledger
 
-            report = report_of(model, bench)
-            if backward:
-                report.backward = report_of(
-                    replace(model, name=f"The gradients of {model.name}", warnings=[]), backward
-                )
+    def _report(self, model: Model, bench: Bench, ledger: Ledger) -> ModelReport:
+        backend = self.run.backend.name
+
+        def on_whole(result: Result) -> None:
+            ledger.add_for_now(record_of(result, END_TO_END, backend))
+            self.say(f"{model.name} on {backend}, end to end: {result.verdict}{budget_share(result.budget_used)}")
+
+        def on_trial(trial: Trial) -> None:
             if ledger.writer:
-                _write_report(report, ledger.writer)
-    return report, ledger
+                ledger.add_for_now(record_of(trial.result, test_of(trial), backend))
 
+        diagnosis = Investigation(bench, self.progress, on_whole, on_trial).run(self.end_to_end)
+        if diagnosis.blamed:
+            self.progress("explaining the failures", 0, None)
+        findings = Findings(model, bench, diagnosis, self.run, self.allow)
+        self._write_records(findings, ledger)
+        if ledger.writer and diagnosis.checked_alone:
+            # `run --grad` checks the gradients of the forward pass's tests.
+            trials = [*(() if isinstance(bench, BackwardBench) else diagnosis.alone.values()), *findings.culprits]
+            NodeFiles(bench, ledger.writer, findings.culprits).write(trials, self.progress)
+        return findings.report
 
-def _write_records(findings: Findings, ledger: Ledger, run: session.Session) -> None:
-    # Identical calls share the first one's reproducer.
-    firsts = {trial.piece.signature: trial for trial in reversed(findings.culprits)}
-    shown = [trial.result for trial in firsts.values() if bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES]
-    for result, record in findings.records.items():
-        ledger.add(record, run.reproducer(result, record) if ledger.writer and result in shown else None)
-        if result.in_company:
-            ledger.add(shared_compile_record(result.in_company, record))
+    def _write_records(self, findings: Findings, ledger: Ledger) -> None:
+        """Each culprit has a test. Of those with one cause, the smallest also gets a reproducer."""
+        largest_first = sorted(findings.culprits, key=lambda trial: -bytes_in(trial.piece.tensors))
+        shown = {(trial.result.causes or [trial.piece.signature])[0]: trial for trial in largest_first}
+        reproducers = {
+            trial.result: self.run.reproducer(trial.result, findings.records[trial.result])
+            for trial in shown.values()
+            if ledger.writer and bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES
+        }
+        ledger.drop_those_for_now()
+        for result, record in findings.records.items():
+            ledger.add(record, reproducers.get(result))
+            if result.in_company:
+                ledger.add(shared_compile_record(result.in_company, record))
 
 
 def _write_report(report: ModelReport, writer: RunWriter) -> None:

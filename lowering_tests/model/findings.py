@@ -9,17 +9,27 @@ from torch.fx import Node
 from lowering_tests import opnames
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Result
-from lowering_tests.engine.wording import describe_call, problem_text, record_of
+from lowering_tests.engine.wording import describe_call, kernel_counts, problem_text, record_of
 from lowering_tests.graph.aliasing import depends_on_inputs
+from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.schema import op_name
+from lowering_tests.lowering.job import DECLINED
+from lowering_tests.model.capturing import Model
 from lowering_tests.model.diagnosis import Diagnosis
 from lowering_tests.model.origin import origin_of
 from lowering_tests.model.report import Call, Culprit, ModelReport, OpCount
-from lowering_tests.model.target import Model
-from lowering_tests.model.trials import Bench, Trial
+from lowering_tests.model.trials import BackwardBench, Bench, Trial
 from lowering_tests.records.record import Record
 from lowering_tests.run.session import Session
 from lowering_tests.verdicts import Placement, Verdict, combine_placements
+
+END_TO_END = "model::end_to_end"
+
+
+def test_of(trial: Trial) -> str:
+    nodes = trial.piece.own
+    names = "+".join(node.name for node in (nodes if len(nodes) < 4 else (nodes[0], nodes[-1])))
+    return "::".join(filter(None, ("model", origin_of(nodes[0]).module, names)))
 
 
 class Findings:
@@ -32,7 +42,13 @@ class Findings:
         self._calls = {node: self._call(node, trial) for node, trial in diagnosis.alone.items()}
         #: Each culprit, by the trial that shows it.
         self.culprits = {
-            trial: Culprit([self._calls[node] for node in trial.piece.nodes], trial.verdict, problem_text(trial.result))
+            trial: Culprit(
+                [self._calls[node] for node in trial.piece.own],
+                trial.verdict,
+                problem_text(trial.result),
+                cause=next(iter(trial.result.causes or ()), None),
+                together=trial not in diagnosis.alone.values(),
+            )
             for trial in diagnosis.blamed
             if trial.verdict != Verdict.UNSUPPORTED
         }
@@ -41,9 +57,9 @@ class Findings:
         self.records: dict[Result, Record] = {diagnosis.whole: whole}
         if bench.capture_result:
             self.records[bench.capture_result] = record_of(bench.capture_result, "model::capture", backend)
-        self.records |= {
-            trial.result: self._in_the_model(trial) for trial in (*diagnosis.alone.values(), *diagnosis.blamed)
-        }
+        for trial in dict.fromkeys((*diagnosis.alone.values(), *diagnosis.blamed)):
+            if diagnosis.checked_alone or any(map(self._should_have_been_lowered, trial.piece.nodes)):
+                self.records[trial.result] = self._in_the_model(trial)
 
         for result, record in self.records.items():
             run.waive(result, record)
@@ -65,6 +81,15 @@ class Findings:
             findings=[each for each in Verdict if each in verdicts and each.is_failure and each not in allow],
             warnings=model.warnings + ([problem_text(bench.capture_result)] if bench.capture_result else []),
             notes=diagnosis.notes,
+            dtype=model.dtype,
+            precision=run.engine.precision,
+            samples=len(model.input_sets),
+            outputs=[] if isinstance(bench, BackwardBench) else model.outputs.measured(diagnosis.whole),
+            quantizer=model.quantizer or None,
+            is_int8=is_int8(model.program),
+            kernels=kernel_counts(diagnosis.whole.outcome),
+            latency=_latency(diagnosis.whole),
+            checked_alone=diagnosis.checked_alone,
         )
 
     def _call(self, node: Node, trial: Trial) -> Call:
@@ -86,7 +111,7 @@ class Findings:
         )
 
     def _end_to_end(self) -> Record:
-        record = record_of(self._diagnosis.whole, "model::end_to_end", self._backend)
+        record = record_of(self._diagnosis.whole, END_TO_END, self._backend)
         # The report lists the calls itself, with their modules.
         record.message = problem_text(self._diagnosis.whole)
         record.groups = _count_groups(list(self._calls.values())) if self._diagnosis.placed else None
@@ -99,9 +124,8 @@ class Findings:
     def _in_the_model(self, trial: Trial) -> Record:
         """Gives a piece's record its name, and the placement that its ops have in the whole model."""
         nodes, placed = trial.piece.nodes, self._diagnosis.placed
-        calls = [self._calls[node] for node in nodes]
-        names = "+".join(node.name for node in (nodes if len(nodes) < 4 else (nodes[0], nodes[-1])))
-        record = record_of(trial.result, "::".join(filter(None, ("model", calls[0].module, names))), self._backend)
+        calls = [self._calls[node] for node in trial.piece.own]
+        record = record_of(trial.result, test_of(trial), self._backend)
         record.groups, record.placement = None, {}
         unlowered = []
         if placed:
@@ -124,6 +148,20 @@ class Findings:
         call = self._calls[node]
         folded_away = call.placement == Placement.FOLDED and node in self._varying and not opnames.is_foldable(call.op)
         return call.falls_back or folded_away
+
+
+def _latency(whole: Result) -> float | None:
+    """Of the fastest call at the example's sizes. None if part of the model ran outside the backend's callable."""
+    if (
+        not whole.outcome
+        or whole.outcome.groups != 1
+        or whole.case.in_eager
+        or DECLINED in whole.outcome.reasons.values()
+    ):
+        return None
+    shapes = [[tensor.shape for tensor in inputs] for inputs in whole.case.calls]
+    timed = zip(shapes, whole.outcome.call_seconds, strict=False)
+    return min((seconds for shape, seconds in timed if shape == shapes[0]), default=None)
 
 
 def _count_groups(calls: Sequence[Call]) -> int:

@@ -18,6 +18,7 @@ from lowering_tests.emit.source import literal
 from lowering_tests.engine import placement
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import CaptureError
+from lowering_tests.graph.branches import branches
 from lowering_tests.graph.cut import Piece
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.tensors import copy_tensors, is_plain
@@ -41,7 +42,9 @@ class NodeFiles:
         """One file per op, or per set of ops that fail together, with one test per distinct call."""
         files: dict[tuple[str, ...], dict[str, list[Trial]]] = {}
         for trial in dict.fromkeys(trials):
-            ops = tuple(map(op_name, trial.piece.nodes))
+            if branches(trial.piece.program):
+                continue  # They have no source here.
+            ops = tuple(map(op_name, trial.piece.own))
             files.setdefault(ops, {}).setdefault(trial.piece.signature, []).append(trial)
         for done, (ops, calls) in enumerate(files.items()):
             progress("writing tests", done, len(files))
@@ -63,7 +66,7 @@ class NodeFiles:
         for namespace, name in (op.split("::") for op in dict.fromkeys(ops)):
             if namespace in sys.modules:
                 imports.append(f"import {namespace}  # noqa: F401 (registers the op)")
-            elif namespace not in ("aten", "prims", "quantized"):
+            elif namespace not in ("aten", "prims", "quantized", "quantized_decomposed"):
                 imports.append("import pytest")
                 reason = f"import what registers {namespace}::{name} here"
                 guards = [
@@ -83,7 +86,7 @@ class NodeFiles:
         guilty = [trial for trial in alike if trial in self._culprits]
         piece = (guilty or alike)[0].piece
         nodes = [*piece.program.placeholders, *piece.program.weights]
-        comment = f"{count(len(alike), 'call')}, first in {origin_of(piece.nodes[0]).module or 'the top-level module'}."
+        comment = f"{count(len(alike), 'call')}, first in {origin_of(piece.own[0]).module or 'the top-level module'}."
         tensors, sources = piece.tensors, [] if guilty else list(_sources(piece))
         if guilty:
             tensors, contents = self._inputs_that_fail(guilty[0])
@@ -96,7 +99,7 @@ class NodeFiles:
         gradients = isinstance(self._bench, BackwardBench)
         kept = [node for node in piece.program.weights if not (gradients and "parameter" in node.meta)]
         weights = {node: source_of.pop(node) for node in kept if piece.inputs or guilty}
-        ops = sorted(set(map(op_name, piece.nodes))) if _trace_names_the_ops(piece) else []
+        ops = sorted(set(map(op_name, piece.own))) if _trace_names_the_ops(piece) else []
         request = Request(ops, gradients=gradients)
         title, inputs = name.title().replace("_", ""), {node.name: source for node, source in source_of.items()}
         method = test_method(name, [f"module = {title}()"], inputs, request, comment=comment)

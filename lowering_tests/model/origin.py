@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch.fx import Node
 
+from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Program
+from lowering_tests.graph.schema import is_getitem, is_op
 
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+), in .*(?:\n(?!\s*File ")\s*(.*))?', re.MULTILINE)
 _TORCH = f"{Path(torch.__file__).parent}{os.sep}"
@@ -28,6 +31,15 @@ def note_origins(program: Program, wrapper: str = "") -> None:
         paths = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values()]
         module = paths[-1].removeprefix(wrapper).removeprefix(".") if paths else ""
         node.meta["model_origin"] = Origin(module, _source_line(node.meta.get("stack_trace") or ""))
+    # A quantizer's own nodes belong to the layer that makes their value, or else to the one that takes it.
+    for node in filter(converts, program.ops):
+        nearby = [*_beyond(node, lambda each: each.all_input_nodes[:1]), *_beyond(node, lambda each: list(each.users))]
+        node.meta["model_origin"] = next(map(origin_of, filter(is_op, nearby)), origin_of(node))
+
+
+def _beyond(node: Node, neighbours: Callable[[Node], list[Node]]) -> Iterator[Node]:
+    for each in neighbours(node):
+        yield from _beyond(each, neighbours) if converts(each) or is_getitem(each) else [each]
 
 
 def origin_of(node: Node) -> Origin:

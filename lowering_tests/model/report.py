@@ -42,6 +42,17 @@ class OpCount:
 
 
 @dataclass
+class Output:
+    """Each distance has `largest_error`, and `cosine` and `top1` where they apply."""
+
+    name: str
+    #: From the backend's result to eager's. Empty if they differ in shape, or in NaN or infinity.
+    added: dict[str, float]
+    #: From eager's result to that of the float32 model, if it was cast or quantized here.
+    cost: dict[str, float] | None
+
+
+@dataclass
 class Culprit:
     """An op that fails alone, or a smallest set of ops that fail together."""
 
@@ -50,6 +61,9 @@ class Culprit:
     message: str
     #: The generated test that shows it, relative to the run folder.
     test: str | None = None
+    cause: str | None = None
+    #: Whether each of its ops is right alone.
+    together: bool = False
 
     @property
     def ops(self) -> list[str]:
@@ -82,6 +96,19 @@ class ModelReport:
     notes: list[str] = field(default_factory=list)
     #: The same for the gradients, if they were checked. Its `calls` are the ops that have one.
     backward: "ModelReport | None" = None
+    dtype: str = "float32"
+    precision: str | None = None
+    #: How many sets of inputs went through the one compile, apart from the harness's own.
+    samples: int = 1
+    outputs: list[Output] = field(default_factory=list)
+    is_int8: bool = False
+    quantizer: str | None = None
+    #: Under `int8` and `float`, how often each kernel of a convolution or matrix product ran. None if unknown.
+    kernels: dict[str, dict[str, int]] | None = None
+    #: Seconds for one call.
+    latency: float | None = None
+    #: False if the check stopped because the whole model is right.
+    checked_alone: bool = True
 
     @property
     def ok(self) -> bool:

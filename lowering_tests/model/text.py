@@ -1,11 +1,12 @@
 """A model's report, for a terminal or a failed assertion."""
 
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from lowering_tests.model.report import Call, Culprit, ModelReport
-from lowering_tests.records.wording import columns, count, printable
+from lowering_tests.oracle.distance import worst
+from lowering_tests.records.wording import ADVICE, columns, count, printable
 from lowering_tests.verdicts import Placement, Verdict
 
 _PATHS_SHOWN = 6
@@ -13,16 +14,64 @@ _Item = TypeVar("_Item")
 
 
 def report_text(report: ModelReport) -> str:
+    unchecked = report.unchecked if report.checked_alone else []
     sections = [
-        [f"{report.model} on {report.backend}", *(f"warning: {warning}" for warning in report.warnings)],
-        _coverage(report),
-        _by_cause("The graph breaks at:", report.fallbacks, lambda call: f"({call.placement}): {call.reason}"),
-        _by_cause("Not checked alone:", report.unchecked, lambda call: f"(skipped): {_first_line(call.message)}"),
-        *map(_culprits, _grouped(report.culprits, lambda each: repr([call.text for call in each.calls])).values()),
+        [_headline(report), *(f"warning: {warning}" for warning in report.warnings)],
         _verdicts(report),
+        _distances(report),
+        _kernels(report),
+        *map(_culprits, _grouped(report.culprits, _mistake).values()),
+        _by_cause("The graph breaks at:", report.fallbacks, lambda call: f"({call.placement}): {call.reason}"),
+        _by_cause("Not checked alone:", unchecked, lambda call: f"(skipped): {_first_line(call.message)}"),
+        _coverage(report),
         [] if report.backward is None else [report_text(report.backward)],
     ]
     return printable("\n\n".join(filter(None, map("\n".join, sections))))
+
+
+def _headline(report: ModelReport) -> str:
+    settings = [report.dtype] * (report.dtype != "float32") + [f"computing in {report.precision}"] * bool(
+        report.precision
+    )
+    settings += [f"{report.samples} sets of inputs"] * (report.samples > 1)
+    findings = [*report.findings, *(f"{each} in the gradients" for each in getattr(report.backward, "findings", ()))]
+    verdict = (
+        f"Findings: {', '.join(findings)}" if findings else "No findings." if report else "Nothing could be checked."
+    )
+    return f"{report.model} on {report.backend}" + f" ({', '.join(settings)})" * bool(settings) + f"\n{verdict}"
+
+
+def distance_cells(distance: Mapping[str, float]) -> list[str]:
+    if not distance:
+        return ["not comparable", "", ""]
+    formats = {"largest_error": "{:.2g}", "cosine": "{:.6f}", "top1": "{:.1%}"}
+    return [form.format(distance[name]) if name in distance else "" for name, form in formats.items()]
+
+
+def _distances(report: ModelReport) -> list[str]:
+    rows = [["output", "", "largest error", "cosine", "top-1"]]
+    # A cache has two outputs for each layer.
+    for name, alike in _grouped(report.outputs, lambda each: each.name.partition("[")[0]).items():
+        added, costs = [each.added for each in alike], [each.cost for each in alike if each.cost is not None]
+        if costs:
+            rows.append([name, f"{report.dtype} against float32, both in eager", *distance_cells(worst(costs))])
+        rows.append([name * (not costs), "backend against eager", *distance_cells(worst(added) if all(added) else {})])
+    return columns(rows) if report.outputs else []
+
+
+def _kernels(report: ModelReport) -> Iterator[str]:
+    if report.quantizer:
+        yield f"Quantized with {report.quantizer}."
+    if report.is_int8 and report.kernels is None:
+        yield "The backend does not say whether int8 kernels ran."
+    for kind, counts in (report.kernels or {}).items():
+        names = ", ".join(f"{number} {name}" for name, number in counts.items())
+        yield f"Convolutions and matrix products on {kind} kernels: {names or 'none'}"
+
+
+def _mistake(culprit: Culprit) -> str:
+    """The same for the sites of one culprit."""
+    return repr((culprit.verdict, culprit.cause or culprit.ops))
 
 
 def _grouped(items: Sequence[_Item], key: Callable[[_Item], str]) -> dict[str, list[_Item]]:
@@ -64,45 +113,42 @@ def _by_cause(heading: str, calls: Sequence[Call], cause: Callable[[Call], str])
 
 
 def _culprits(alike: Sequence[Culprit]) -> Iterator[str]:
-    """Identical calls share one entry, which names them all."""
     first = alike[0]
-    together = " together, though each is right alone" * (len(first.calls) > 1)
+    together = " together, though each is right alone" * first.together
     yield f"Culprit: {' + '.join(first.ops)}{together}: {first.verdict}"
-    yield textwrap.indent(first.message, "  ")
+    yield textwrap.indent("\n".join(filter(None, [first.message, ADVICE.get(first.cause or "")])), "  ")
     for call in first.calls:
         yield f"  call: {call.text}"
         yield f"    in {_module(call)}" + f" (not lowered: {call.placement})" * call.falls_back
         if call.source:
             yield f"    at {call.source}"
-    for other in alike[1:]:
-        sources = [
-            call.source for call, shown in zip(other.calls, first.calls, strict=True) if call.source != shown.source
-        ]
-        where = ", ".join(dict.fromkeys(map(_module, other.calls)))
-        yield f"  also in {where} ({other.verdict})" + "".join(f"\n    at {source}" for source in sources)
+    if paths := list(dict.fromkeys(_module(other.calls[0]) for other in alike[1:])):
+        rest = f" and {len(paths) - _PATHS_SHOWN:,} more (model.json lists them)" * (len(paths) > _PATHS_SHOWN)
+        yield f"  also in {', '.join(paths[:_PATHS_SHOWN])}{rest}"
     if first.test:
         yield f"  test: {first.test}"
 
 
 def _verdicts(report: ModelReport) -> Iterator[str]:
-    yield f"End to end: {report.verdict}{_share(report.budget_used)}"
+    yield f"End to end: {report.verdict}{budget_share(report.budget_used)}"
     if report.verdict == Verdict.FALLBACK:
         yield "  the result is right, but not every op was lowered"
     else:
         # The table has told what was not lowered.
         yield from (f"  {line}" for line in report.message.splitlines() if " was not lowered (" not in line)
     yield from (f"  {note}" for note in report.notes)
-    verdicts = _grouped(report.calls, lambda call: call.verdict)
+    if not report.checked_alone:
+        yield "No op was checked alone."
+        return
+    # A conversion is checked with its layer.
+    own = [call for call in report.calls if not call.op.startswith("quantized_decomposed::")]
+    verdicts = _grouped(own or report.calls, lambda call: call.verdict)
     totals = ", ".join(f"{len(verdicts[verdict]):,} {verdict}" for verdict in Verdict if verdict in verdicts)
     shares = (call.budget_used for call in report.calls if call.budget_used is not None)
-    yield f"Each op alone: {totals}{_share(max(shares, default=None))}"
-    if report.findings:
-        yield f"Findings: {', '.join(report.findings)}"
-    elif report.backward is None:
-        yield "No findings." if report else "Nothing could be checked."
+    yield f"Each op alone: {totals}{budget_share(max(shares, default=None))}"
 
 
-def _share(used: float | None) -> str:
+def budget_share(used: float | None) -> str:
     if used is None:
         return ""
     return (

@@ -1,6 +1,6 @@
 """Makes cases of a model and of pieces of it, for the engine to check."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -11,11 +11,14 @@ from lowering_tests.engine.case import Case, Result
 from lowering_tests.engine.check import Engine
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import UsageError
+from lowering_tests.graph import int8
 from lowering_tests.graph.cut import Activations, Piece
+from lowering_tests.graph.program import call_target
 from lowering_tests.graph.schema import op_name
-from lowering_tests.graph.tensors import main_dtype
+from lowering_tests.graph.tensors import identical, main_dtype
 from lowering_tests.lowering.job import Outcome
-from lowering_tests.model.target import Model
+from lowering_tests.model.capturing import Model
+from lowering_tests.oracle.symptom import Kind
 from lowering_tests.verdicts import Placement, Verdict, combine_placements
 
 _NOTHING_TO_DIFFERENTIATE = "it has no gradient"
@@ -42,22 +45,43 @@ class Trial:
 class Bench:
     def __init__(self, model: Model, engine: Engine) -> None:
         self._model, self._engine = model, engine
-        dtype = main_dtype(filter(torch.is_tensor, [*model.inputs, *model.program.constants.values()]))
-        eager = [model.eager] if model.eager else []
-        self._whole = Case(model.program, [model.inputs], dtype=dtype, eager=eager, sources=model.sources)
+        self._whole = Case(model.program, model.input_sets, dtype=model.dtype, eager=model.eager, sources=model.sources)
         self._whole.subjects = [model.subject] if model.subject else []
+        self._whole.uncast, self._whole.rules = model.original, model.outputs
+        # Samples that differ are the further calls that a pass needs.
+        self._whole.adds_calls = not any(_all_differ(model.input_sets[0], each) for each in model.input_sets[1:])
         #: How the exported graph differs from the module with no backend involved, if it does.
         self.capture_result: Result | None = None
         if self._whole.capture_problem:
             self.capture_result, self._whole = engine.check(self._whole), replace(self._whole, eager=[])
         if self._whole.capture_problem:
             raise UsageError(f"{model.name} does not run on its inputs: {self._whole.capture_problem}")
-        self.activations = Activations(model.program, model.inputs)
+        model.outputs.insist_on_something(self._whole.expectations[0])
+        self._call, self._layers = self._whole.expectations[0], int8.layers(model.program)
+        self.activations = Activations(model.program, model.input_sets[0])
+
+    def focus_on(self, failed: Result) -> None:
+        """From here on, pieces get the activations of the call that failed."""
+        if failed.failed_set:
+            self._call = self._whole.expectations[failed.failed_set]
+            self.activations = Activations(self._model.program, self._call.inputs)
+
+    def is_right_at_fixed_sizes(self) -> bool:
+        """Whether the model fails at other sizes than the example's, and is right if it is compiled for those."""
+        shapes = [[each.shape for each in inputs] for inputs in (self._call.inputs, self._model.input_sets[0])]
+        return (
+            shapes[0] != shapes[1] and not self.alone(self.activations.cut(self._model.program.ops)).verdict.is_failure
+        )
 
     def whole(self, in_eager: Mapping[Node, str]) -> Result:
         """The model end to end. `in_eager` holds the nodes to keep from the backend, each with the reason."""
         names = {node.name: reason for node, reason in in_eager.items()}
         return self._engine.check(replace(self._whole, in_eager=names, twin=self._whole))
+
+    def cut(self, nodes: Sequence[Node]) -> Piece:
+        """These ops, and in int8 the rest of their layers."""
+        taken = {each for layer in self._layers if not set(nodes).isdisjoint(layer) for each in layer}
+        return self.activations.cut([node for node in self._model.program.ops if node in taken])
 
     def alone(self, piece: Piece) -> Trial:
         """A piece with a compile of its own."""
@@ -67,21 +91,74 @@ class Bench:
         """The outcome of the whole model, by the names of the model's own nodes."""
         return outcome
 
-    def each_node(self, progress: Progress) -> dict[Node, Trial]:
-        """Every op alone, on its own activations."""
-        pieces = {
-            self._case(piece): piece for piece in (self.activations.cut([node]) for node in self._model.program.ops)
+    def unchecked(self) -> dict[Node, Trial]:
+        """Every op, with no check of its own."""
+        pieces = (self.activations.cut([node]) for node in self._model.program.ops)
+        return {
+            piece.nodes[0]: Trial(
+                piece, Result(Bench._case(self, piece), Verdict.SKIPPED, "only the whole was checked")
+            )
+            for piece in pieces
         }
+
+    def each_node(self, progress: Progress, on_trial: Callable[[Trial], None]) -> dict[Node, Trial]:
+        """Every op alone, on its own activations. In int8 that is every layer, which several nodes share."""
+        pieces = {self._case(piece): piece for piece in map(self.activations.cut, self._layers)}
         trials: dict[Case, Trial] = {}
+        progress("each op alone", 0, len(pieces))
         for result in self._engine.check_together(list(pieces)):
-            trials[result.case] = _trial(pieces[result.case], result)
+            trials[result.case] = self._as_it_matters(_trial(pieces[result.case], result))
+            on_trial(trials[result.case])
             progress("each op alone", len(trials), len(pieces))
-        return {piece.nodes[0]: trials[case] for case, piece in pieces.items()}
+        by_node = {node: trials[case] for case, piece in reversed(pieces.items()) for node in piece.nodes}
+        self._blame_round_trips(by_node)
+        return {node: by_node[node] for node in self._model.program.ops}
+
+    def _blame_round_trips(self, trials: dict[Node, Trial]) -> None:
+        """A conversion that is wrong by itself would make the layers on both its sides look wrong."""
+        wrong = [trial for trial in dict.fromkeys(trials.values()) if trial.verdict == Verdict.MISMATCH]
+        quantizers = [trip[0] for trial in wrong for trip in int8.round_trips(trial.piece.nodes)]
+        shared = {
+            trip[0]: self.activations.cut(trip)
+            for trial in wrong
+            for trip in int8.round_trips(trial.piece.nodes)
+            if quantizers.count(trip[0]) > 1
+        }
+        pieces = {self._case(piece): piece for piece in shared.values()}
+        for result in self._engine.check_together(list(pieces)):
+            if result.verdict == Verdict.MISMATCH:
+                guilty = Trial(pieces[result.case], result)
+                for trial in (trial for trial in wrong if guilty.piece.nodes[0] in trial.piece.nodes):
+                    trial.skip("a conversion next to it is wrong")
+                trials.update(dict.fromkeys(guilty.piece.nodes, guilty))
+
+    def _as_it_matters(self, trial: Trial) -> Trial:
+        """An op may be wrong in elements that only reach what the user has masked out."""
+        result, outputs = trial.result, self._model.outputs
+        kinds = {symptom.kind for symptom in result.symptoms}
+        if not outputs.masks or not kinds or kinds - {Kind.VALUES, Kind.NON_FINITE} or result.failed_set:
+            return trial
+        assert result.outcome is not None
+        if result.case.program.derivation or any(each.position >= len(trial.piece.gives) for each in result.symptoms):
+            return trial
+        wrong, expectation = {}, result.case.expectations[0]
+        for position in (symptom.position for symptom in result.symptoms):
+            got, right = result.outcome.results[0][position], expectation.expected[position]
+            allowed = expectation.budget_at(position, result.case.tolerance).allowed
+            wrong[trial.piece.gives[position]] = right.where((got.double() - right.double()).abs() <= allowed, got)
+        program = self._model.program
+        values = program.evaluate(self._call.inputs, lambda node, *call: wrong.get(node, call_target(node, *call)))
+        if all(map(identical, outputs.regarded(self._call, program.results(values)), self._call.expected)):
+            trial.skip("it is wrong only where no output that counts depends on it")
+        return trial
 
     def _case(self, piece: Piece) -> Case:
-        request = Request(sorted(set(map(op_name, piece.nodes))), proves_placement=False)
-        dtype, sources = main_dtype(piece.tensors), self._model.sources
-        return Case(piece.program, [piece.inputs], request, dtype=dtype, sources=sources, kin=piece.signature)
+        request = Request(sorted(set(map(op_name, piece.own))), proves_placement=False)
+        is_layer = piece.own != piece.nodes
+        dtype = self._model.dtype if is_layer else main_dtype(piece.tensors)
+        case = Case(piece.program, [piece.inputs], request, dtype=dtype, sources=self._model.sources)
+        case.kin, case.is_isolated = piece.signature, is_layer and len(piece.own) <= 2
+        return case
 
 
 class BackwardBench(Bench):
@@ -93,8 +170,11 @@ class BackwardBench(Bench):
             raise NoGradient("no output depends on a float input or on a parameter that requires gradients")
         self._whole = whole
 
-    def each_node(self, progress: Progress) -> dict[Node, Trial]:
-        trials = super().each_node(lambda _, *counts: progress("the gradient of each op alone", *counts))
+    def focus_on(self, failed: Result) -> None:
+        """Output gradients are drawn anew for each piece anyway."""
+
+    def each_node(self, progress: Progress, on_trial: Callable[[Trial], None]) -> dict[Node, Trial]:
+        trials = super().each_node(lambda _, *counts: progress("the gradient of each op alone", *counts), on_trial)
         return {node: trial for node, trial in trials.items() if trial.result.reason != _NOTHING_TO_DIFFERENTIATE}
 
     def placements(self, outcome: Outcome) -> Outcome:
@@ -126,6 +206,10 @@ class BackwardBench(Bench):
             # What the backward pass holds may depend on the data.
             case.kin = piece.signature, case.program.text
         return case or skipped(forward, _NOTHING_TO_DIFFERENTIATE)
+
+
+def _all_differ(example: Sequence[torch.Tensor], sample: Sequence[torch.Tensor]) -> bool:
+    return not any(map(identical, example, sample))
 
 
 def _trial(piece: Piece, result: Result) -> Trial:

@@ -12,9 +12,12 @@ from torch.fx.node import map_aggregate
 
 from lowering_tests.graph.aliasing import downstream
 from lowering_tests.graph.facts import facts
+from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.program import Program, Values, call_target
 from lowering_tests.graph.tensors import as_tensor, copy_tensors
 from lowering_tests.oracle import quantized
+from lowering_tests.oracle.int8 import Slack, Steps
+from lowering_tests.oracle.precision import FULL, Precision
 from lowering_tests.oracle.reference import Reference, widen
 from lowering_tests.oracle.rounding import is_half, is_inexact, rounding_unit, units
 
@@ -37,6 +40,8 @@ class Budget:
     any_shape: bool = False
     #: For a result that is dequantized: the size of one step.
     step: Tensor | float | None = None
+    #: The most that the root mean square of the errors may be, where that says more than `allowed` does.
+    overall: float | None = None
 
     def leaving_open(self, elements: Tensor) -> "Budget":
         """These elements may be anything."""
@@ -48,10 +53,11 @@ class Budget:
 class Budgets:
     """One for each of `Program.results`."""
 
-    def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values) -> None:
-        self._program, self._inputs, self._eager = program, inputs, eager
+    def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values, precision: Precision) -> None:
+        self._program, self._inputs, self._eager, self._precision = program, inputs, eager, precision
         self._results = [as_tensor(result) for result in program.results(eager)]
-        self._reference = Reference(program, inputs, eager)
+        self._reference = Reference(program, inputs, eager, precision)
+        self._steps = Steps(program, inputs, eager, self._reference.computed) if is_int8(program) else None
 
     @property
     def usual(self) -> list[Budget]:
@@ -69,7 +75,7 @@ class Budgets:
     @cached_property
     def thorough(self) -> list[Budget]:
         """Also allows for kinks and poles. They seldom matter, so this is only needed where `usual` is exceeded."""
-        if not (self._reference.forks or self._reference.is_chained):
+        if not (self._reference.forks or self._reference.is_chained) or (self._steps and self._steps.suffice):
             return self._from_slopes
         changes = [_Change(result, budget) for result, budget in zip(self._results, self._from_slopes, strict=True)]
         for run in self._reference.rough_runs():
@@ -77,9 +83,13 @@ class Budgets:
                 change.add(as_tensor(result))
         forked = downstream(self._program.graph, self._reference.forks)
         nodes = [*self._program.outputs, *self._program.placeholders]
-        return [
+        budgets = [
             change.past_a_fork(self._steps_once(node)) if node in forked else change.past_kinks()
             for node, change in zip(nodes, changes, strict=True)
+        ]
+        return [
+            new if old.undecided is None else new.leaving_open(old.undecided)
+            for new, old in zip(budgets, self._from_slopes, strict=True)
         ]
 
     def _steps_once(self, node: Node) -> bool:
@@ -90,27 +100,54 @@ class Budgets:
 
     @cached_property
     def _from_slopes(self) -> list[Budget]:
-        program, reference, results = self._program, self._reference, self._results
+        by_steps_alone = self._steps and self._steps.suffice
+        budgets = list(map(of_selection, self._results)) if by_steps_alone else self._of_floats()
+        if self._steps:
+            budgets = list(map(_with_slack, budgets, self._results, self._steps.slack()))
+        if in_range := self._precision.results_in_its_range(self._program, self._inputs):
+            budgets = list(map(_within_range, budgets, self._results, map(as_tensor, in_range)))
+        return budgets
+
+    def _of_floats(self) -> list[Budget]:
+        program, reference, results, precision = self._program, self._reference, self._results, self._precision
         if not reference.rounds:
             strict = any(facts(node).jumps and facts(node).exact for node in program.ops)
-            budgets = [of_selection(result, strict) for result in results]
+            budgets = [of_selection(result, strict and precision == FULL, precision) for result in results]
         else:
             exact, spreads = reference.measure()
             if any(result.dtype == torch.float64 for result in results):
                 _add_float32_error(program, self._inputs, results, spreads)
             budgets = [
-                _of_computation(result, as_tensor(wide), spread, reference.is_smooth)
+                _of_computation(result, as_tensor(wide), spread, reference.is_smooth, precision)
                 for result, wide, spread in zip(results, exact, spreads, strict=True)
             ]
             for position, node in enumerate(program.outputs):
                 if isinstance(self._eager[node], float):
                     # `.item()` of a float32 is a float64 that was rounded as a float32.
                     narrow = results[position].to(_narrowest_float(self._eager))
-                    budgets[position] = _of_computation(narrow, as_tensor(exact[position]), None, reference.is_smooth)
+                    budgets[position] = _of_computation(
+                        narrow, as_tensor(exact[position]), None, reference.is_smooth, precision
+                    )
         for position, slack in enumerate(quantized.slack(program, self._inputs, self._eager, reference.computed)):
             step = quantized.step_of(program.outputs[position], self._eager) if program.outputs[position:] else None
             budgets[position] = replace(budgets[position], allowed=budgets[position].allowed + slack, step=step)
         return budgets
+
+
+def _with_slack(budget: Budget, result: Tensor, slack: Slack) -> Budget:
+    if not is_inexact(result):
+        return replace(
+            budget, undecided=slack.allowed > 0, reach=slack.allowed if slack.step is not None else torch.inf
+        )
+    return replace(budget, allowed=budget.allowed + slack.allowed, step=slack.step, overall=slack.overall)
+
+
+def _within_range(budget: Budget, result: Tensor, in_range: Tensor) -> Budget:
+    """What an overflow or an underflow does to an element depends on where the backend has it."""
+    if result.shape != in_range.shape:
+        return replace(budget, any_shape=True)
+    moved = _distance(_numbers(in_range), _numbers(result)) > budget.allowed / 2
+    return budget.leaving_open(moved) if moved.any() else budget
 
 
 class _Change:
@@ -187,25 +224,30 @@ def _narrowest_float(eager: Values) -> torch.dtype:
     return max(dtypes, key=rounding_unit, default=torch.float64)
 
 
-def underflow(dtype: torch.dtype) -> float:
+def underflow(dtype: torch.dtype, precision: Precision = FULL) -> float:
     """Backends flush denormals to zero. In float16 those are ordinary sizes, so only their spacing is allowed."""
+    dtype = precision.range if dtype == torch.float32 else dtype
     limits = torch.finfo(dtype)
     return limits.tiny * limits.eps if dtype == torch.float16 else limits.tiny
 
 
-def of_selection(result: Tensor, strict: bool = False) -> Budget:
+def of_selection(result: Tensor, strict: bool = False, precision: Precision = FULL) -> Budget:
     """For a graph that only moves, selects or rounds to integers."""
     if not is_inexact(result):
         return Budget(torch.zeros((), dtype=torch.float64))
     magnitude = widen(result).abs().nan_to_num(0.0, 0.0)
-    share = 0.0 if strict else units(result.dtype) * rounding_unit(result.dtype)
-    return Budget(magnitude * share + underflow(result.dtype))
+    inner = precision.inner(result.dtype)
+    share = 0.0 if strict else units(inner) * rounding_unit(inner)
+    return Budget(magnitude * share + underflow(result.dtype, precision))
 
 
-def _of_computation(result: Tensor, exact: Tensor, spread: Tensor | None, smooth: bool) -> Budget:
+def _of_computation(
+    result: Tensor, exact: Tensor, spread: Tensor | None, smooth: bool, precision: Precision = FULL
+) -> Budget:
     if exact.shape != result.shape or not is_inexact(exact) or not is_inexact(result):
         return of_selection(result)
-    eager, epsilon, count = widen(result), rounding_unit(result.dtype), units(result.dtype)
+    inner = precision.inner(result.dtype)
+    eager, epsilon, count = widen(result), rounding_unit(inner), units(inner)
     # Where eager overflows on the way, the result that it misses is right too, as far as the type can hold it.
     held = widen(exact.to(result.dtype))
     exact = exact.where(held.isfinite() | eager.isfinite(), held)
@@ -217,7 +259,7 @@ def _of_computation(result: Tensor, exact: Tensor, spread: Tensor | None, smooth
     is_rounding = gap <= count * (unit + _typical(unit, epsilon))
     # In a half type that error is mostly the last rounding, which is counted already.
     unit = unit + ((gap - own).clamp(min=0) if is_half(result.dtype) else gap) * is_rounding
-    allowed = count * (unit + _typical(unit, epsilon)) + underflow(result.dtype)
+    allowed = count * (unit + _typical(unit, epsilon)) + underflow(result.dtype, precision)
     if smooth:
         allowed += gap * ~is_rounding
     return Budget(allowed, exact)

@@ -18,6 +18,8 @@ from lowering_tests.oracle.symptom import Kind, Symptom
 _LARGEST_SHARE = 1e30
 # Quantized elements that are off to one side: the share that is no bias, and a margin in roots of their number.
 _BIASED_SHARE, _BIAS_BY_CHANCE = 0.3, 1.0
+# Enough elements for the mean of their errors to be steady.
+_MANY = 256
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Tolerance:
 
     atol: float | None = None
     rtol: float | None = None
+    #: What the backend computes float32 in, if it declares that. The test's author cannot have allowed for it.
+    precision: str | None = None
 
     def __post_init__(self) -> None:
         if any(not value >= 0 for value in self.given.values()):
@@ -33,14 +37,15 @@ class Tolerance:
 
     @property
     def given(self) -> dict[str, float]:
-        return {name: float(value) for name, value in vars(self).items() if value is not None}
+        return {name: float(value) for name, value in (("atol", self.atol), ("rtol", self.rtol)) if value is not None}
 
     def budget(self, expected: Tensor, derived: Callable[[], Budget]) -> Budget:
         if not self.given or not is_inexact(expected):
             return derived()
         allowed = (self.atol or 0.0) + (self.rtol or 0.0) * widen(expected).abs().nan_to_num(0.0, 0.0)
         rest = derived()
-        return replace(rest, allowed=allowed if len(self.given) == 2 else allowed + rest.allowed, exact=None, step=None)
+        allowed = allowed if len(self.given) == 2 and not self.precision else allowed + rest.allowed
+        return replace(rest, allowed=allowed, exact=None, step=None, overall=None)
 
 
 @dataclass
@@ -102,10 +107,19 @@ def _compare_floats(
     used = min(share.max().item(), _LARGEST_SHARE)
     if used <= 1:
         steps = None if limits.step is None else ((wide - eager) / limits.step).round().nan_to_num(0.0)
-        return Comparison(None if steps is None else _bias(steps, against), used)
+        bias = None if steps is None else _bias(steps, against)
+        return Comparison(bias or _overall(error.where(judged, 0.0), limits.overall, against), used)
     allowed = limits.allowed.expand(share.shape).flatten()[share.argmax()].item()
     symptom = Symptom(Kind.VALUES, detail="are over budget", against=against, allowed=allowed, size=used)
     return Comparison(_located(symptom, share > 1, share, got, expected), used)
+
+
+def _overall(error: Tensor, limit: float | None, against: str) -> Symptom | None:
+    if limit is None or error.numel() < _MANY or not (found := error.square().mean().sqrt().item()) > limit:
+        return None
+    detail = f"each element is within its budget, but their root mean square error is {found:.2g}, over {limit:.2g}"
+    condition = f"(actual.double() - expected).square().mean().sqrt() < {(found + limit) / 2:.3g}"
+    return Symptom(Kind.VALUES, detail=detail, against=against, size=found / limit, condition=condition)
 
 
 def _compare_steps(got: Tensor, expected: Tensor, limits: Budget, against: str) -> Symptom | None:

@@ -18,6 +18,7 @@ from lowering_tests.graph.tensors import as_tensor, copy_tensors, identical, is_
 from lowering_tests.oracle import budget, unspecified
 from lowering_tests.oracle.budget import Budget, Budgets
 from lowering_tests.oracle.compare import Comparison, Tolerance, compare
+from lowering_tests.oracle.precision import BY_NAME
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.symptom import Kind, Symptom
@@ -52,6 +53,7 @@ class Expectation:
         self._random_arguments: dict[Node, dict[str, Any]] = {}
         self._open_calls: dict[Node, str] = {}
         self._wraps = False
+        self._by_precision: dict[str | None, Budgets] = {}
         #: How the captured graph alone, with no backend, differs from the module.
         self.capture_problem: str | None = None
         try:
@@ -103,15 +105,21 @@ class Expectation:
         from_graph, self.expected = self.expected, from_module
         self.capture_problem = "; ".join(map(str, self.judge(from_graph, is_capture=True).symptoms)) or None
 
-    @functools.cached_property
+    @property
     def _budgets(self) -> Budgets:
-        return Budgets(self.program, self.inputs, self.values)
+        return self._budgets_in(None)
+
+    def _budgets_in(self, precision: str | None) -> Budgets:
+        if precision not in self._by_precision:
+            self._by_precision[precision] = Budgets(self.program, self.inputs, self.values, BY_NAME[precision])
+        return self._by_precision[precision]
 
     def budget_at(self, position: int, tolerance: Tolerance, with_exact: bool = True, thorough: bool = True) -> Budget:
         """The graph's float64 result is no witness for the graph itself, nor for a reference that a test gives."""
 
         def derived() -> Budget:
-            found = (self._budgets.thorough if thorough else self._budgets.usual)[position]
+            budgets = self._budgets_in(tolerance.precision)
+            found = (budgets.thorough if thorough else budgets.usual)[position]
             return found if with_exact else replace(found, exact=None)
 
         return tolerance.budget(as_tensor(self.expected[position]), derived)
@@ -150,6 +158,8 @@ class Expectation:
 
     def label(self, position: int) -> str:
         outputs = len(self.program.outputs)
+        if position < outputs and self.program.output_names:
+            return f"{self.program.output_names[position]}: "
         if position < outputs:
             return f"output {position}: " if outputs > 1 else ""
         if position < outputs + len(self.inputs):
@@ -186,7 +196,7 @@ class Expectation:
                     judgement.doubts += [] if is_capture else self._judge_by_properties(position, got, outputs)
                     continue
                 else:
-                    comparison = self._compare(position, got, outputs, limits, others)
+                    comparison = self._compare(position, got, outputs, limits, others, tolerance.precision)
             except unspecified.Violation as violation:
                 comparison = Comparison(Symptom(Kind.PROPERTY, detail=violation.args[0], condition=violation.args[1]))
             if position >= len(self.program.outputs) and not self.program.mutates:
@@ -195,7 +205,13 @@ class Expectation:
         return judgement
 
     def _compare(
-        self, position: int, got: Any, outputs: Values, limits: Callable[..., Budget], others: Sequence[Any]
+        self,
+        position: int,
+        got: Any,
+        outputs: Values,
+        limits: Callable[..., Budget],
+        others: Sequence[Any],
+        precision: str | None,
     ) -> Comparison:
         node, expected = self._nodes[position], self.expected[position]
         if (unset := self._unset[position]) is not None:
@@ -206,9 +222,12 @@ class Expectation:
             return _in_sorted_order(got, expected, dim, limits())
         elif rule := unspecified.ordering_rule(node, self.values):
             picked, wanted = rule(got, outputs)  # type: ignore[misc]
-            comparison = compare(picked, wanted, functools.partial(budget.of_selection, wanted))
+            comparison = compare(
+                picked, wanted, functools.partial(budget.of_selection, wanted, False, BY_NAME[precision])
+            )
             # Computed values may tie in the backend where they differ in eager.
-            if comparison.symptom and (node not in self._budgets.computed or compare(got, expected, limits).symptom):
+            is_given = node not in self._budgets_in(precision).computed
+            if comparison.symptom and (is_given or compare(got, expected, limits).symptom):
                 return _told_as(comparison, "picked by these indices")
             return Comparison()
         comparison = compare(got, expected, functools.partial(limits, thorough=False), others)

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.fx import Node
 from torch.fx.node import map_arg
 
+from lowering_tests.graph.branches import with_branches_taken
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
@@ -35,7 +36,9 @@ _TIE_BREAKS = 16
 
 
 def expectation_of(program: Program, inputs: Sequence[Tensor], eager: Sequence[Any] | None = None) -> Expectation:
-    return GradientExpectation(program, inputs) if program.derivation else Expectation(program, inputs, eager)
+    if program.derivation:
+        return GradientExpectation(program, inputs)
+    return Expectation(with_branches_taken(program, inputs), inputs, eager)
 
 
 class GradientExpectation(Expectation):
@@ -134,11 +137,18 @@ class GradientExpectation(Expectation):
         return super().budget_at(position, _DERIVED, thorough=False).allowed.expand(self.expected[position].shape)
 
     def _compare(
-        self, position: int, got: Any, outputs: Values, limits: Callable[..., Budget], others: Sequence[Any]
+        self,
+        position: int,
+        got: Any,
+        outputs: Values,
+        limits: Callable[..., Budget],
+        others: Sequence[Any],
+        precision: str | None,
     ) -> Comparison:
-        comparison = super()._compare(position, got, outputs, limits, others)
+        comparison = super()._compare(position, got, outputs, limits, others, precision)
         leaf, expected = self._leaf(position), self.expected[position]
-        if comparison.symptom or leaf is None or not any(facts(node).picks for node in self.program.ops):
+        # In a declared precision, elements tie that differ in eager.
+        if comparison.symptom or precision or leaf is None or not any(facts(node).picks for node in self.program.ops):
             return comparison
         if compare(got, expected, lambda: Budget(self._allowed(position))).symptom and position in self._tied:
             self._insist_on_a_subgradient(position, got, _Groups(leaf))
@@ -178,7 +188,7 @@ class GradientExpectation(Expectation):
             return super().judge(results, tolerance, also_right, is_capture)
         kept = {node: results[shown[node]] != 0 for node in self._random_arguments}
         pinned = _WithMasks(self.program, self.inputs, kept)
-        judgement = pinned.judge(results)
+        judgement = pinned.judge(results, tolerance)
         for node, mask in kept.items():
             try:
                 unspecified.share_kept(mask[pinned.shows_in[node]], self._random_arguments[node]["p"])

@@ -17,6 +17,7 @@ from lowering_tests.graph.program import Program, Values, call_target, resolve
 from lowering_tests.graph.schema import bind, is_custom, op_name, shortest_call
 from lowering_tests.graph.tensors import copy_tensors, storage_id
 from lowering_tests.oracle import rounding, unspecified
+from lowering_tests.oracle.precision import FULL, Precision
 from lowering_tests.oracle.rounding import is_inexact
 
 _DRAWS = 4
@@ -54,9 +55,9 @@ def _float64_by_default() -> Iterator[None]:
 
 
 class Reference:
-    def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values) -> None:
+    def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values, precision: Precision) -> None:
         """`eager` holds each node's value in the program's own types."""
-        self._program, self._eager = program, eager
+        self._program, self._eager, self._precision = program, eager, precision
         self._start = program.initial_values(inputs)
         self._constants = {node: widen(value) for node, value in self._start.items() if node.op == "get_attr"}
         self._opaque: set[Node] = set()
@@ -64,12 +65,13 @@ class Reference:
         #: The custom ops that have no float64 form.
         self.without_float64 = {node for node in filter(is_custom, program.ops) if not _takes_float64(node, eager)}
         rounders = [node for node in program.calls if rounding.rounds(node, eager)]
-        fed = fed_by(program.graph, set(rounders))
+        narrowed = {node for node, value in self._start.items() if precision.changes(value)}
+        fed = fed_by(program.graph, {*rounders, *narrowed})
         #: The nodes whose values rounding may have moved.
-        self.computed = fed | set(rounders)
+        self.computed = fed | {*rounders, *narrowed}
         # A narrowing cast of exact data has one right result. Of computed data, it may round either way.
         rounders += [node for node in program.calls if node in fed and rounding.narrows(node, eager)]
-        self._noise = {node: rounding.noise(node, eager, is_alone=len(rounders) == 1) for node in rounders}
+        self._noise = {node: rounding.noise(node, eager, len(rounders) == 1, precision) for node in rounders}
         self._absolute = {node: rounding.absolute_error(node, eager) for node in rounders}
         self._jumps = {node for node in program.ops if rounding.may_jump(node, eager)}
         self._shuffled = {node for node in program.ops if unspecified.order_flows_on(node, eager)}
@@ -116,8 +118,11 @@ class Reference:
 
     def _run(self, draw: int, scale: float, rough: bool = False) -> list[Any]:
         placeholders = self._program.placeholders
-        inputs = copy_tensors((self._start[node] for node in placeholders), widen)
-        values = self._constants | dict(zip(placeholders, inputs, strict=True))
+        # Where inputs are rounded or not as the backend likes, these are their only two values.
+        narrow = self._precision.rounded if rough and draw % 2 and self._precision != FULL else None
+        inputs = copy_tensors(map(self._start.get, placeholders), lambda each: widen(narrow(each) if narrow else each))
+        constants = {node: widen(narrow(self._start[node])) for node in self._constants} if narrow else self._constants
+        values = constants | dict(zip(placeholders, inputs, strict=True))
         generator = torch.Generator().manual_seed(draw)
         for node in self._program.calls:
             if scale and node in self._noise:
@@ -125,12 +130,14 @@ class Reference:
             elif rough and node in self._shuffled:
                 values[node] = unspecified.in_another_order(node, values, draw * 2 + (scale > 0))
             else:
-                values[node] = self._compute(node, resolve(node.args, values), resolve(node.kwargs, values), values)
+                args: Any = map_aggregate(node.args, narrow) if narrow and node in self._jumps else node.args
+                values[node] = self._compute(node, resolve(args, values), resolve(node.kwargs, values), values)
         return [value.to_dense() if is_inexact(value) else value for value in self._program.results(values)]
 
     def _with_errors(self, node: Node, values: Values, scale: float, rough: bool, generator: torch.Generator) -> Any:
         noise, dtype, known = self._noise[node], rounding.result_dtype(node, self._eager), facts(node)
         assert dtype is not None
+        is_narrow, dtype = known.gated and self._precision.covers(dtype), self._precision.inner(dtype)
         scale *= rounding.units(dtype) if rough else 1
         # Whether a value lies on a jump is decided by the errors of the nodes before it, not by made-up ones.
         sizes = {} if rough and (known.rounds_once or node in self._jumps) else noise.operands
@@ -143,7 +150,7 @@ class Reference:
         }
         result = self._compute(node, resolve(node.args, moved), resolve(node.kwargs, moved), values)
         if (error := self._absolute[node]) is not None and error.shape == result.shape:
-            unit = min(rounding.rounding_unit(dtype), rounding.rounding_unit(torch.float32))
+            unit = min(rounding.rounding_unit(dtype), rounding.rounding_unit(dtype if is_narrow else torch.float32))
             result = result + (_moved(error, unit * scale, generator) - error)
         size = noise.result * scale
         for position, tensor in enumerate(filter(is_inexact, rounding.produced(node, result, values))):

@@ -15,6 +15,7 @@ from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, op_name
 from lowering_tests.graph.tensors import tensors_in
 from lowering_tests.opnames import SHAPE_OPS
+from lowering_tests.oracle.precision import Precision
 
 # Half types get fewer units: their kernels compute in float32 and round once, and each unit is large.
 _UNITS = {torch.float16: 4, torch.bfloat16: 2}
@@ -82,7 +83,7 @@ def may_jump(node: Node, eager: Values) -> bool:
         or op_name(node).startswith(("prim::", "aten::fake_quant"))
     ):
         return True
-    if op_name(node) in SHAPE_OPS - {"aten::item"}:
+    if op_name(node) in SHAPE_OPS - {"aten::item"} or facts(node).int8:
         return False
     takes_floats = any(is_inexact(tensor) for source in node.all_input_nodes for tensor in tensors_in(eager[source]))
     results = list(tensors_in(eager[node]))
@@ -99,12 +100,14 @@ def narrows(node: Node, eager: Values) -> bool:
     return source.dtype != target and rounding_unit(source.dtype) < rounding_unit(target)  # type: ignore[union-attr]
 
 
-def noise(node: Node, eager: Values, is_alone: bool) -> Noise:
+def noise(node: Node, eager: Values, is_alone: bool, precision: Precision) -> Noise:
     """`is_alone` says that nothing else in the graph rounds, so that there is nothing to regroup the node with."""
     dtype, known = result_dtype(node, eager), facts(node)
     assert dtype is not None
     unit, terms = rounding_unit(dtype), _terms(node, eager)
     operands = [each for source in node.all_input_nodes for each in tensors_in(eager[source]) if is_inexact(each)]
+    if precision.covers(dtype):
+        return _noise_in(precision.digits, node, terms, _bias_of_repeats(operands, terms))
     # A plain loop over n terms is a right sum, and drifts by the root of n. Half types accumulate in float32.
     growth = max(1.0, math.sqrt(terms / _SHORT_SUM), _bias_of_repeats(operands, terms))
     summed = min(unit, rounding_unit(torch.float32)) * growth * _DEFAULT_UNITS / units(dtype)
@@ -117,6 +120,13 @@ def noise(node: Node, eager: Values, is_alone: bool) -> Noise:
         arguments = bound_arguments(node)
         sizes = {each: result if each in map(arguments.get, known.addends) else summed for each in sizes}
     return Noise(sizes, result, result - unit)
+
+
+def _noise_in(dtype: torch.dtype, node: Node, terms: float, bias: float) -> Noise:
+    """In a declared precision every operand is rounded, and so is each step of a sum."""
+    unit = rounding_unit(dtype)
+    size = unit * max(1.0, math.sqrt(terms / 2) / units(dtype), bias * _DEFAULT_UNITS / units(dtype))
+    return Noise(dict.fromkeys(node.all_input_nodes, size), size, size - unit)
 
 
 def _is_one_function(node: Node, operands: Sequence[Tensor]) -> bool:

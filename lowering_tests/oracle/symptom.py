@@ -26,6 +26,8 @@ class Kind(StrEnum):
     OVERWRITTEN = "overwritten"
     #: A random op gave the same numbers twice.
     REPEATS = "repeats"
+    #: It is within budget, and the user's own rule does not accept it.
+    REJECTED = "rejected"
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from torch.fx.node import map_aggregate
 from torch.utils import _pytree as pytree
 
 from lowering_tests.graph.facts import facts
+from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Program, Step, Values, call_target
-from lowering_tests.graph.schema import is_custom, op_name
+from lowering_tests.graph.schema import is_custom, is_getitem, op_name
 from lowering_tests.graph.tensors import is_integer, is_plain, tensors_in
 
 # Past these, a float is extreme: as an input, and anywhere in the graph.
@@ -23,9 +24,14 @@ _BITS_ONLY = ("bitwise", "__and__", "__or__", "__xor__")
 
 def traits_of(program: Program, inputs: Sequence[Tensor], values: Values) -> set[str]:
     """`values` are eager's. They are empty if eager rejects the inputs."""
-    given = [*inputs, *tensors_in(list(program.weights.values()))]
+    # Scales are tiny, and may be float64.
+    weights = [value for node, value in program.weights.items() if not all(map(converts, node.users))]
+    given = [*inputs, *tensors_in(weights)]
     found = {trait for tensor in given for trait in _of_tensor(tensor, _INPUT_RANGE)}
     for node in program.calls:
+        if converts(node) or (is_getitem(node) and converts(node.all_input_nodes[0])):
+            found.add("quantized")
+            continue
         found.update(trait for tensor in tensors_in(values.get(node)) for trait in _of_tensor(tensor, _RANGE))
         numbers = pytree.tree_leaves((node.args, node.kwargs))
         # The end of a slice, or the order of a norm, is no number that anything is computed with.

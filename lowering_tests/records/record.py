@@ -71,6 +71,8 @@ class Record:
     together: bool = False
     #: In a backward check, `ops` are the forward ops whose gradients it is about.
     mode: Mode = Mode.FORWARD
+    #: For a quantized graph: its `cost` against the float one, what the backend has `added`, and the `kernels` used.
+    quantization: dict[str, Any] | None = None
 
     @property
     def causes(self) -> list[list[str]]:

@@ -48,6 +48,17 @@ _PARTICULARS = re.compile(r"%\w+|\[[^\[\]]*\]|\([-\d, ]*\)|\{[^{}]*\}|0x[\da-f]+
 NOT_ALONE = "it does not recur in a new process, so an earlier check may have corrupted the backend"
 #: The cause of writes that do not show in another view of the same memory.
 VIEW_IS_A_COPY = "makes a copy where eager makes a view"
+SATURATES = "adds pairs of int8 products in 16 bits, which saturate"
+MASKED_ROWS = "differs only in attention rows that are fully masked, where eager gives 0"
+#: What to do about a cause that is no bug.
+ADVICE = {
+    **{
+        f"computes float32 in {name}": f"if it is meant to, pass --precision {name}"
+        for name in ("float16", "bfloat16", "tf32")
+    },
+    SATURATES: "x86 processors without VNNI do that; quantize the weights to 7 bits, or test on the target's processor",
+    MASKED_ROWS: "left padding makes such rows; if nothing reads them, mask those positions of the outputs",
+}
 
 
 def without_particulars(text: str) -> str:

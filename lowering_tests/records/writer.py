@@ -84,6 +84,14 @@ class RunWriter:
         self._results.flush()
         self._count += 1
 
+    def mark(self) -> tuple[int, int]:
+        return self._results.tell(), self._count
+
+    def rewind(self, mark: tuple[int, int]) -> None:
+        """Takes back the records that were added since."""
+        self._results.truncate(self._results.seek(mark[0]))
+        self._count = mark[1]
+
     def add_file(self, relative_path: str, content: str | bytes) -> str:
         """Stores a file and returns its relative path, which is numbered if a user's file has that name."""
         wanted = path = self.folder / relative_path

@@ -7,7 +7,7 @@ from typing import Any
 
 from lowering_tests.findings import Finding
 from lowering_tests.records.record import Record
-from lowering_tests.records.wording import count, printable
+from lowering_tests.records.wording import ADVICE, count, printable
 
 #: Gives the path of a record's reproducer, if it has one.
 Locate = Callable[[Record], str | None]
@@ -22,6 +22,7 @@ def finding_lines(finding: Finding, number: int, locate: Locate) -> list[str]:
         facts.append("waived" if all(record.waived for record in finding.records) else "known")
     example, path = finding.example, locate(finding.witness)
     lines = [", ".join(facts), example if len(example) <= _LONGEST_EXAMPLE else f"{example[:_LONGEST_EXAMPLE]}..."]
+    lines += filter(None, [ADVICE.get(finding.cause or "")])
     lines.append(f"reproduce: python {shlex.quote(path)}" if path else f"in {finding.witness.test}")
     return [printable(f"{number:>3}. {finding.title}"), *(printable(f"     {line}") for line in lines)]
 
@@ -47,6 +48,7 @@ def finding_json(finding: Finding, locate: Locate) -> dict[str, Any]:
         "repro": locate(finding.witness),
         "backend": finding.witness.backend,
         "cause": finding.cause,
+        "advice": ADVICE.get(finding.cause or ""),
         "traits": finding.traits,
         "example": finding.example,
         "checks": len(finding.records),

@@ -71,13 +71,13 @@ class Execution:
             if allowed[0].verdict.is_failure:
                 report.outcome, report.wasxfail = "skipped", f"{allowed[0].verdict}: allowed by --allow"
         elif self._checked_nothing():
-            reason = records[0].message if records else "it checks none of the ops that --op selects"
+            reason = records[0].message if records else "it checks none of the selected ops, or none that is quantized"
             report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1] or 0, f"Skipped: {reason}")
 
     def _checked_nothing(self) -> bool:
         run = self._run
         # With no record and no `--op`, the helper raised eager's own exception, and the test expected that.
-        reached = run.records or (run.calls and run.settings.ops)
+        reached = run.records or (run.calls and (run.settings.ops or run.settings.schemes))
         return bool(reached) and all(record.verdict == Verdict.SKIPPED for record in run.records)
 
     def _record_outside_checks(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:

@@ -46,6 +46,7 @@ class Ledger:
         self.asides: list[Record] = []
         #: Keys of `run.json` that are only known at the end.
         self.closing: dict[str, Any] = {}
+        self._mark: tuple[int, int] | None = None
         header = {
             "command": command,
             "backend": run.backend.name,
@@ -56,6 +57,7 @@ class Ledger:
             "shard": None,
             "waives": sorted(run.waives),
             "grad": run.settings.grad,
+            "precision": run.engine.precision,
             **header,
         }
         self.writer = RunWriter(folder, header) if folder else None
@@ -64,6 +66,17 @@ class Ledger:
         (self.asides if record.kind == SHARED_COMPILE else self.records).append(record)
         if self.writer:
             self.writer.add(record, reproducer)
+
+    def add_for_now(self, record: Record) -> None:
+        """Stores what is known so far, in case the run is interrupted before its final records."""
+        if self.writer:
+            self._mark = self._mark or self.writer.mark()
+            self.writer.add(record)
+
+    def drop_those_for_now(self) -> None:
+        if self.writer and self._mark:
+            self.writer.rewind(self._mark)
+        self._mark = None
 
     def finish(self, complete: bool) -> None:
         if self.writer:

@@ -9,7 +9,7 @@ from lowering_tests import opnames
 from lowering_tests.engine.settings import DEFAULT_TIMEOUT, Settings, backend_from_environment
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.traits import MEANINGS, trait_names
-from lowering_tests.verdicts import CAPTURES, DTYPES, Verdict
+from lowering_tests.verdicts import CAPTURES, DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
 
 
 def _one_of(choices: Sequence[str], **spellings: str) -> Callable[[str], str]:
@@ -93,6 +93,17 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "op": _repeated(str, "OP", "only the checks of this op"),
     "capture": _repeated(_one_of(CAPTURES), "C", "trace, script or export, in place of each test's own captures"),
     "dtype": _repeated(_dtype, "D", "cast float32 inputs and weights to float32, float16, bfloat16 or float64"),
+    "quantize": _flag("check the graphs as PT2E quantizes them to int8"),
+    "scheme": _repeated(
+        _one_of(SCHEMES, per_channel="per-channel", per_tensor="per-tensor"),
+        "S",
+        f"with --quantize: {', '.join(SCHEMES)}",
+    ),
+    "precision": {
+        "type": _one_of(PRECISIONS, fp16="float16", f16="float16", half="float16", bf16="bfloat16"),
+        "metavar": "P",
+        "help": "the backend computes float32 graphs in float16, bfloat16 or tf32, and budgets allow for that",
+    },
     "grad": _flag("also check the gradients of every case"),
     "quick": _flag("only a few ordinary cases per op"),
     "seed": {"type": int, "metavar": "N", "help": "another set of random inputs (default: 0)"},
@@ -141,11 +152,17 @@ def settings_from(namespace: Any) -> Settings:
         return tuple(dict.fromkeys(given(namespace, name) or ()))
 
     pairs = (text.split("=", 1) for text in several("backend-option"))
+    schemes = several("scheme") or SCHEMES * bool(given(namespace, "quantize"))
+    if schemes and given(namespace, "grad"):
+        raise UsageError("a quantized graph has no gradients, so --quantize does not go with --grad")
+    if schemes and not several("dtype") and set(several("capture")) - {"export"}:
+        raise UsageError("PT2E quantizes exported graphs, so --quantize goes with no other --capture")
     return Settings(
         backend=given(namespace, "backend") or backend_from_environment(),
         backend_options={key.strip(): value for key, value in pairs},
         captures=several("capture"),
-        dtypes=several("dtype"),
+        dtypes=(*several("dtype"), *map(int8_dtype, schemes)),
+        precision=given(namespace, "precision"),
         ops=tuple(map(opnames.canonical, several("op"))),
         seed=given(namespace, "seed") or 0,
         timeout=given(namespace, "timeout") or DEFAULT_TIMEOUT,

@@ -15,6 +15,7 @@ from lowering_tests.backends.interpreter.quantized_values import QuantizedArray
 from lowering_tests.backends.interpreter.registry import KERNELS, QUANTIZED_KERNELS, Kernel, find_kernel
 from lowering_tests.backends.interpreter.tensors import to_array, to_constant, to_tensor
 from lowering_tests.errors import Unsupported
+from lowering_tests.graph.branches import COND
 from lowering_tests.graph.schema import bound_arguments
 
 _IGNORED_ARGUMENTS = {"device", "layout", "pin_memory", "non_blocking", "generator"}
@@ -40,12 +41,14 @@ class Interpreter(Backend):
         graph = expand_composites(graph, example_inputs)
         placeholders = graph.graph.find_nodes(op="placeholder")
         weights = {node: to_constant(getattr(graph, node.target)) for node in graph.graph.find_nodes(op="get_attr")}
+        for node in graph.graph.find_nodes(op="call_function", target=COND):
+            weights |= {branch: self._branch(weights[branch], node.args[3]) for branch in node.args[1:3]}
         steps = [_plan(node) for node in graph.graph.nodes if node.op == "call_function"]
         outputs: Any = graph.graph.output_node().args[0]
 
         def run(*inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
             with marshalling():
-                values = weights | dict(zip(placeholders, map(to_array, inputs), strict=True))
+                values = weights | dict(zip(placeholders, map(to_constant, inputs), strict=True))
             with np.errstate(all="ignore"):
                 for step in steps:
                     _execute(step, values)
@@ -54,9 +57,27 @@ class Interpreter(Backend):
 
         return run
 
+    def _branch(self, graph: torch.fx.GraphModule, operands: Sequence[Any]) -> Callable[..., list[Any]]:
+        values = [each.meta["val"] if isinstance(each, torch.fx.Node) else each for each in operands]
+        examples = [torch.zeros_like(each, device="cpu") if torch.is_tensor(each) else each for each in values]
+        compiled = Interpreter.compile(self, graph, examples)
+
+        def run(*arrays: Any) -> list[Any]:
+            with marshalling():
+                return list(
+                    map(
+                        to_array,
+                        compiled(*(to_tensor(each) if isinstance(each, np.ndarray) else each for each in arrays)),
+                    )
+                )
+
+        return run
+
 
 def _plan(node: torch.fx.Node) -> _Step:
     op: Any = node.target
+    if op is COND:
+        return _Step(node, _cond, _cond, node.args, {})
     if not isinstance(op, torch._ops.OpOverload):
         # `getitem`, or arithmetic on sizes.
         return _Step(node, op, op, node.args, dict(node.kwargs))
@@ -71,6 +92,10 @@ def _plan(node: torch.fx.Node) -> _Step:
         else:
             args.append(map_aggregate(value, to_constant))
     return _Step(node, find_kernel(op, KERNELS), find_kernel(op, QUANTIZED_KERNELS), args, kwargs)
+
+
+def _cond(predicate: Any, if_true: Kernel, if_false: Kernel, operands: Sequence[Any]) -> Any:
+    return (if_true if predicate else if_false)(*operands)
 
 
 def _execute(step: _Step, values: dict[torch.fx.Node, Any]) -> None:

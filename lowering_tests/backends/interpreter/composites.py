@@ -9,6 +9,7 @@ from torch._subclasses import fake_tensor
 from lowering_tests.backends.base import dynamic_dims
 from lowering_tests.backends.interpreter.registry import KERNELS, QUANTIZED_KERNELS, find_kernel
 from lowering_tests.errors import Unsupported, summarize
+from lowering_tests.graph.branches import COND
 from lowering_tests.graph.decompose import decompose
 
 _NEEDS_DATA = (
@@ -22,6 +23,8 @@ _NEEDS_DATA = (
 def check_shapes(graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> None:
     """Raises on a call that PyTorch's shape functions reject. Nodes that arrive with a shape have passed them."""
     if all("val" in node.meta for node in graph.graph.nodes if node.op == "call_function"):
+        return
+    if graph.graph.find_nodes(op="call_function", target=COND):
         return
     if any(node.meta["val"].is_quantized for node in graph.graph.nodes if torch.is_tensor(node.meta.get("val"))):
         return
