@@ -20,13 +20,21 @@ from lowering_tests.backends import registry
 _GB = 1e9 / 1024
 
 
-def plain(target: str) -> None:
+def plain(target: str, flags: list[str]) -> None:
     import onnxruntime
     import torch
     from torch.utils._pytree import tree_leaves
 
-    module, args, *kwargs = registry.import_object(target)()
-    program = torch.onnx.export(module, args, kwargs=kwargs[0] if kwargs else None, verbose=False)
+    module, args, kwargs = (*registry.import_object(target)(), {})[:3]
+    if flags:
+        from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+        from lowering_tests.capture.quantize import default_quantizer
+
+        prepared = prepare_pt2e(torch.export.export(module, args, kwargs).module(), default_quantizer("per-channel"))
+        prepared(*args, **kwargs)
+        module = convert_pt2e(prepared)
+    program = torch.onnx.export(module, args, kwargs=kwargs, verbose=False)
     assert program is not None
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -35,13 +43,13 @@ def plain(target: str) -> None:
     session.run(None, {each.name: x.numpy() for each, x in zip(session.get_inputs(), tensors, strict=True)})
 
 
-def check(target: str) -> None:
+def check(target: str, flags: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        if cli.main(["model", target, "--backend", "onnxruntime", "--out", folder]):
-            sys.exit("the check did not pass, so its time says nothing")
+        if cli.main(["model", target, "--backend", "onnxruntime", "--out", folder, *flags]) > 1:
+            sys.exit("the model could not be checked")
 
 
-SIDES = {"plain": plain, "check": check}
+SIDES = {"plain": plain, "end-to-end": lambda target, flags: check(target, [*flags, "--end-to-end"]), "full": check}
 
 
 def usage() -> dict[str, float]:
@@ -56,20 +64,21 @@ def usage() -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("target")
+    parser.add_argument("--quantize", dest="flags", action="store_const", const=["--quantize"], default=[])
     parser.add_argument("--side", choices=SIDES, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.side:
-        SIDES[arguments.side](arguments.target)
+        SIDES[arguments.side](arguments.target, arguments.flags)
         print(json.dumps(usage()))
         return
     environment = {**os.environ, **registry.NO_TELEMETRY, "OMP_NUM_THREADS": "1"}
     figures = {}
     for side in SIDES:
-        command = [sys.executable, __file__, arguments.target, "--side", side]
+        command = [sys.executable, __file__, arguments.target, "--side", side, *arguments.flags]
         output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
         figures[side] = json.loads(output.splitlines()[-1])
-        print("{}: {seconds:.1f} CPU seconds, {gigabytes:.2f} GB".format(side, **figures[side]), flush=True)
-    print(f"ratio: {figures['check']['seconds'] / figures['plain']['seconds']:.1f}")
+        ratio = figures[side]["seconds"] / figures["plain"]["seconds"]
+        print("{}: {seconds:.1f} CPU seconds ({:.2f} times), {gigabytes:.2f} GB".format(side, ratio, **figures[side]))
 
 
 if __name__ == "__main__":

@@ -103,5 +103,11 @@ def halfway_between_steps(call: Arguments) -> Tensor:
     return ~((steps - steps.floor() - 0.5).abs() > margin) & ~steps.isinf()
 
 
+def few_are_halfway(call: Arguments) -> bool:
+    """Scaling values that lie on the steps would put many between two. Any large tensor has some there by chance."""
+    sample = call["input"].flatten()[:4096]
+    return bool(halfway_between_steps({**call, "self": sample}).double().mean() < 0.01)
+
+
 def none_is_halfway(call: Arguments) -> bool:
     return not halfway_between_steps(call).any()

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.fx import Node
 
 from lowering_tests.graph import int8
-from lowering_tests.graph.aliasing import depends_on_inputs, downstream, fed_by
+from lowering_tests.graph.aliasing import depends_on_inputs, downstream, fed_by, written_inputs
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
 from lowering_tests.graph.schema import bind
@@ -51,7 +51,7 @@ class Steps:
         changing = [node for node in program.ops if int8.quantizes(node) or not facts(node).exact or facts(node).jumps]
         self._last = {node for node in self._free if fed_by(graph, [node]).isdisjoint(changing)}
         #: Whether steps are so much coarser than the floats that every output may be judged by them alone.
-        self.suffice = not program.mutates and downstream(graph, self._free).issuperset(program.outputs)
+        self.suffice = not written_inputs(graph) and downstream(graph, self._free).issuperset(program.outputs)
         self._quantizers = quantizers
 
     def slack(self) -> list[Slack]:

@@ -28,6 +28,7 @@ _STEPS = torch.outer(torch.linspace(0.75, 1.25, 128), torch.tensor([-1.0, 1.0]))
 # Each is run up and down, so an element that rounding can push over a jump is all but sure to go over in one.
 _ROUGH_DRAWS = 6
 _STEEPEST = 1000
+_MANY, _STRIDES = 2**16, (151, 101, 53, 17, 1)
 # A float64 run cannot tell whether float64 has rounded, unless the result has digits to spare.
 _FITS_IN = {torch.float64: torch.float32, torch.complex128: torch.complex64}
 
@@ -59,7 +60,6 @@ class Reference:
         """`eager` holds each node's value in the program's own types."""
         self._program, self._eager, self._precision = program, eager, precision
         self._start = program.initial_values(inputs)
-        self._constants = {node: widen(value) for node, value in self._start.items() if node.op == "get_attr"}
         self._opaque: set[Node] = set()
         self._sensitivities: dict[Node, list[Tensor]] = {}
         #: The custom ops that have no float64 form.
@@ -81,6 +81,10 @@ class Reference:
         self._as_given = self._jumps - fed - self._noise.keys()
         #: Whether any node takes a rounded value, and so may meet a kink or a pole that a slope does not show.
         self.is_chained = bool(fed & set(program.ops))
+
+    @functools.cached_property
+    def _constants(self) -> Values:
+        return {node: widen(value) for node, value in self._start.items() if node.op == "get_attr"}
 
     @property
     def rounds(self) -> bool:
@@ -268,6 +272,12 @@ def _takes_float64(node: Node, eager: Values) -> bool:
 def _moved(value: Any, size: float, generator: torch.Generator) -> Any:
     if not is_inexact(value):
         return value
+    if value.numel() > _MANY and value.dim() <= len(_STRIDES) and value.dtype == torch.float64:
+        # Drawing one for each element of a weight would take longer than the op. Overlapping windows do as well.
+        strides = _STRIDES[-value.dim() :]
+        count = sum(length * stride for length, stride in zip(value.shape, strides, strict=True))
+        factors = 1 + size * _STEPS.take(torch.randint(len(_STEPS), [count], generator=generator))
+        return value * factors.as_strided(value.shape, strides)
     steps = _STEPS.take(torch.randint(len(_STEPS), value.shape, generator=generator))
     if value.is_complex():
         # Each part errs in proportion to the whole, so one that is zero need not stay so.

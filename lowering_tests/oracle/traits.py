@@ -19,6 +19,7 @@ from lowering_tests.graph.tensors import is_integer, is_plain, tensors_in
 
 # Past these, a float is extreme: as an input, and anywhere in the graph.
 _INPUT_RANGE, _RANGE = 1e3, 1e15
+_SAMPLE = 2**16
 _BITS_ONLY = ("bitwise", "__and__", "__or__", "__xor__")
 
 
@@ -71,6 +72,7 @@ def _of_tensor(tensor: Tensor, limit: float) -> Iterator[str]:
             sizes = sizes.nan_to_num(0.0, 0.0)
             largest = sizes.max().item()
         # Any large tensor has a few small elements by chance, though none as small as this.
+        sizes = sizes.flatten()[:: 1 + tensor.numel() // _SAMPLE]
         sizes = sizes[sizes > 0]
         if largest > limit or (len(sizes) and (sizes.median() < 1 / limit or sizes.min() < 1 / _RANGE)):
             yield "extreme"
