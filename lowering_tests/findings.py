@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from lowering_tests.records.record import SHARED_COMPILE, Record
+from lowering_tests.records.record import END_TO_END, SHARED_COMPILE, Record
 from lowering_tests.records.wording import NOT_ALONE, VIEW_IS_A_COPY, complaint, count, gist
 from lowering_tests.verdicts import Verdict
 
@@ -220,7 +220,7 @@ def findings_of(records: Iterable[Record]) -> list[Finding]:
 def _fold_in_larger_graphs(groups: dict[Key, list[Record]]) -> None:
     """A graph that holds an op with an unexplained failure, and fails in the same way, tells nothing new."""
     for key in [key for key in groups if key.ops]:
-        whole_model = all(record.test == "model::end_to_end" for record in groups[key])
+        whole_model = all(record.test == END_TO_END for record in groups[key])
         for other, members in groups.items():
             alike = other.what == key.what and set(other.ops) < set(key.ops) and bool(other.ops)
             # That holds no longer once the smaller graph's ops are known to be right in the larger one.

@@ -42,7 +42,7 @@ def test_the_command_from_model_to_generated_tests(tmp_path):
     backend = ["--backend", f"{SUPPORT}:WRONG_TANH"]
     done = command("model", f"{SUPPORT}:conv_net", *backend, "--out", "out", cwd=tmp_path)
     assert done.returncode == 1 and "Culprit: aten::tanh: mismatch" in done.stdout, done.stderr
-    assert "also in blocks.2" in done.stdout and stored_header(tmp_path / "out")["complete"]
+    assert "also in blocks.1, blocks.2" in done.stdout and stored_header(tmp_path / "out")["complete"]
     failed = [record for record in stored_records(tmp_path / "out") if record["verdict"] != "pass"]
     assert [record["ops"] for record in failed] == [["aten::tanh"]] * 4 and failed[0]["test"] == "model::end_to_end"
     assert (tmp_path / "out" / failed[1]["repro"]).is_file()

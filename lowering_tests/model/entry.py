@@ -18,13 +18,14 @@ from lowering_tests.errors import UsageError
 from lowering_tests.graph.tensors import bytes_in, dtype_name
 from lowering_tests.model.capturing import Model, capture_model
 from lowering_tests.model.diagnosis import Investigation
-from lowering_tests.model.findings import END_TO_END, Findings, test_of
+from lowering_tests.model.findings import Findings, test_of
 from lowering_tests.model.node_files import NodeFiles
 from lowering_tests.model.report import ModelReport
 from lowering_tests.model.target import Target, load_target
 from lowering_tests.model.text import budget_share
 from lowering_tests.model.trials import BackwardBench, Bench, Progress, Trial
 from lowering_tests.records.reader import MODEL_FILE
+from lowering_tests.records.record import END_TO_END
 from lowering_tests.records.writer import RunWriter
 from lowering_tests.run import session
 from lowering_tests.run.lifecycle import Ledger

@@ -19,11 +19,9 @@ from lowering_tests.model.diagnosis import Diagnosis
 from lowering_tests.model.origin import origin_of
 from lowering_tests.model.report import Call, Culprit, ModelReport, OpCount
 from lowering_tests.model.trials import BackwardBench, Bench, Trial
-from lowering_tests.records.record import Record
+from lowering_tests.records.record import END_TO_END, Record
 from lowering_tests.run.session import Session
 from lowering_tests.verdicts import Placement, Verdict, combine_placements
-
-END_TO_END = "model::end_to_end"
 
 
 def test_of(trial: Trial) -> str:

@@ -6,6 +6,7 @@ step off. What the earlier ones do to a result is measured, by running the graph
 
 import contextlib
 import functools
+import math
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -16,8 +17,8 @@ from torch.fx import Node
 from lowering_tests.graph import int8
 from lowering_tests.graph.aliasing import depends_on_inputs, downstream, fed_by, written_inputs
 from lowering_tests.graph.facts import facts
-from lowering_tests.graph.program import Program, Values, call_target
-from lowering_tests.graph.schema import bind
+from lowering_tests.graph.program import Program, Values, call_target, resolve
+from lowering_tests.graph.schema import bind, bound_arguments
 from lowering_tests.graph.tensors import as_tensor
 from lowering_tests.oracle.rounding import is_inexact
 
@@ -41,8 +42,8 @@ class Slack(NamedTuple):
 class Steps:
     def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values, computed: Collection[Node]) -> None:
         self._program, self._inputs, self._eager = program, inputs, eager
-        graph, self._varying = program.graph, depends_on_inputs(program.graph)
-        quantizers = [node for node in program.ops if int8.quantizes(node) and node in self._varying]
+        graph, varying = program.graph, depends_on_inputs(program.graph)
+        quantizers = [node for node in program.ops if int8.quantizes(node) and node in varying]
         in_int8 = fed_by(graph, quantizers)
         # Where the scale is chosen as the model runs, backends choose finer ones.
         self._free = {
@@ -52,7 +53,12 @@ class Steps:
         self._last = {node for node in self._free if fed_by(graph, [node]).isdisjoint(changing)}
         #: Whether steps are so much coarser than the floats that every output may be judged by them alone.
         self.suffice = not written_inputs(graph) and downstream(graph, self._free).issuperset(program.outputs)
-        self._quantizers = quantizers
+        #: An int8 kernel holds its bias in multiples of the product of its operands' scales.
+        self._biases = {
+            node: math.prod(_largest_scale(source, eager) for source in node.all_input_nodes[:2]) / 2
+            for node in program.ops
+            if facts(node).terms and node.all_input_nodes[2:] and all(map(int8.dequantizes, node.all_input_nodes[:2]))
+        }
 
     def slack(self) -> list[Slack]:
         base = self._run(0, 0)
@@ -68,7 +74,7 @@ class Steps:
         found = []
         for result, step, worst, typical in zip(self._results(self._eager), steps, largest, overall, strict=True):
             is_alone = not self._free - self._last
-            noise = worst if is_alone or not is_inexact(result) else _MARGIN * (worst + typical)
+            noise = _MARGIN * (worst + typical * (not is_alone)) if is_inexact(result) else worst
             limit = None if is_alone or not typical else 2 * typical + _root_mean_square(step)
             found.append(Slack(step * 1.001 + noise, step if is_alone and step.all() else None, limit))
         return found
@@ -84,10 +90,11 @@ class Steps:
         self, sign: int, shift: int, generator: torch.Generator, node: Node, args: list[Any], kwargs: dict[str, Any]
     ) -> Any:
         """Steps travel as floats, so that the last rounding can be left out."""
-        if int8.converts(node) and node not in self._varying and self._quantizers:
+        if int8.dequantizes(node) and node.all_input_nodes[0].op == "get_attr":
             return self._eager[node]
         if not (int8.quantizes(node) or int8.dequantizes(node)):
-            return call_target(node, args, kwargs)
+            result = call_target(node, args, kwargs)
+            return result + sign * self._biases[node] if node in self._biases else result
         arguments = bind(node.target, args, kwargs)  # type: ignore[arg-type]
         if int8.dequantizes(node):
             # A backend may compute the value from the ends of the range, so that even 0 is not exact.
@@ -101,6 +108,10 @@ class Steps:
             nudge = torch.rand(steps.shape, generator=generator) / 2 - 0.25
             nudge += torch.full_like(nudge, 0.25).copysign(nudge)
         return (steps + sign * nudge).round().clamp(arguments["quant_min"], arguments["quant_max"])
+
+
+def _largest_scale(node: Node, eager: Values) -> float:
+    return torch.as_tensor(int8.grid(resolve(bound_arguments(node), eager))[0]).max().item()
 
 
 def _distance(one: Tensor, other: Tensor) -> Tensor:

@@ -95,6 +95,7 @@ class Run:
     def variant(self) -> str:
         """What tells runs of one backend apart: their options, and the command unless it is `run`."""
         words = [f"{key}={value}" for key, value in sorted((self.header.get("backend_options") or {}).items())]
+        words += [f"computing in {self.header['precision']}"] if self.header.get("precision") else []
         command = self.header.get("command", "run")
         return ", ".join(words if command == "run" else [str(command), *words])
 
@@ -239,14 +240,16 @@ def _join(folders: list[Folder]) -> Run:
         if record.key not in checks or record.verdict.is_failure:
             checks[record.key] = record
     problems = [problem for folder in folders for problem in folder.problems]
-    run = Run(folders, folders[0].header["backend"], [checks[key] for key in sorted(checks)], problems)
+    header = folders[0].header
+    label = f"{header['model']} on {header['backend']}" if "model" in header else header["backend"]
+    run = Run(folders, label, [checks[key] for key in sorted(checks)], problems)
     if run.header.get("shard"):
         run.problems += _shard_problems(run)
     return run
 
 
 def _shard_problems(run: Run) -> Iterator[str]:
-    for key in ("seed", "selection", "grad", "versions"):
+    for key in ("seed", "selection", "grad", "precision", "versions"):
         if len(values := run.distinct(key)) > 1:
             yield f"the shards are not of one run: they differ in {key} ({_frozen(values[0])}, {_frozen(values[1])})"
     present = Counter(tuple(folder.header["shard"]) for folder in run.folders)

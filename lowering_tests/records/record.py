@@ -8,6 +8,8 @@ from lowering_tests.verdicts import Mode, Placement, Verdict
 
 #: The `kind` of a record about a case that is right alone and wrong in a compile that it shared. It fails no gate.
 SHARED_COMPILE = "shared_compile"
+#: The test id of a whole model.
+END_TO_END = "model::end_to_end"
 #: What the test ids of `lowering-tests fuzz` begin with.
 FUZZ = "fuzz::"
 #: Between the parts of a `cause` that takes two hypotheses.

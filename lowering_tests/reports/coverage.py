@@ -1,11 +1,11 @@
 """What a run proves about each op and overload."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from lowering_tests.opnames import canonical, is_foldable
-from lowering_tests.records.record import Record
+from lowering_tests.records.record import END_TO_END, Record
 from lowering_tests.reports.opsets import Target
 from lowering_tests.traits import EDGES
 from lowering_tests.verdicts import CAPTURES, DTYPES, Placement, Verdict
@@ -146,7 +146,7 @@ class Coverage:
         self._overloads: dict[str, set[str]] = defaultdict(set)
         # A backend may have an op only as part of a fusion, so a pattern's pass counts once the op has one alone.
         for record in sorted(records, key=_is_pattern):
-            for op in self._answerable(record):
+            for op in self._answerable(record) if not _tells_nothing_new(record, records) else ():
                 self._add(record, op)
 
     def tally(self, target: Target) -> Tally:
@@ -185,6 +185,15 @@ class Coverage:
             self._overloads[op].add(overload)
             if outcome := _outcome(record, op, placement):
                 note(self._by_overload[overload.lower()], outcome)
+
+
+def _tells_nothing_new(record: Record, records: Sequence[Record]) -> bool:
+    """Each call of a model has a record of its own, so the whole counts only for a failure that none of them shows."""
+    if record.test != END_TO_END:
+        return False
+    return not record.verdict.is_failure or any(
+        each.verdict is record.verdict for each in records if each is not record
+    )
 
 
 def _is_pattern(record: Record) -> bool:
