@@ -118,6 +118,15 @@ def test_a_model_that_its_user_has_quantized(tmp_path):
     assert command("run", "nodes/conv2d_relu_test.py", cwd=tmp_path).returncode == 0
 
 
+def test_a_transformer_keeps_its_positions_whole():
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 16, "num_hidden_layers": 1}
+    model = transformers.BertModel(transformers.BertConfig(vocab_size=20, **sizes)).eval()
+    inputs = torch.tensor([[3, 1, 4, 0]]), torch.tensor([[1, 1, 1, 0]])
+    report = check_model(model, inputs, backend=Interpreter, quantize=True, end_to_end=True)
+    assert report.verdict == "pass" and report.outputs[0].name == "last_hidden_state"
+
+
 def test_the_backends_own_quantizer_is_used():
     asked = []
 

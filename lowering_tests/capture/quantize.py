@@ -67,6 +67,12 @@ def _own_copy(exported: torch.export.ExportedProgram) -> GraphModule:
     for part in module.modules():
         for store in (part._parameters, part._buffers):
             store.update(pytree.tree_map_only(torch.Tensor, _cloned, dict(store)))
+    # XNNPACK's quantizer makes a float32 tensor of each number in an `add` or a `mul`, even among positions.
+    for op in (torch.ops.aten.add, torch.ops.aten.mul):
+        for node in module.graph.find_nodes(op="call_function", target=op.Tensor):
+            if node.meta["val"].dtype != torch.float32 and not isinstance(node.args[1], Node) and not node.kwargs:
+                node.target = op.Scalar
+    module.recompile()
     return module
 
 

@@ -37,6 +37,10 @@ class Obstacle(NamedTuple):
 
 
 class OutputRules(Protocol):
+    @property
+    def counted(self) -> Sequence[int]:
+        """The positions of the outputs that are judged."""
+
     def regarded(self, expectation: Expectation, results: Sequence[Any]) -> list[Any]:
         """The results, with eager's values wherever they are not to be judged."""
 

@@ -60,8 +60,12 @@ def judge(case: Case, outcome: Outcome) -> Result:
             return result(outcome.failure, outcome.message, failed_set=failed_set)
         if unlowered:
             return result(Verdict.FALLBACK, unlowered=unlowered)
-        doubt = next(iter(judgement.doubts), "") or case.expectations[0].weakness(case.tolerance)
-        return result(Verdict.SKIPPED, doubt) if doubt else result(Verdict.PASS)
+        if judgement.doubts:
+            return result(Verdict.SKIPPED, judgement.doubts[0])
+        # A model's pass stands on the outputs that can be judged, and names the others.
+        parts: Sequence[int | None] = case.rules.counted if case.rules else [None]
+        doubts = [case.expectations[0].weakness(case.tolerance, only) for only in parts or [None]]
+        return result(Verdict.SKIPPED if all(doubts) else Verdict.PASS, "\n".join(filter(None, doubts)))
 
 
 def _judge_rejection(case: Case, outcome: Outcome) -> Result:

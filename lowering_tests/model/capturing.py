@@ -99,7 +99,14 @@ def capture_model(target: Target, dtype: str = "float32", recipe: Recipe | None 
 def _quantized(model: Model, exported: ExportedProgram | None, recipe: Recipe) -> Model:
     if is_int8(model.program):
         raise UsageError(f"{model.name} is quantized already, so check it without --quantize")
-    if not exported or not (program := quantize(exported, model.input_sets, recipe)):
+    try:
+        program = exported and quantize(exported, model.input_sets, recipe)
+    except CaptureError as error:
+        if recipe.vendors() is None:
+            raise
+        model.warnings.append(f"{str(error).splitlines()[0]}. The default quantizer is used in its place")
+        return _quantized(model, exported, replace(recipe, vendors=lambda: None))
+    if not program:
         raise UsageError(f"the quantizer takes none of the ops of {model.name}")
     original = model.eager or [model.program.results(model.program.evaluate(each)) for each in model.input_sets]
     quantizer, dtype = type(recipe.quantizer()).__name__, int8_dtype(recipe.scheme)

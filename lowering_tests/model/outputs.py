@@ -69,6 +69,10 @@ class Outputs:
             raise UsageError("outputs is empty, so nothing would be judged")
         return cls(names, masks, target.accept, example)
 
+    @property
+    def counted(self) -> Sequence[int]:
+        return list(self.masks or range(len(self.names)))
+
     def regarded(self, expectation: Expectation, results: Sequence[Any]) -> list[Any]:
         found = list(results)
         for position, expected in enumerate(expectation.expected[: len(self.names)] if self.masks else ()):

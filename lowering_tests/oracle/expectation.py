@@ -270,13 +270,13 @@ class Expectation:
                 detail = "every call gave the very same random numbers"
                 yield Symptom(Kind.REPEATS, detail=detail, position=position, place=self.label(position))
 
-    def weakness(self, tolerance: Tolerance) -> str:
-        """Why a pass on these inputs would prove nothing; empty if it would."""
+    def weakness(self, tolerance: Tolerance, only: int | None = None) -> str:
+        """Why a pass on these inputs would prove nothing, of all results or of one; empty if it would."""
         decided, undecided = 0, 0
         made = upstream(self.program.outputs) - set(self.program.placeholders)
         for position, (node, result) in enumerate(zip(self._nodes, self.expected, strict=True)):
             expected = as_tensor(result)
-            unchanged = node not in made and not self.program.mutates
+            unchanged = (node not in made and not self.program.mutates) or only not in (None, position)
             if unchanged or not (expected.numel() and self.is_specified(position) and self._proves_something(position)):
                 continue
             if not is_inexact(expected) and not any(map(is_inexact, self.values.values())):
