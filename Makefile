@@ -5,7 +5,7 @@ EXTRAS := onnx,openvino,tvm,xnnpack,iree,inductor,quantize,opinfo,dev
 export ORT_DISABLE_TELEMETRY := 1
 export OPENVINO_TELEMETRY_OPTOUT := 1
 
-.PHONY: run test lint gate matrix
+.PHONY: run test lint gate arm matrix
 
 # The node suite on the Interpreter. ARGS passes options on: make run ARGS="--op add"
 run: .venv/installed
@@ -24,6 +24,13 @@ lint: .venv/installed-extras
 gate: .venv/installed-extras
 	$(BIN)/lowering-tests run --backend onnxruntime --quick --known examples/onnxruntime-known.toml
 
+# The suite on OpenVINO, with the compiled graphs run on an emulated Arm machine. It takes ARGS too.
+arm: .venv/installed-openvino .arm/python
+	$(BIN)/lowering-tests run --backend openvino --remote .arm/python $(ARGS)
+
+.arm/python: utils/arm_machine.sh constraints.txt | $(BIN)/python
+	utils/arm_machine.sh .arm $(BIN)/python
+
 matrix: .venv/installed
 	$(BIN)/python utils/matrix.py $(ARGS)
 
@@ -34,6 +41,10 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
+.venv/installed-openvino: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[openvino]"
+	touch $@
+
 .venv/installed-extras: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
-	touch $@ .venv/installed
+	touch .venv/installed .venv/installed-openvino $@

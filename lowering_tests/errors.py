@@ -1,7 +1,10 @@
 """The exceptions that cross the package's stages."""
 
 import difflib
+import signal
 from collections.abc import Iterable
+
+from lowering_tests.verdicts import Verdict
 
 
 class UsageError(Exception):
@@ -10,6 +13,14 @@ class UsageError(Exception):
 
 class Unsupported(Exception):
     """Raised by a backend that declines a graph."""
+
+
+class BackendLost(Exception):
+    """The process or the machine that the backend runs in has died or hangs."""
+
+    def __init__(self, verdict: Verdict, message: str) -> None:
+        super().__init__(message)
+        self.verdict = verdict
 
 
 class CaptureError(Exception):
@@ -30,6 +41,16 @@ def summarize(error: BaseException, limit: int = 600) -> str:
     """An exception as `Type: message`, cut to a length that fits a record."""
     text = f"{type(error).__name__}: {str(error).strip()}"
     return text if len(text) <= limit else f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"
+
+
+def cause_of_death(who: str, status: int | None) -> str:
+    if status is None:
+        return f"{who} closed its connection"
+    if status >= 0:
+        return f"{who} exited with status {status}"
+    names = {each.value: each.name for each in signal.Signals}
+    hint = ", as the system does when memory runs out" if -status == signal.SIGKILL else ""
+    return f"{who} was killed by {names.get(-status, f'signal {-status}')}{hint}"
 
 
 def is_slip(error: BaseException) -> bool:

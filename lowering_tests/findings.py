@@ -65,6 +65,8 @@ class Key(NamedTuple):
     is_cause: bool = False
     shared_compile: bool = False
     backward: bool = False
+    #: The vendor's libraries that gave a wrong result. Each has its own people to fix it.
+    libraries: str = ""
 
 
 def _kind(record: Record) -> str:
@@ -80,7 +82,9 @@ def severity_of(record: Record) -> Severity:
 
 
 def key_of(record: Record, cause: str | None = None) -> Key:
-    return _key_in_its_mode(record, cause)._replace(backward=record.is_backward)
+    return _key_in_its_mode(record, cause)._replace(
+        backward=record.is_backward, libraries=record.libraries * (record.verdict is Verdict.MISMATCH)
+    )
 
 
 def _key_in_its_mode(record: Record, cause: str | None) -> Key:
@@ -172,7 +176,8 @@ class Finding:
     @cached_property
     def predicate(self) -> str:
         """The title without its ops."""
-        return self._complaint() + " (backward pass)" * self.key.backward
+        where = f" (on {self.key.libraries})" * bool(self.key.libraries)
+        return self._complaint() + where + " (backward pass)" * self.key.backward
 
     def _complaint(self) -> str:
         # Not the witness, which depends on the order in which workers ran.

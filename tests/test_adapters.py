@@ -308,6 +308,10 @@ def test_bad_options_are_usage_errors(name, options, advice):
         load(name, **options)
 
 
+def onnx_nodes(_, model):
+    return [(node.op_type, node.input) for node in pytest.importorskip("onnx").load_from_string(model).graph.node]
+
+
 def composite_ops(x, weight):
     x.mul_(2)
     hidden = F.layer_norm(F.linear(x, weight), (4,))
@@ -317,7 +321,7 @@ def composite_ops(x, weight):
 @pytest.mark.parametrize(
     "name, receiver, describe",
     [
-        ("onnxruntime", "OnnxRuntime._start", lambda _, model: [(n.op_type, n.input) for n in model.graph.node]),
+        ("onnxruntime", "OnnxRuntime.start", onnx_nodes),
         ("tvm", "relax.build", lambda module, *_: module["main"].script()),
         ("xnnpack", "placement_of_sources", lambda _, *nodes: [node.format_node() for node in sum(nodes, [])]),
     ],

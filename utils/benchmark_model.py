@@ -25,7 +25,8 @@ def plain(target: str, flags: list[str]) -> None:
     import torch
     from torch.utils._pytree import tree_leaves
 
-    module, args, kwargs = (*registry.import_object(target)(), {})[:3]
+    module, args, *rest = registry.import_object(target)()
+    kwargs = rest[0] if rest else {}
     if flags:
         from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 

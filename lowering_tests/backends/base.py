@@ -12,6 +12,8 @@ from lowering_tests.verdicts import Placement
 Compiled = Callable[..., Sequence[torch.Tensor]]
 
 MARSHALLING_SCOPE = "lowering_tests::marshalling"
+#: A key of `graph.meta`, which is true if `Backend.kernels` is going to be called.
+ASKS_FOR_KERNELS = "lowering_tests.asks_for_kernels"
 
 
 class DynamicDim(NamedTuple):
@@ -74,6 +76,8 @@ class Backend:
     options: Mapping[str, str] = {}
     #: False under `--no-shortcuts`: take the vendor's public route and nothing else.
     shortcuts: bool = True
+    #: What `connect` has returned, under `--remote`.
+    remote: dict[str, Any] | None = None
     #: During `quantizer`: `per-channel`, `per-tensor` or `dynamic`.
     scheme: str = "per-channel"
 
@@ -103,6 +107,16 @@ class Backend:
     def placement(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Mapping[str, Placement]:
         """The backend's own account, by node name, of nodes that it did not lower. It can only make a verdict worse."""
         return {}
+
+    def ran_on(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Mapping[str, Collection[str]]:
+        """By node name, which of the vendor's libraries ran it. Records and findings show it."""
+        return {}
+
+    def connect(self, command: str, timeout: float) -> dict[str, Any]:
+        """Under `--remote`, before `configure`: starts the other machine, and describes it for `run.json`."""
+        raise UsageError(
+            f"backend {self.name} cannot run on another machine. An ExportBackend with convert and start can"
+        )
 
     def adapted(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Mapping[int, Collection[str]]:
         """What the adapter did in the vendor's place in the calls so far, by the position of the input.

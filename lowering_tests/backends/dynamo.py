@@ -208,6 +208,7 @@ class RegisteredBackend(Backend):
         body = [f"outputs = {compiled}(*inputs)", "return [outputs] if torch.is_tensor(outputs) else list(outputs)"]
         if self.device != "cpu":
             body = [
+                *["torch.backends.cudnn.allow_tf32 = False"] * (self.device.startswith("cuda") and not self.precision),
                 f"moved, module = [x.to({self.device!r}) for x in inputs], module.to({self.device!r})",
                 f"outputs = {compiled}(*moved)",
                 "for x, updated in zip(inputs, moved):",

@@ -25,6 +25,7 @@ class Inductor(RegisteredBackend):
         self.name = "inductor"
 
     def configure(self, options: Mapping[str, str]) -> None:
+        options = {"options.freezing" if key == "freezing" else key: value for key, value in options.items()}
         super().configure(options)
         if self.device == "cpu":
             try:

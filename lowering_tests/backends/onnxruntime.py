@@ -5,7 +5,6 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import ctypes
-import functools
 import io
 import re
 import tempfile
@@ -23,6 +22,7 @@ import torch
 from lowering_tests.backends.base import Kernel
 from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
+from lowering_tests.backends.vendor.provenance import account_by_names, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
 
@@ -32,12 +32,15 @@ _LEVELS = {
     "extended": "ORT_ENABLE_EXTENDED",
     "all": "ORT_ENABLE_ALL",
 }
-_CPU = "CPUExecutionProvider"
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _PRODUCTS, _INT8 = re.compile("Conv|Gemm|MatMul"), re.compile("^Q|Integer|DynamicQuantize")
 _FATAL_ONLY = 4  # every error also arrives as an exception
+_NEEDS_THE_CPU = "fallback to CPU EP has been explicitly disabled"
 
 
 class OnnxRuntime(ExportBackend):
+    """`provider.KEY=VALUE` sets an option of the provider."""
+
     name = "onnxruntime"
     packages = ("onnxruntime", "onnx", "onnxscript", "onnx-ir")
     default_options = {"opset": "20", "optimization": "all", "provider": _CPU}
@@ -48,55 +51,92 @@ class OnnxRuntime(ExportBackend):
     opsets = range(18, 24)
     refusals = ("No ONNX function found", r"Type Error: Type '\S+' of input parameter .* is invalid")
 
+    provider_options: Mapping[str, str] = {}
+    #: True while a graph is built again, after the provider turned out to lack some of its nodes.
+    may_use_the_cpu = False
+
     def configure(self, options: Mapping[str, str]) -> None:
-        super().configure(options)
+        own = {key: value for key, value in options.items() if key.startswith("provider.")}
+        super().configure({key: value for key, value in options.items() if key not in own})
         self.choose("opset", [str(opset) for opset in self.opsets])
         self.choose("optimization", _LEVELS)
         provider = re.sub("(?i)(ExecutionProvider)?$", "ExecutionProvider", self.option("provider").strip(), count=1)
-        self.options = {**self.options, "provider": provider}
-        self.choose("provider", onnxruntime.get_available_providers())
+        self.options = {**self.options, **own, "provider": provider}
+        self.choose("provider", self.on_target(self.providers))
+        given = {key.removeprefix("provider."): value for key, value in own.items()}
+        self.provider_options = {"use_tf32": "0"} | given if self.option("provider") == _CUDA else given
+        self.precision = "tf32" if self.provider_options.get("use_tf32") == "1" else self.precision
+
+    def providers(self) -> list[str]:
         onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+        return onnxruntime.get_available_providers()
 
-    def load(self, program: Any) -> Loaded:
-        model = torch.onnx.export(program, opset_version=int(self.option("opset")), verbose=False).model_proto  # type: ignore[union-attr]
-        return self._start(model)
+    def convert(self, program: Any) -> bytes:
+        exported = torch.onnx.export(program, opset_version=int(self.option("opset")), verbose=False)
+        self._exported = exported
+        return exported.model_proto.SerializeToString()  # type: ignore[union-attr]
 
-    def build(self, pure: PureGraph) -> Build:
-        build = super().build(pure)
-        return replace(build, kernels=functools.partial(self._kernels, vars(self).pop("_model", None)))
-
-    def _kernels(self, model: onnx.ModelProto | None) -> list[Kernel] | None:
-        if model is None:
-            return None
-        with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-            settings = self._settings()
-            settings.optimized_model_filepath = file.name
-            onnxruntime.InferenceSession(model.SerializeToString(), settings, [self.option("provider")])
-            names = [node.op_type for node in onnx.load(file.name).graph.node]
-        return [Kernel(name, bool(_INT8.search(name))) for name in names if _PRODUCTS.search(name)]
-
-    def _settings(self) -> onnxruntime.SessionOptions:
+    def start(self, model: bytes) -> Loaded:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = self.threads
         if self.option("optimization") != "all":
             settings.graph_optimization_level = getattr(
                 onnxruntime.GraphOptimizationLevel, _LEVELS[self.option("optimization")]
             )
-        if self.option("provider") != _CPU:  # or nodes that the provider lacks would run on the CPU, unseen
+        if self.may_use_the_cpu:
+            settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        elif self.option("provider") != _CPU:
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-        return settings
-
-    def _start(self, model: onnx.ModelProto) -> Loaded:
+        providers = [
+            (self.option("provider"), self.provider_options) if self.provider_options else self.option("provider")
+        ]
+        session = onnxruntime.InferenceSession(model, settings, providers, enable_fallback=False)
+        self._session = session
         self._model = model
-        session = onnxruntime.InferenceSession(
-            model.SerializeToString(), self._settings(), [self.option("provider")], enable_fallback=False
-        )
         names = [each.name for each in session.get_inputs()]
         if self.carries_bfloat16:
             return lambda *arrays: map(
                 _to_array, session.run_with_ort_values(None, dict(zip(names, map(_to_value, arrays), strict=True)))
             )
         return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))
+
+    def build(self, pure: PureGraph) -> Build:
+        sources = start_history(pure.module.graph) if self.option("provider") != _CPU else set()
+        try:
+            build = super().build(pure)
+        except Exception as error:
+            if _NEEDS_THE_CPU not in str(error):
+                raise
+            build = self._build_with_the_cpu(pure, sources)
+        return replace(build, kernels=self._kernels)
+
+    def _build_with_the_cpu(self, pure: PureGraph, sources: set[str]) -> Build:
+        self.may_use_the_cpu = True
+        try:
+            build, assigned = super().build(pure), self.on_target(self.assignment)
+        finally:
+            self.may_use_the_cpu = False
+        graph = self._exported.exported_program.graph if self.exports else None  # type: ignore[union-attr]
+        nodes = {f"node_{node.name}": node for node in graph.nodes} if graph else {}
+        placement, ran_on = account_by_names(sources, nodes, [([name], by) for name, by in assigned], {_CPU})
+        return replace(build, placement={**build.placement, **placement}, ran_on=ran_on)
+
+    def assignment(self) -> list[list[str]]:
+        """Each node of the latest session, with its provider."""
+        parts = self._session.get_provider_graph_assignment_info()
+        return [[node.name, part.ep_name] for part in parts for node in part.get_nodes()]
+
+    def optimized(self) -> bytes:
+        """The latest model, as a session rewrites it."""
+        with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+            settings = self._session.get_session_options()
+            settings.optimized_model_filepath = file.name
+            onnxruntime.InferenceSession(self._model, settings, self._session.get_providers()[:1])
+            return file.read()
+
+    def _kernels(self) -> list[Kernel]:
+        names = [node.op_type for node in onnx.load_from_string(self.on_target(self.optimized)).graph.node]
+        return [Kernel(name, bool(_INT8.search(name))) for name in names if _PRODUCTS.search(name)]
 
 
 class OnnxRuntimeTorchScript(ThroughTorchScript, OnnxRuntime):
@@ -126,7 +166,7 @@ class OnnxRuntimeTorchScript(ThroughTorchScript, OnnxRuntime):
             opset_version=int(self.option("opset")),
         )
         model = onnx.load_from_string(file.getvalue())
-        run, used = self._start(model), [names.index(each.name) for each in model.graph.input]
+        run, used = self.start(file.getvalue()), [names.index(each.name) for each in model.graph.input]
         return lambda *arrays: run(*(arrays[position] for position in used))
 
 

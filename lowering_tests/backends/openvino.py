@@ -7,6 +7,9 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 import functools
 import importlib.util
 import inspect
+import pathlib
+import platform
+import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -19,11 +22,15 @@ from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
 from lowering_tests.backends.base import Kernel
 from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
+from lowering_tests.backends.vendor.provenance import account_by_names, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
 
 _core = functools.cache(openvino.Core)
 _PRECISIONS = {"f32": None, "f16": "float16", "bf16": "bfloat16"}
+_REFERENCE = "OpenVINO's reference kernels"
+# The plugin adds these for its own layouts.
+_PLUMBING = ("Input", "Output", "Const", "Reorder")
 _PRODUCTS = ("Convolution", "Deconvolution", "FullyConnected", "MatMul")
 
 
@@ -31,7 +38,7 @@ class OpenVino(ExportBackend):
     name = "openvino"
     packages = ("openvino",)
     # Left alone, the precision depends on the processor: bfloat16 on some, float16 on others.
-    default_options = {"device": "CPU", "precision": "f32"}
+    default_options = {"device": "CPU", "precision": "f32", "shapes": "static", "reference": "lowered"}
     hardware_option = "device"
     telemetry_switch = "OPENVINO_TELEMETRY_OPTOUT"
     batch_size = 24
@@ -41,7 +48,9 @@ class OpenVino(ExportBackend):
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)
-        devices = _core().available_devices
+        devices = self.on_target(self.devices)
+        self.choose("shapes", ("static", "dynamic"))
+        self.choose("reference", ("lowered", "fallback"))
         self.choose("device", sorted({*devices, *(device.partition(".")[0] for device in devices)}))
         self.choose("precision", _PRECISIONS)
         self.precision = _PRECISIONS[self.option("precision")]
@@ -54,9 +63,41 @@ class OpenVino(ExportBackend):
 
         return OpenVINOQuantizer()
 
+    def devices(self) -> list[str]:
+        return _core().available_devices
+
     def build(self, pure: PureGraph) -> Build:
+        machine = self.remote["machine"] if self.remote else platform.machine()
+        if machine not in ("aarch64", "arm64") and self.option("reference") != "fallback":
+            return replace(super().build(pure), kernels=self._kernels)
+        sources = start_history(pure.module.graph)
         build = super().build(pure)
-        return replace(build, kernels=functools.partial(_kernels, vars(self).pop("_compiled", None)))
+        nodes = (
+            {node.name: node for node in self._program.graph.nodes if node.op == "call_function"}
+            if self.exports
+            else {}
+        )
+        kernels = [
+            (
+                [name.partition("/")[0] for name in layer["originalLayersNames"].split(",")],
+                _library(layer["primitiveType"]),
+            )
+            for layer in self.on_target(self.layers)
+            if layer["layerType"] not in _PLUMBING and not layer["primitiveType"].startswith("unknown")
+        ]
+        fallbacks = {_REFERENCE} if self.option("reference") == "fallback" else set()
+        placement, ran_on = account_by_names(sources, nodes, kernels, fallbacks)
+        return replace(build, placement=placement, ran_on=ran_on, kernels=self._kernels)
+
+    def layers(self) -> list[dict[str, str]]:
+        """Those of the latest model, as the plugin runs it."""
+        layers = [layer.get_rt_info() for layer in self._compiled.get_runtime_model().get_ordered_ops()]
+        keys = "layerType", "primitiveType", "runtimePrecision", "originalLayersNames"
+        return [{key: str(layer[key].value) for key in keys} for layer in layers]
+
+    def _kernels(self) -> list[Kernel]:
+        products = (layer for layer in self.on_target(self.layers) if layer["layerType"] in _PRODUCTS)
+        return [Kernel(layer["layerType"], layer["runtimePrecision"].lower() in ("i8", "u8")) for layer in products]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -67,12 +108,27 @@ class OpenVino(ExportBackend):
         }
 
     def load(self, program: Any) -> Loaded:
-        # What `convert_model(dynamo=True)` does. Given the exported program itself, it makes every size dynamic.
-        model = openvino.convert_model(TorchFXPythonDecoder.from_exported_program(program, dynamic_shapes=False))
+        model = self._converted(program)
         names = program.graph_signature.user_inputs
-        return self._start(model, names)
+        return self._callable_for(model, names)
 
-    def _start(self, model: openvino.Model, names: list[str]) -> Loaded:
+    def _converted(self, program: Any) -> openvino.Model:
+        self._program = program
+        if self.option("shapes") == "dynamic":
+            return openvino.convert_model(program)
+        # What `convert_model(dynamo=True)` does.
+        return openvino.convert_model(TorchFXPythonDecoder.from_exported_program(program, dynamic_shapes=False))
+
+    def convert(self, program: Any) -> list[Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            openvino.save_model(self._converted(program), f"{folder}/model.xml", compress_to_fp16=False)
+            files = [pathlib.Path(folder, name).read_bytes() for name in ("model.xml", "model.bin")]
+        return [*files, list(program.graph_signature.user_inputs)]
+
+    def start(self, model: list[Any]) -> Loaded:
+        return self._callable_for(_core().read_model(model[0], model[1]), model[2])
+
+    def _callable_for(self, model: openvino.Model, names: list[str]) -> Loaded:
         compiled = _core().compile_model(model, self.option("device"), self.settings)
         self._compiled = compiled
         # A front end may drop the inputs that it does not use.
@@ -90,6 +146,9 @@ class OpenVinoTorchScript(ThroughTorchScript, OpenVino):
     name = "openvino-torchscript"
 
     def load(self, module: Any, examples: Any = (), dynamic: Any = ()) -> Loaded:
+        names = [*inspect.signature(module.forward).parameters, *[""] * len(examples)][: len(examples)]
+        if self.option("shapes") == "dynamic":
+            return self._callable_for(openvino.convert_model(module, example_input=examples), names)
         # Every size is dynamic unless OpenVINO is told otherwise.
         shapes = [[(size, size) for size in example.shape] for example in examples]
         for shape, dims in zip(shapes, dynamic, strict=False):
@@ -98,19 +157,13 @@ class OpenVinoTorchScript(ThroughTorchScript, OpenVino):
         model = openvino.convert_model(
             module, example_input=examples, input=list(map(openvino.PartialShape, shapes)) or None
         )
-        names = [*inspect.signature(module.forward).parameters, *[""] * len(examples)][: len(examples)]
-        return self._start(model, names)
+        return self._callable_for(model, names)
 
 
-def _kernels(compiled: openvino.CompiledModel | None) -> list[Kernel] | None:
-    if compiled is None:
-        return None
-    layers = [layer.get_rt_info() for layer in compiled.get_runtime_model().get_ordered_ops()]
-    return [
-        Kernel(layer["layerType"].value, layer["runtimePrecision"].value.lower() in ("i8", "u8"))
-        for layer in layers
-        if layer["layerType"].value in _PRODUCTS
-    ]
+def _library(primitive: str) -> str:
+    if "acl" in primitive.split("_"):
+        return "Arm Compute Library"
+    return _REFERENCE if primitive.startswith("ref") else "OpenVINO's own kernels"
 
 
 def _run_with_bfloat16(request: openvino.InferRequest, arrays: list[np.ndarray]) -> list[np.ndarray]:

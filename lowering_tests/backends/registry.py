@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lowering_tests.backends.route import Route
-from lowering_tests.errors import UsageError, did_you_mean, summarize
+from lowering_tests.errors import BackendLost, UsageError, did_you_mean, summarize
 from lowering_tests.records.writer import package_versions
 from lowering_tests.traits import trait_names
 from lowering_tests.verdicts import PRECISIONS
@@ -75,6 +75,7 @@ class BackendInfo:
     precision: str | None = None
     has_quantizer: bool = False
     folds_int8_weights: bool = True
+    remote: dict[str, Any] | None = None
 
 
 def missing(name: str) -> str | None:
@@ -184,7 +185,26 @@ def _find(name: str) -> Any:
     return import_object(name if ":" in name else entry_points()[name].value)
 
 
-def load(spec: Any, options: Mapping[str, str] | None = None, shortcuts: bool = True) -> "Backend":
+class Loading(NamedTuple):
+    """All that it takes to load a backend again, in this process or another."""
+
+    spec: Any
+    options: Mapping[str, str]
+    shortcuts: bool
+    remote: str | None
+    timeout: float
+
+    def load(self) -> "Backend":
+        return load(*self)
+
+
+def load(
+    spec: Any,
+    options: Mapping[str, str] | None = None,
+    shortcuts: bool = True,
+    remote: str | None = None,
+    timeout: float = 300.0,
+) -> "Backend":
     """A configured backend from a name, a `Backend` class or instance, or a function like `Backend.compile`."""
     os.environ.update(NO_TELEMETRY)
     from lowering_tests.backends.base import Backend
@@ -200,6 +220,7 @@ def load(spec: Any, options: Mapping[str, str] | None = None, shortcuts: bool = 
             raise UsageError(f"{type(backend).__name__} does not define compile(graph, example_inputs)")
         backend.name = backend.name or type(backend).__name__
         backend.shortcuts = shortcuts
+        backend.remote = backend.connect(remote, timeout) if remote else None
         backend.configure(options or {})
         _check_device(backend)
         if backend.precision not in (None, *PRECISIONS):
@@ -208,6 +229,8 @@ def load(spec: Any, options: Mapping[str, str] | None = None, shortcuts: bool = 
             )
     except UsageError:
         raise
+    except BackendLost as lost:
+        raise UsageError(f"the remote `{remote}` did not start: {lost}") from None
     except Exception as error:
         raise UsageError(f"backend {spec} failed to start: {summarize(error)}{user_line(error)}") from None
     return backend
@@ -220,6 +243,9 @@ def _check_device(backend: "Backend") -> None:
         torch.empty(1, device=backend.device)
     except (RuntimeError, AssertionError, ImportError) as error:
         raise UsageError(f"backend {backend.name} cannot use device {backend.device!r}: {error}") from None
+    if torch.device(backend.device).type == "cuda":
+        # Convolutions would use TF32 unasked, and be wrong by the budget of float32.
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = backend.precision == "tf32"
 
 
 def _from_function(function: Callable[..., Any]) -> "Backend":
@@ -250,6 +276,7 @@ def describe(backend: "Backend", spec: Any) -> BackendInfo:
         route=getattr(backend, "route", lambda: None)(),
         differentiates=backend.differentiates,
         precision=backend.precision,
+        remote=backend.remote,
         has_quantizer=type(backend).quantizer.__qualname__ != "Backend.quantizer",
         folds_int8_weights=backend.folds_int8_weights,
     )

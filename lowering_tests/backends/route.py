@@ -38,23 +38,29 @@ class NotPortable(Exception):
     """The code needs something that cannot be written into a script, such as an object that the adapter holds."""
 
 
-def source_of(adapter: object, *functions: Callable[..., Any]) -> tuple[tuple[str, ...], str]:
-    """The imports, and the definitions. `functions` are methods of `adapter`, or plain functions."""
-    script = _Script(adapter)
+def source_of(adapter: object, *functions: Callable[..., Any], lasts: bool = False) -> tuple[tuple[str, ...], str]:
+    """The imports, and the definitions. `functions` are methods of `adapter`, or plain functions.
+
+    Source that `lasts` serves many compiles. It keeps its caches, and private attributes on a global called `self`.
+    """
+    script = _Script(adapter, lasts)
     for function in functions:
         script.define(function)
     return tuple(script.imports), "\n\n\n".join(filter(None, script.definitions.values()))
 
 
 class _Script:
-    def __init__(self, adapter: object) -> None:
-        self.adapter = adapter
+    def __init__(self, adapter: object, lasts: bool) -> None:
+        self.adapter, self.lasts = adapter, lasts
         self.imports: list[str] = []
+        self._functions: dict[str, Callable[..., Any]] = {}
         self.definitions: dict[str, str] = {}
 
     def define(self, function: Callable[..., Any]) -> str:
         """Returns its name in the script."""
         name = function.__name__.lstrip("_") if inspect.ismethod(function) else function.__name__
+        if self._functions.setdefault(name, function) != function:
+            raise NotPortable
         if name not in self.definitions:
             self.definitions[name] = ""
             tree = self.rewritten(function)
@@ -131,12 +137,17 @@ class _Rewriter(ast.NodeTransformer):
         self._script, self._module, self._this, self._own = script, module, this, own
 
     def with_what_it_needs(self, tree: Any) -> Any:
+        kept = [node.value for node in ast.walk(tree) if self._is_kept(node)]
         for node in ast.walk(tree):
-            if isinstance(node, ast.Name) and node.id == self._this:
+            if isinstance(node, ast.Name) and node.id == self._this and node not in kept:
                 raise NotPortable
             if isinstance(node, ast.Name) and node.id not in self._own and node.id in vars(self._module):
                 self._script.bring(node.id, self._module)
         return tree
+
+    def _is_kept(self, node: Any) -> bool:
+        is_private = isinstance(node, ast.Attribute) and ast.unparse(node).startswith("self._")
+        return self._script.lasts and is_private and isinstance(node.value, ast.Name)
 
     def _member(self, node: ast.AST) -> Any:
         """What `self.name` is; `...` for any other expression."""
@@ -157,11 +168,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Assign(self, node: ast.Assign) -> Any:
         # What the adapter keeps on itself is for the harness.
-        return (
-            None
-            if ast.unparse(node.targets[0]).startswith(f"{self._this}.") and isinstance(node.value, ast.Name)
-            else self.generic_visit(node)
-        )
+        is_ours = ast.unparse(node.targets[0]).startswith(f"{self._this}.") and isinstance(node.value, ast.Name)
+        return None if is_ours and not self._is_kept(node.targets[0]) else self.generic_visit(node)
 
     def visit_Return(self, node: ast.Return) -> Any:
         """`return self.method(a, b)` becomes that method's lines, if its parameters are called `a` and `b` too."""
@@ -176,7 +184,8 @@ class _Rewriter(ast.NodeTransformer):
             return node
         value = vars(self._module)[node.id]
         # A script calls everything once, and needs no cache.
-        if hasattr(value, "cache_info") and isinstance(binding := _bindings(self._module).get(node.id), ast.Assign):
+        is_cached = hasattr(value, "cache_info") and not self._script.lasts
+        if is_cached and isinstance(binding := _bindings(self._module).get(node.id), ast.Assign):
             return binding.value.args[0] if isinstance(binding.value, ast.Call) else node
         return _literal(value) or node
 
@@ -184,7 +193,7 @@ class _Rewriter(ast.NodeTransformer):
         member = self._member(node)
         if inspect.ismethod(member):
             return ast.Name(self._script.define(member), ast.Load())
-        return (None if member is ... else _literal(member)) or self.generic_visit(node)
+        return (None if member is ... or self._is_kept(node) else _literal(member)) or self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> Any:
         if self._member(node.func) == getattr(self._script.adapter, "option", None):

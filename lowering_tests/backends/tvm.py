@@ -18,7 +18,7 @@ from lowering_tests.errors import UsageError, summarize
 class Tvm(ExportBackend):
     name = "tvm"
     packages = ("apache-tvm", "apache-tvm-ffi")
-    default_options = {"target": "llvm", "exec_mode": "bytecode"}
+    default_options = {"target": "llvm", "exec_mode": "bytecode", "pipeline": "default"}
     hardware_option = "target"
     batch_size = 12
     shortcut_modules = ("export",)
@@ -26,6 +26,7 @@ class Tvm(ExportBackend):
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)
         self.choose("exec_mode", ("bytecode", "compiled"))
+        self.choose("pipeline", ("default", "optimizing"))
         try:
             device = tvm.device(tvm.target.Target(self.option("target")).get_target_device_type())
         except Exception as error:
@@ -36,6 +37,9 @@ class Tvm(ExportBackend):
     def load(self, program: torch.export.ExportedProgram) -> Loaded:
         target = tvm.target.Target(self.option("target"))
         device = tvm.device(target.get_target_device_type())
-        executable = relax.build(from_exported_program(program), target, exec_mode=self.option("exec_mode"))
+        # The one called "default" fuses nothing.
+        pipeline = relax.get_default_pipeline(target) if self.option("pipeline") == "optimizing" else "default"
+        module = from_exported_program(program)
+        executable = relax.build(module, target, relax_pipeline=pipeline, exec_mode=self.option("exec_mode"))
         machine = relax.VirtualMachine(executable, device)
         return lambda *arrays: [y.numpy() for y in machine["main"](*(tvm.runtime.tensor(x, device) for x in arrays))]

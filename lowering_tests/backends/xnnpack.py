@@ -17,7 +17,10 @@ from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 from lowering_tests.backends.vendor.provenance import placement_of_sources, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
+from lowering_tests.verdicts import Placement
 
+_PORTABLE = "ExecuTorch's portable kernels"
+_LIBRARIES = {None: ["XNNPACK"], Placement.PARTIAL: ["XNNPACK", _PORTABLE], Placement.FALLBACK: [_PORTABLE]}
 _PRODUCTS = re.compile(r"\b(convolution|linear|addmm|mm|bmm)\b")
 
 
@@ -71,7 +74,9 @@ class Xnnpack(ExportBackend):
         delegated = [node for child in top.children() for node in child.original_module.graph.nodes]
         portable = [node for node in top.graph.nodes if _is_portable_kernel(node)]
         kernels = [*_kernels(delegated, "XNNPACK"), *_kernels(portable, "portable")]
-        return Build(run, placement_of_sources(sources, delegated, portable), lambda: kernels)
+        placement = placement_of_sources(sources, delegated, portable)
+        ran_on = {name: _LIBRARIES[placement.get(name)] for name in sources}
+        return Build(run, placement, ran_on, lambda: kernels)
 
 
 def _kernels(nodes: Sequence[torch.fx.Node], library: str) -> Iterator[Kernel]:

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--minutes", type=_minutes, metavar="M", help="stop after this time")
     add_options(parser, "backend", "backend-option", "op", "seed", "shard", "timeout", "allow", "waive", "known")
-    add_options(parser, "update-known", "precision", "grad", "out", "no-shortcuts", "no-isolation")
+    add_options(parser, "update-known", "remote", "precision", "grad", "out", "no-shortcuts", "no-isolation")
     add_workers(parser)
 
 

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", dest="backends", **OPTIONS["backend"] | repeated)
     parser.add_argument("--end-to-end", action="store_true", help="if the whole model is right, check no op alone")
     add_options(parser, "backend-option", "dtype", "quantize", "scheme", "precision", "grad", "seed", "timeout")
-    add_options(parser, "allow", "waive", "out", "no-shortcuts", "no-isolation")
+    add_options(parser, "remote", "allow", "waive", "out", "no-shortcuts", "no-isolation")
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -91,6 +91,7 @@ def _check(arguments: argparse.Namespace, targets: list["Target"]) -> "ModelRepo
     if folder and (Path(folder) / FOLDER).is_dir() and report.checked_alone:
         options = [f"--backend-option={key}={value}" for key, value in settings.backend_options.items()]
         options += [f"--precision={settings.precision}"] * bool(settings.precision)
+        options += [f"--remote={settings.remote}"] * bool(settings.remote)
         words = ["lowering-tests", "run", str(Path(folder) / FOLDER), "--backend", settings.backend, *options]
         print(f"its calls as tests: {shlex.join(words)}")
     print(end="\n" * (len(arguments.backends or ()) > 1), flush=True)

@@ -47,6 +47,8 @@ def _comment(result: Result, record: Record, backend: BackendInfo) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in vendors.items())
     # Python looks for an encoding in the first two lines, and no character of a vendor's message may end the comment.
     lines = [f"{findings_of([record])[0].title} ({versions})", example_text(result)]
+    if backend.remote:
+        lines.append("It converts the model here, and runs it through: {command}".format_map(backend.remote))
     lines = [re.sub(r"coding(?=[:=])", "coding ", " ".join(line.split())[:_LONGEST_COMMENT]) for line in lines]
     return "\n".join("# " + "".join(each if each.isprintable() else " " for each in line) for line in lines)
 
@@ -174,6 +176,7 @@ class _Script:
         more = [f"in_eager={blocked}"] * bool(blocked) + ["must_lower=True"] * (
             self._result.verdict == Verdict.FALLBACK
         )
+        more += [f"remote={self._backend.remote['command']!r}"] if self._backend.remote else []
         lines = [
             "backend = ...  # The check was given a backend object. Put it here."
             if spec is None

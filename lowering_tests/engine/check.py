@@ -30,11 +30,11 @@ class Engine:
         """Starts the backend if it is not running. In a process of its own, it loads while this one goes on."""
         if self._executor is None:
             chosen = self._settings
-            arguments = chosen.backend, chosen.backend_options, chosen.shortcuts
-            isolated = isinstance(chosen.backend, str) and chosen.isolation
-            self._executor = (
-                IsolatedExecutor(*arguments, chosen.timeout, chosen.echo) if isolated else InProcessExecutor(*arguments)
+            loading = registry.Loading(
+                chosen.backend, dict(chosen.backend_options), chosen.shortcuts, chosen.remote, chosen.timeout
             )
+            isolated = isinstance(chosen.backend, str) and chosen.isolation
+            self._executor = IsolatedExecutor(loading, chosen.echo) if isolated else InProcessExecutor(loading)
         return self._executor
 
     def close(self) -> None:
@@ -70,7 +70,8 @@ class Engine:
     @cached_property
     def _backend_here(self) -> "Backend":
         """A quantizer works on the user's module, and so is needed in this process."""
-        return registry.load(self._settings.backend, self._settings.backend_options)
+        chosen = self._settings
+        return registry.load(chosen.backend, chosen.backend_options, remote=chosen.remote)
 
     @property
     def precision(self) -> str | None:

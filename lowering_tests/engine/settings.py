@@ -35,6 +35,8 @@ class Settings:
     grad: bool = False
     #: What the backend computes float32 in, in place of what it declares itself.
     precision: str | None = None
+    #: A command that starts a Python on the machine where the compiled graphs are to run.
+    remote: str | None = None
 
     @property
     def schemes(self) -> list[str]:

@@ -50,9 +50,19 @@ def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) 
         cause=result.causes[0] if result.causes else None,
         other_causes=list(result.causes[1:]) if result.causes else [],
         example=example_text(result) if result.verdict.is_failure else None,
+        ran_on=_ran_on(result),
         quantization=_quantization(result) if is_int8(case.program) else None,
         tolerance_values=case.tolerance.given | against_interpreter,
     )
+
+
+def _ran_on(result: Result) -> dict[str, list[str]]:
+    by_node = result.outcome.ran_on if result.outcome else {}
+    by_op = {
+        op: {each for node in nodes for each in by_node.get(node.name, ())}
+        for op, nodes in result.case.under_test.items()
+    }
+    return {op: sorted(libraries) for op, libraries in by_op.items() if libraries}
 
 
 def _quantization(result: Result) -> dict[str, Any] | None:
@@ -114,6 +124,8 @@ def problem_text(result: Result) -> str:
     lines = [blame] * (result.capture_matches is False)
     cause = f"cause: {result.causes[0]}" if result.causes else ""
     lines += [*map(str, result.symptoms), result.reason, *result.unlowered, _which_inputs(result), cause]
+    if result.symptoms and (libraries := sorted({each for found in _ran_on(result).values() for each in found})):
+        lines.append(f"it ran on {' and '.join(libraries)}")
     lines += [
         f"{op} takes no float64, so its budget is derived from its own type alone" for op in result.without_float64
     ]

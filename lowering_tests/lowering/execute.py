@@ -1,6 +1,7 @@
 """Runs one job on a backend, in this process."""
 
 import contextlib
+import re
 import traceback
 import warnings
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import torch
 from torch.fx import Node
 
 from lowering_tests.backends.base import Backend
-from lowering_tests.errors import Unsupported, is_slip, summarize
+from lowering_tests.errors import BackendLost, Unsupported, is_slip, summarize
 from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.program import Values, call_target, run_nodes
 from lowering_tests.graph.tensors import copy_tensors, identical, storage_id, without_data
@@ -20,6 +21,9 @@ from lowering_tests.lowering.job import DECLINED, Job, Outcome
 from lowering_tests.lowering.partition import Segment, WholeProgram, partition
 from lowering_tests.lowering.training import Training
 from lowering_tests.verdicts import Placement, Verdict
+
+# After one of these, every later call of CUDA in the process fails too.
+_STICKY = re.compile("device-side assert|illegal memory access|illegal instruction|misaligned address|launch failure")
 
 
 def execute(job: Job, backend: Backend) -> Outcome:
@@ -36,6 +40,8 @@ def execute(job: Job, backend: Backend) -> Outcome:
                 lowering.gather_evidence()
         except Unsupported as error:
             outcome.failure, outcome.message = Verdict.UNSUPPORTED, summarize(error).removeprefix("Unsupported: ")
+        except BackendLost as lost:
+            outcome.failure, outcome.message, outcome.needs_restart = lost.verdict, str(lost), True
         except WrongStructure as error:
             outcome.failure, outcome.message = Verdict.MISMATCH, str(error)
         except Exception as error:
@@ -43,6 +49,7 @@ def execute(job: Job, backend: Backend) -> Outcome:
             where = f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
             outcome.failure, outcome.message = Verdict.ERROR, f"{summarize(error)}\n(raised at {where})"
             outcome.slip = type(error).__name__ if is_slip(error) else ""
+            outcome.needs_restart = bool(_STICKY.search(str(error)))
     for group in lowering.groups.values() if lowering else ():
         outcome.compile_seconds += group.compile_seconds
         outcome.run_seconds += group.run_seconds
@@ -74,7 +81,9 @@ class _Lowering:
         if job.rejected:
             # Eager gave no shapes past the node that raises.
             self._segments = [each for each in self._segments if all(node in shapes[0] for node in each.sources())]
-        self.groups = {each: Group(each, program, backend, shapes) for each in self._segments if each.lowered}
+        self.groups = {
+            each: Group(each, program, backend, shapes, job.asks_for_kernels) for each in self._segments if each.lowered
+        }
         # With one group and no shared inputs, nothing afterwards depends on which tensors share memory.
         self._alone = len(self._segments) == 1 and not (program.mutates and shared_inputs)
         self._outcome.groups = len(self.groups)
@@ -136,13 +145,16 @@ class _Lowering:
         for segment, group in self.groups.items():
             account = group.account()
             outcome.adapted |= group.adapted
+            outcome.ran_on |= group.ran_on
             nodes = {node: calls for node, calls in ran_in_eager.items() if node in segment.nodes}
             observed = evidence.attribute(group.kernels, group.watched_calls, nodes) if group.kernels else {}
             for node in segment.nodes:
                 claimed = account.get(node.name, Placement.LOWERED)
                 if claimed in (Placement.FALLBACK, Placement.PARTIAL):
                     outcome.accounted.add(node.name)
-                    found[node.name] = claimed, observed.get(node, (None, "by the backend's own account"))[1]
+                    libraries = " and ".join(outcome.ran_on.get(node.name, ()))
+                    own_word = f"it ran on {libraries}" if libraries else "by the backend's own account"
+                    found[node.name] = claimed, observed.get(node, (None, own_word))[1]
                 elif node in observed:
                     found[node.name] = observed[node]
                 elif group.recompiled:

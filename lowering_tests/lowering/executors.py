@@ -10,17 +10,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lowering_tests.backends import registry
-from lowering_tests.errors import UsageError
+from lowering_tests.errors import BackendLost, UsageError, cause_of_death
 from lowering_tests.records.wording import NOT_ALONE
 from lowering_tests.verdicts import Verdict
 
 if TYPE_CHECKING:
+    from lowering_tests.backends.base import Backend
     from lowering_tests.lowering.job import Job, Outcome
 
 # Importing a vendor takes seconds, and is not charged to a check's timeout.
@@ -35,31 +35,28 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", 
 class InProcessExecutor:
     """For a backend that is given as an object, and for debugging one. A crash ends the run."""
 
-    def __init__(self, spec: Any, options: Mapping[str, str], shortcuts: bool) -> None:
-        self._backend = registry.load(spec, options, shortcuts)
-        self.info = registry.describe(self._backend, spec)
+    def __init__(self, loading: registry.Loading) -> None:
+        self._loading = loading
+        self._backend: Backend | None = loading.load()
+        self.info = registry.describe(self._backend, loading.spec)
 
     def run(self, job: "Job", retry: bool = True) -> "Outcome":
         from lowering_tests.lowering.execute import execute
 
-        return execute(job, self._backend)
+        outcome = execute(job, backend := self._backend or self._loading.load())
+        self._backend = None if outcome.needs_restart else backend
+        return outcome
 
     def close(self) -> None:
         pass
 
 
-class _WorkerLost(Exception):
-    def __init__(self, verdict: Verdict, message: str) -> None:
-        super().__init__(message)
-        self.verdict = verdict
-
-
 class IsolatedExecutor:
     """Keeps one warm worker, and replaces it when it dies or hangs."""
 
-    def __init__(self, spec: str, options: Mapping[str, str], shortcuts: bool, timeout: float, echo: bool) -> None:
-        self._spec, self._timeout, self._echo = spec, timeout, echo
-        self._greeting = [*sys.path, str(_WORKER_SCRIPT.parents[2])], spec, dict(options), shortcuts
+    def __init__(self, loading: registry.Loading, echo: bool) -> None:
+        self._spec, self._timeout, self._echo = loading.spec, loading.timeout, echo
+        self._greeting = [*sys.path, str(_WORKER_SCRIPT.parents[2])], tuple(loading)
         # Tests may change directory, and a relative path to a backend must still hold after a crash.
         self._start_folder = os.getcwd()
         self._folder = Path(tempfile.mkdtemp(prefix="lowering-tests-"))
@@ -91,7 +88,12 @@ class IsolatedExecutor:
             with contextlib.suppress(ConnectionError):
                 self._connection.send((list(job.sources), request))
             outcome = pickle.loads(self._receive(self._timeout))
-        except _WorkerLost as lost:
+            if outcome.needs_restart:
+                self._stop()
+                if outcome.failure in (Verdict.CRASH, Verdict.TIMEOUT):
+                    raise BackendLost(outcome.failure, outcome.message)
+                return outcome
+        except BackendLost as lost:
             message = str(lost)
             # The crash stays the verdict either way: it is the backend's, and no other record would show it.
             if lost.verdict == Verdict.CRASH and was_used and retry and self.run(job).failure != Verdict.CRASH:
@@ -145,7 +147,7 @@ class IsolatedExecutor:
             self._start()
         try:
             answer = pickle.loads(self._receive(_START_SECONDS))
-        except _WorkerLost as lost:
+        except BackendLost as lost:
             raise UsageError(f"backend {self._spec} did not load: {lost}") from None
         if isinstance(answer, UsageError):
             self._stop()
@@ -167,14 +169,14 @@ class IsolatedExecutor:
                 return self._connection.recv_bytes()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
-        raise self._lose(Verdict.CRASH, _cause_of_death(self._process.returncode))
+        raise self._lose(Verdict.CRASH, cause_of_death("the backend's process", self._process.returncode))
 
-    def _lose(self, verdict: Verdict, cause: str) -> _WorkerLost:
+    def _lose(self, verdict: Verdict, cause: str) -> BackendLost:
         native, _, python = self._new_output().partition("Fatal Python error")
         frames = [line for line in python.splitlines() if line.startswith("  File")][:3]
         lines = [line[:300] for line in (*native.strip().splitlines()[-_OUTPUT_LINES:], *frames)]
         self._stop()
-        return _WorkerLost(verdict, "\n".join([cause + "; its last output:" * bool(lines), *lines]))
+        return BackendLost(verdict, "\n".join([cause + "; its last output:" * bool(lines), *lines]))
 
     def _new_output(self) -> str:
         return self._output.read()
@@ -188,15 +190,6 @@ class IsolatedExecutor:
         self._process, self._ready = None, False
         self._connection.close()
         self._output.close()
-
-
-def _cause_of_death(status: int | None) -> str:
-    if status is None:
-        return "the backend's process closed its connection"
-    if status >= 0:
-        return f"the backend's process exited with status {status}"
-    hint = ", as the system does when memory runs out" if -status == signal.SIGKILL else ""
-    return f"the backend's process was killed by {signal.Signals(-status).name}{hint}"
 
 
 Executor = InProcessExecutor | IsolatedExecutor

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from lowering_tests.backends.base import Backend, Compiled, DynamicDim, Kernel
+from lowering_tests.backends.base import ASKS_FOR_KERNELS, Backend, Compiled, DynamicDim, Kernel
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.autograd import tracked
 from lowering_tests.graph.decompose import decompose
@@ -30,13 +30,20 @@ def _as_tensor(value: Any) -> torch.Tensor:
 
 
 class Group:
-    def __init__(self, segment: Segment, program: Program, backend: Backend, shapes: Sequence[Mapping[Node, Any]]):
+    def __init__(
+        self,
+        segment: Segment,
+        program: Program,
+        backend: Backend,
+        shapes: Sequence[Mapping[Node, Any]],
+        asks_for_kernels: bool = False,
+    ):
         """`shapes` holds each node's eager value, without data, for each input set."""
         self.segment, self._backend = segment, backend
         self.sources, self.products = segment.sources(), segment.products()
         self._device = torch.device(backend.device)
         self._graph = self._extract(program, shapes)
-        self._calls = len(shapes)
+        self._calls, self._asks_for_kernels = len(shapes), asks_for_kernels
         self._names = [node.name for node in segment.nodes]
         self.written = written_inputs(self._graph)
         self._compiled: Compiled | None = None
@@ -113,7 +120,7 @@ class Group:
         started = time.perf_counter()
         if self._backend.decompositions:
             self._graph = decompose(self._graph, self._fresh(values), self._backend.decompositions.get)
-        examples = self._fresh(values)
+        examples, self._graph.meta[ASKS_FOR_KERNELS] = self._fresh(values), self._asks_for_kernels
         for position, value in enumerate(values if in_training else ()):
             if getattr(value, "requires_grad", False):
                 examples[position] = tracked(examples[position], position in self.written)[1]
@@ -201,6 +208,11 @@ class Group:
                 place = Placement(claimed.get(node.name, Placement.LOWERED))
                 parts.setdefault(node.meta.get("origin", node.name), []).append(place)
         return {name: combine_placements(places) for name, places in parts.items() if name in self._names}
+
+    @property
+    def ran_on(self) -> dict[str, list[str]]:
+        claimed = self._backend.ran_on(self._graph, self._compiled) if self._compiled else {}
+        return {name: sorted(claimed[name]) for name in self._names if name in claimed}
 
     def own_kernels(self) -> Sequence[Kernel] | None:
         return self._backend.kernels(self._graph, self._compiled) if self._compiled else None

@@ -51,6 +51,10 @@ class Outcome:
     overwritten: set[str] = field(default_factory=set)
     #: What the adapter did in the vendor's place, by the name of the input.
     adapted: dict[str, set[str]] = field(default_factory=dict)
+    #: Which of the vendor's libraries ran each node, by its name, where the backend says.
+    ran_on: dict[str, list[str]] = field(default_factory=dict)
+    #: The backend is of no more use in this process.
+    needs_restart: bool = False
     #: Those of the convolutions and matrix products, if the job asked and the backend can tell.
     kernels: list[Kernel] | None = None
     #: The seconds in the backend's callables, for each input set.
@@ -78,6 +82,7 @@ class Outcome:
             aliased={old for old, new in names.items() if new in self.aliased},
             overwritten={old for old, new in names.items() if new in self.overwritten},
             adapted={old: self.adapted[new] for old, new in names.items() if new in self.adapted},
+            ran_on={old: self.ran_on[new] for old, new in names.items() if new in self.ran_on},
             sharers=sharers,
             compile_seconds=self.compile_seconds / sharers,
             run_seconds=self.run_seconds / sharers,

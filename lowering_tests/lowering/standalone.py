@@ -78,6 +78,7 @@ def run_calls(
     *calls: Sequence[torch.Tensor],
     in_eager: Collection[str] = (),
     must_lower: bool = False,
+    remote: str | None = None,
 ) -> list[list[Any]]:
     """For each call through one compile: the outputs, and then copies of the inputs as the call has left them."""
     program = _program(module, calls[0])
@@ -90,7 +91,7 @@ def run_calls(
             blocked,
             rejected=not _is_accepted(program, calls[0]),
         ),
-        registry.load(backend, options),
+        registry.load(backend, options, remote=remote),
     )
     if outcome.failure:
         raise (AssertionError if outcome.failure == Verdict.MISMATCH else RuntimeError)(outcome.message)

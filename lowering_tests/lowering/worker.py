@@ -27,7 +27,7 @@ def _load(request: bytes, sources: Sequence[str]) -> Any:
 
 
 def serve(connection: Connection) -> None:
-    sys.path[:], spec, options, shortcuts = connection.recv()
+    sys.path[:], fields = connection.recv()
     # The collector would walk torch's and the vendor's million objects again and again.
     gc.disable()
 
@@ -42,8 +42,9 @@ def serve(connection: Connection) -> None:
 
     torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
     try:
-        backend = registry.load(spec, options, shortcuts)
-        connection.send(registry.describe(backend, spec))
+        loading = registry.Loading(*fields)
+        backend = loading.load()
+        connection.send(registry.describe(backend, loading.spec))
     except UsageError as error:
         connection.send(error)
         return

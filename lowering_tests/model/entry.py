@@ -101,6 +101,7 @@ def _session_for(
     return session.using(
         settings.backend if backend is None else backend,
         backend_options={**(settings.backend_options if backend is None else {}), **(options or {})},
+        remote=settings.remote if backend is None else None,
         precision=precision or (settings.precision if backend is None else None),
         **{name: getattr(settings, name) for name in ("seed", "timeout", "waive", "shortcuts", "isolation")},
     )

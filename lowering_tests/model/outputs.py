@@ -54,7 +54,7 @@ class Outputs:
         chosen: Any = [target.outputs] if isinstance(target.outputs, str | int) else target.outputs
         if chosen is None:
             return cls(names, None, target.accept, example)
-        masks = {}
+        masks: dict[int, Mask] = {}
         for key, mask in (chosen if isinstance(chosen, Mapping) else dict.fromkeys(chosen)).items():
             found = [
                 position
@@ -139,4 +139,4 @@ class Outputs:
             return distance(got, expected, are_scores)
         mask = self.mask(position, call)
         rows = mask.any(-1)
-        return distance(*(each.where(mask, 0)[rows] for each in (got, expected)), are_scores)
+        return distance(got.where(mask, 0)[rows], expected.where(mask, 0)[rows], are_scores)

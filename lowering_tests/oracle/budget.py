@@ -88,7 +88,10 @@ class Budgets:
             for node, change in zip(nodes, changes, strict=True)
         ]
         return [
-            new if old.undecided is None else new.leaving_open(old.undecided)
+            replace(
+                new if old.undecided is None else new.leaving_open(old.undecided),
+                any_shape=new.any_shape or old.any_shape,
+            )
             for new, old in zip(budgets, self._from_slopes, strict=True)
         ]
 
@@ -104,8 +107,8 @@ class Budgets:
         budgets = list(map(of_selection, self._results)) if by_steps_alone else self._of_floats()
         if self._steps:
             budgets = list(map(_with_slack, budgets, self._results, self._steps.slack()))
-        if in_range := self._precision.results_in_its_range(self._program, self._inputs):
-            budgets = list(map(_within_range, budgets, self._results, map(as_tensor, in_range)))
+        if self._precision != FULL and (emulated := self._precision.emulated(self._program, self._inputs)):
+            budgets = list(map(_allowing_for, budgets, self._results, map(as_tensor, emulated)))
         return budgets
 
     def _of_floats(self) -> list[Budget]:
@@ -142,11 +145,11 @@ def _with_slack(budget: Budget, result: Tensor, slack: Slack) -> Budget:
     return replace(budget, allowed=budget.allowed + slack.allowed, step=slack.step, overall=slack.overall)
 
 
-def _within_range(budget: Budget, result: Tensor, in_range: Tensor) -> Budget:
-    """What an overflow or an underflow does to an element depends on where the backend has it."""
-    if result.shape != in_range.shape:
+def _allowing_for(budget: Budget, result: Tensor, emulated: Tensor) -> Budget:
+    """What an overflow, an underflow or a pole does to an element depends on where the backend has it."""
+    if result.shape != emulated.shape:
         return replace(budget, any_shape=True)
-    moved = _distance(_numbers(in_range), _numbers(result)) > budget.allowed / 2
+    moved = _distance(_numbers(emulated), _numbers(result)) > budget.allowed / 2
     return budget.leaving_open(moved) if moved.any() else budget
 
 

@@ -193,7 +193,9 @@ class Expectation:
                     ):
                         continue
                 elif node in self._random or node in self._open:
-                    judgement.doubts += [] if is_capture else self._judge_by_properties(position, got, outputs)
+                    judgement.doubts += (
+                        [] if is_capture else self._judge_by_properties(position, got, outputs, tolerance.precision)
+                    )
                     continue
                 else:
                     comparison = self._compare(position, got, outputs, limits, others, tolerance.precision)
@@ -220,7 +222,7 @@ class Expectation:
             pass
         elif (dim := unspecified.unsorted_dim(node, self.values)) is not None:
             return _in_sorted_order(got, expected, dim, limits())
-        elif rule := unspecified.ordering_rule(node, self.values):
+        elif rule := unspecified.ordering_rule(node, self.values, BY_NAME[precision]):
             picked, wanted = rule(got, outputs)  # type: ignore[misc]
             comparison = compare(
                 picked, wanted, functools.partial(budget.of_selection, wanted, False, BY_NAME[precision])
@@ -233,7 +235,7 @@ class Expectation:
         comparison = compare(got, expected, functools.partial(limits, thorough=False), others)
         return compare(got, expected, limits, others) if comparison.symptom else comparison
 
-    def _judge_by_properties(self, position: int, got: Any, outputs: Values) -> list[str]:
+    def _judge_by_properties(self, position: int, got: Any, outputs: Values, precision: str | None) -> list[str]:
         """Raises `Violation`, or returns the doubt if there is no property to check."""
         node = self._nodes[position]
         if node in self._open:
@@ -243,7 +245,7 @@ class Expectation:
         # What a second random op gets differs from eager's, so its result cannot be held against that.
         later = fed_by(self.program.graph, self._random_arguments)
         first = {each: arguments for each, arguments in self._random_arguments.items() if each not in later}
-        rule = unspecified.random_rule(writers[0] if writers else node, first)
+        rule = unspecified.random_rule(writers[0] if writers else node, first, BY_NAME[precision])
         if rule is None:
             return [f"{self._name(position)} depends on random numbers, and cannot be judged"]
         rule(got, outputs)

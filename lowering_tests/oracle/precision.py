@@ -13,8 +13,6 @@ from torch.fx.node import map_aggregate
 from lowering_tests.graph.program import Program, call_target, run_nodes
 from lowering_tests.graph.tensors import copy_tensors, is_plain, tensors_in, whole_storage
 
-_HALF = torch.finfo(torch.float16)
-
 
 @dataclass(frozen=True)
 class Precision:
@@ -42,18 +40,16 @@ class Precision:
     def changes(self, value: Any) -> bool:
         return (rounded := self.rounded(value)) is not value and bool((rounded != value).any())
 
-    def results_in_its_range(self, program: Program, inputs: Sequence[Tensor]) -> list[Any] | None:
-        """What the program gives if values overflow and underflow on the way. None if they cannot, or if it raises."""
-        if self.range != torch.float16:
-            return None
+    def emulated(self, program: Program, inputs: Sequence[Tensor]) -> list[Any] | None:
+        """The results if every value is held in it, overflow and underflow included. None if that raises."""
         start = program.initial_values(inputs)
-        values = dict(zip(start, copy_tensors(start.values(), lambda each: _in_range(each).clone()), strict=True))
+        values = dict(zip(start, copy_tensors(start.values(), lambda each: self._held(each).clone()), strict=True))
 
         def step(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
-            numbers = map_aggregate((args, kwargs), lambda each: _in_range(each) if type(each) is float else each)
+            numbers = map_aggregate((args, kwargs), lambda each: self._held(each) if type(each) is float else each)
             result = call_target(node, list(numbers[0]), dict(numbers[1]))
             for memory in map(whole_storage, filter(is_plain, tensors_in(result))):
-                memory.copy_(_in_range(memory))
+                memory.copy_(self._held(memory))
             return result
 
         with contextlib.suppress(RuntimeError, IndexError), torch.random.fork_rng(devices=[]):
@@ -61,13 +57,12 @@ class Precision:
             return program.results(values)
         return None
 
-
-def _in_range(value: Any) -> Any:
-    if type(value) is float:
-        return value if _HALF.tiny <= abs(value) <= _HALF.max else torch.tensor(value).half().item()
-    if value.dtype != torch.float32:
-        return value
-    return value.where((value.abs() >= _HALF.tiny) & (value.abs() <= _HALF.max), value.half().float())
+    def _held(self, value: Any) -> Any:
+        if type(value) is float:
+            # A number may be a setting, such as a scale that decides a shape, so only its range counts.
+            limits = torch.finfo(self.range)
+            return value if limits.tiny <= abs(value) <= limits.max else self._held(torch.tensor(value)).item()
+        return self.rounded(value).to(self.range).float() if value.dtype == torch.float32 else value
 
 
 FULL = Precision()

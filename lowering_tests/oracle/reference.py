@@ -144,7 +144,9 @@ class Reference:
         is_narrow, dtype = known.gated and self._precision.covers(dtype), self._precision.inner(dtype)
         scale *= rounding.units(dtype) if rough else 1
         # Whether a value lies on a jump is decided by the errors of the nodes before it, not by made-up ones.
-        sizes = {} if rough and (known.rounds_once or node in self._jumps) else noise.operands
+        # In a declared precision, though, such a node rounds inside before it jumps.
+        is_exact = known.rounds_once or node in self._jumps
+        sizes = {} if rough and is_exact and not (self._precision != FULL and node in self.forks) else noise.operands
         kept = written_arguments(node)
         moved = {
             source: _moved(values[source], sizes[source] * scale, generator)

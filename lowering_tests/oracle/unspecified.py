@@ -11,6 +11,7 @@ from torch.fx import Node
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, is_getitem, op_name, shortest_call
+from lowering_tests.oracle.precision import FULL, Precision
 
 # A right generator fails one statistical test about once in this many.
 _FALSE_ALARM_ODDS = 1e9
@@ -87,7 +88,7 @@ def unsorted_dim(output: Node, eager: Values) -> int | None:
     return arguments["dim"] if arguments and index == 0 and arguments.get("sorted") is False else None
 
 
-def ordering_rule(output: Node, eager: Values) -> Rule | None:
+def ordering_rule(output: Node, eager: Values, precision: Precision = FULL) -> Rule | None:
     """For the indices of an unstable sort or selection."""
     node, index = _producer(output)
     if (arguments := _open_order(node, eager)) is None or (index == 0 and op_name(node) != "aten::argsort"):
@@ -109,16 +110,17 @@ def ordering_rule(output: Node, eager: Values) -> Rule | None:
         if not unsorted:
             return picked(got), picked(expected)
         values = _sibling(node, 0, outputs)
-        if values is not None and values.shape == got.shape and not _near(values, picked(got)).all():
+        if values is not None and values.shape == got.shape and not _near(values, picked(got), precision).all():
             raise Violation("the values are not the ones at the indices", "torch.equal(actual, expected)")
         return picked(got).sort(dim).values, picked(expected).sort(dim).values
 
     return rule
 
 
-def _near(one: Tensor, other: Tensor) -> Tensor:
-    rtol = 4 * torch.finfo(one.dtype).eps if one.is_floating_point() else 0.0
-    return one.double().isclose(other.double(), rtol=rtol, atol=0.0, equal_nan=True)
+def _near(one: Tensor, other: Tensor, precision: Precision) -> Tensor:
+    rtol = 4 * torch.finfo(precision.inner(one.dtype)).eps if one.is_floating_point() else 0.0
+    atol = torch.finfo(precision.range).tiny * rtol * precision.covers(one.dtype)
+    return one.double().isclose(other.double(), rtol=rtol, atol=atol, equal_nan=True)
 
 
 def _margin(count: int) -> float:
@@ -189,16 +191,16 @@ def share_kept(kept: Tensor, p: float) -> None:
         )
 
 
-def _dropout(node: Node, source: Tensor, p: float) -> Rule:
+def _dropout(node: Node, source: Tensor, p: float, precision: Precision) -> Rule:
     is_computed = any(each.op == "call_function" for each in node.all_input_nodes)
 
     def rule(got: Tensor, outputs: Values) -> None:
         scaled = source.double() * (1 / (1 - p) if p < 1 else 0.0)
-        kept = _near(got, scaled)
+        kept = _near(got, scaled, precision)
         if is_computed and source.numel():
             # The backend has rounded the input in its own way.
             largest = scaled.abs().nan_to_num(0.0, 0.0).max()
-            kept |= (got - scaled).abs() <= _COMPUTED_UNITS * torch.finfo(got.dtype).eps * largest
+            kept |= (got - scaled).abs() <= _COMPUTED_UNITS * torch.finfo(precision.inner(got.dtype)).eps * largest
         dropped = (got == 0) | (got.isnan() & ~source.isfinite())
         if not (kept | dropped).all():
             raise Violation(
@@ -216,7 +218,7 @@ def _dropout(node: Node, source: Tensor, p: float) -> Rule:
     return rule
 
 
-def random_rule(output: Node, arguments_of: dict[Node, dict[str, Any]]) -> Rule | None:
+def random_rule(output: Node, arguments_of: dict[Node, dict[str, Any]], precision: Precision = FULL) -> Rule | None:
     """`arguments_of` holds the arguments of each node that drew random numbers, as they were before it ran."""
     node, index = _producer(output)
     if node not in arguments_of:
@@ -234,5 +236,5 @@ def random_rule(output: Node, arguments_of: dict[Node, dict[str, Any]]) -> Rule 
     if name in ("dropout", "native_dropout"):
         if index == 1:
             return lambda got, _: share_kept(got, arguments["p"])
-        return _dropout(node, arguments["input" if "input" in arguments else "self"], arguments["p"])
+        return _dropout(node, arguments["input" if "input" in arguments else "self"], arguments["p"], precision)
     return None

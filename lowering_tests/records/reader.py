@@ -96,6 +96,7 @@ class Run:
         """What tells runs of one backend apart: their options, and the command unless it is `run`."""
         words = [f"{key}={value}" for key, value in sorted((self.header.get("backend_options") or {}).items())]
         words += [f"computing in {self.header['precision']}"] if self.header.get("precision") else []
+        words += [f"on {remote.get('machine')}"] if isinstance(remote := self.header.get("remote"), dict) else []
         command = self.header.get("command", "run")
         return ", ".join(words if command == "run" else [str(command), *words])
 

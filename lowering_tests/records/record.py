@@ -73,6 +73,8 @@ class Record:
     together: bool = False
     #: In a backward check, `ops` are the forward ops whose gradients it is about.
     mode: Mode = Mode.FORWARD
+    #: For each op under test, the vendor's libraries that ran it, where the backend has several.
+    ran_on: dict[str, list[str]] = field(default_factory=dict)
     #: For a quantized graph: its `cost` against the float one, what the backend has `added`, and the `kernels` used.
     quantization: dict[str, Any] | None = None
 
@@ -80,6 +82,10 @@ class Record:
     def causes(self) -> list[list[str]]:
         """Each explanation that fits, as its parts."""
         return [each.split(CAUSE_SEPARATOR) for each in (self.cause, *self.other_causes) if each]
+
+    @property
+    def libraries(self) -> str:
+        return " and ".join(sorted({library for libraries in self.ran_on.values() for library in libraries}))
 
     @property
     def is_ordinary(self) -> bool:

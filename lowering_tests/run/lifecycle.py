@@ -57,6 +57,7 @@ class Ledger:
             "shard": None,
             "waives": sorted(run.waives),
             "grad": run.settings.grad,
+            "remote": run.backend.remote,
             "precision": run.engine.precision,
             **header,
         }

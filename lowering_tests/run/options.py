@@ -90,6 +90,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "(default: $BACKEND_NAME, or interpreter)",
     },
     "backend-option": _repeated(_key_value, "KEY=VALUE", "an option of the backend"),
+    "remote": {
+        "metavar": "COMMAND",
+        "help": "compile here, and run in the Python that this starts, such as 'ssh board python3'",
+    },
     "op": _repeated(str, "OP", "only the checks of this op"),
     "capture": _repeated(_one_of(CAPTURES), "C", "trace, script or export, in place of each test's own captures"),
     "dtype": _repeated(_dtype, "D", "cast float32 inputs and weights to float32, float16, bfloat16 or float64"),
@@ -162,6 +166,7 @@ def settings_from(namespace: Any) -> Settings:
         backend_options={key.strip(): value for key, value in pairs},
         captures=several("capture"),
         dtypes=(*several("dtype"), *map(int8_dtype, schemes)),
+        remote=given(namespace, "remote"),
         precision=given(namespace, "precision"),
         ops=tuple(map(opnames.canonical, several("op"))),
         seed=given(namespace, "seed") or 0,

@@ -20,7 +20,7 @@ def dequantize_per_tensor(x: Array, scale: Any, zero_point: Any, *_: Any, out_dt
     return np.asarray((x.astype(np.float64) - zero_point) * scale).astype(out_dtype or np.float32)
 
 
-def _per_channel(x: Array, scales: Array, zero_points: Array | None, axis: int) -> list[Array]:
+def _per_channel(x: Array, scales: Array, zero_points: Array | None, axis: int) -> list[Any]:
     parameters = scales, np.zeros(1) if zero_points is None else zero_points
     return [x, *(along_axis(each, axis % x.ndim, x.ndim) for each in parameters)]
 

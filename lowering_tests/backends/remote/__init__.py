@@ -1,0 +1,1 @@
+"""Compile here, and run on another machine."""
