@@ -1,5 +1,3 @@
-import sys
+from lowering_tests.cli import entry_point
 
-from lowering_tests.cli import main
-
-sys.exit(main())
+entry_point()

@@ -1,10 +1,12 @@
 """The `lowering-tests` command. Each subcommand imports torch only once it runs, and only if it needs it."""
 
 import argparse
+import gc
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from lowering_tests.errors import UsageError
 
@@ -23,6 +25,7 @@ _COMMANDS = {
     "backends": "list the backends and whether they are installed",
 }
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def parse(words: list[str]) -> argparse.Namespace:
@@ -42,8 +45,9 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(list(sys.argv[1:] if argv is None else argv))
-    # CI systems stop a job with SIGTERM; it deserves the same clean-up as Ctrl-C.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # CI systems stop a job with SIGTERM, and a closed terminal with SIGHUP. Both deserve Ctrl-C's clean-up.
+    stops = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
+    previous = {each: signal.signal(each, signal.default_int_handler) for each in stops}
     try:
         return arguments.execute(arguments)
     except UsageError as error:
@@ -53,4 +57,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("lowering-tests: interrupted", file=sys.stderr)
         return INTERRUPTED
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for each, handler in previous.items():
+            signal.signal(each, handler)
+
+
+def entry_point() -> NoReturn:
+    # With Python's own threshold, collecting takes a fifth of the time that importing torch does, and of an exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -23,6 +23,7 @@ from torch.fx.experimental.symbolic_shapes import (
     StatefulSymbolicContext,
 )
 
+from lowering_tests import internals
 from lowering_tests.backends.base import Backend, Compiled, DynamicDim, dynamic_dims
 from lowering_tests.backends.registry import import_lines, import_source
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
@@ -140,6 +141,7 @@ class RegisteredBackend(Backend):
         self.imported = ""
 
     def configure(self, options: Mapping[str, str]) -> None:
+        internals.require(internals.DYNAMO + internals.INDUCTOR * (self.registered_name == "inductor"))
         ours = {key: value for key, value in options.items() if key in _KEYS or key.startswith("options.")}
         try:
             super().configure({key: value for key, value in options.items() if key not in ours})

@@ -63,6 +63,8 @@ class OnnxRuntime(ExportBackend):
         provider = re.sub("(?i)(ExecutionProvider)?$", "ExecutionProvider", self.option("provider").strip(), count=1)
         self.options = {**self.options, **own, "provider": provider}
         self.choose("provider", self.on_target(self.providers))
+        # A node that has lost its name cannot be told from a neighbour's.
+        self.batch_size = self.batch_size if self.option("provider") == _CPU else 1
         given = {key.removeprefix("provider."): value for key, value in own.items()}
         self.provider_options = {"use_tf32": "0"} | given if self.option("provider") == _CUDA else given
         self.precision = "tf32" if self.provider_options.get("use_tf32") == "1" else self.precision

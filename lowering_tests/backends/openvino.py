@@ -51,6 +51,8 @@ class OpenVino(ExportBackend):
         devices = self.on_target(self.devices)
         self.choose("shapes", ("static", "dynamic"))
         self.choose("reference", ("lowered", "fallback"))
+        # A layer that has lost its name cannot be told from a neighbour's.
+        self.batch_size = 1 if self.option("reference") == "fallback" else self.batch_size
         self.choose("device", sorted({*devices, *(device.partition(".")[0] for device in devices)}))
         self.choose("precision", _PRECISIONS)
         self.precision = _PRECISIONS[self.option("precision")]

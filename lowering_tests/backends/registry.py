@@ -12,6 +12,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lowering_tests import internals
 from lowering_tests.backends.route import Route
 from lowering_tests.errors import BackendLost, UsageError, did_you_mean, summarize
 from lowering_tests.records.writer import package_versions
@@ -100,6 +101,12 @@ def normal_name(spec: str) -> str:
     """Glow writes `Interpreter`; built-in names are taken in any letter case."""
     name = spec.strip().lower().replace("_", "-")
     return name if name in BUILT_IN else spec.strip()
+
+
+def traces(spec: str) -> bool:
+    """Whether the backend is sure to need Dynamo, which takes as long to import as torch does."""
+    name = normal_name(spec)
+    return name.startswith("compile:") or (name in BUILT_IN and name != DEFAULT_BACKEND and "torchscript" not in name)
 
 
 def check_name(spec: str) -> None:
@@ -207,6 +214,7 @@ def load(
 ) -> "Backend":
     """A configured backend from a name, a `Backend` class or instance, or a function like `Backend.compile`."""
     os.environ.update(NO_TELEMETRY)
+    internals.require(internals.CORE)
     from lowering_tests.backends.base import Backend
 
     try:

@@ -10,6 +10,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
+from lowering_tests import internals
 from lowering_tests.capture.export import from_unlifted, quiet
 from lowering_tests.errors import CaptureError, UsageError, summarize
 from lowering_tests.graph.int8 import is_int8
@@ -27,6 +28,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if importlib.util.find_spec("torchao") is None:
             raise UsageError('--quantize needs torchao: pip install ".[quantize]" in a checkout of lowering_tests')
+        with quiet():
+            internals.require(internals.INT8)
 
     def quantizer(self) -> Any:
         with quiet():

@@ -10,6 +10,7 @@ import torch
 from lowering_tests.capture.script_ir import Block, Statement
 from lowering_tests.errors import CaptureError
 from lowering_tests.graph.schema import decode_enum, shortest_call
+from lowering_tests.limits import MOST_OPS, TOO_MANY_OPS
 
 
 def _in_place(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -116,6 +117,8 @@ class Walker:
         while not self.is_data_dependent([limit, condition]):
             if iteration >= self.concrete(limit) or not self.concrete(condition):
                 return carried
+            if iteration >= MOST_OPS:
+                raise CaptureError(TOO_MANY_OPS)
             condition, *carried = self.run_block(statement.blocks[0], [iteration, *carried])
             iteration += 1
         return self.leave_in_eager(statement, iteration, [limit, condition, *carried])

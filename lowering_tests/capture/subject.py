@@ -1,6 +1,8 @@
 """A module with its inputs. Nothing here changes the user's own objects."""
 
+import contextlib
 import copy
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +11,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from lowering_tests.graph.tensors import copy_tensors, is_scalar
+from lowering_tests.graph.tensors import are_large, copy_tensors, identical, is_scalar
 
 
 class _Function(torch.nn.Module):
@@ -19,6 +21,10 @@ class _Function(torch.nn.Module):
 
     def forward(self, *args: Any) -> Any:
         return self.function(*args)
+
+
+class _Enough(BaseException):
+    """No `except Exception` in a module stops it."""
 
 
 def weights_of(module: torch.nn.Module) -> Iterator[torch.Tensor]:
@@ -82,6 +88,20 @@ class Subject:
                 weight.data = weight.data.to(dtype)
         return Subject(module, self.args_with(copy_tensors(self.tensors, convert)))
 
+    def makes_more_calls_than(self, limit: int) -> bool:
+        calls = itertools.count(1)
+
+        class Counting(torch.overrides.TorchFunctionMode):
+            def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+                if next(calls) > limit:
+                    raise _Enough
+                return function(*args, **kwargs or {})
+
+        scratch = self.copy()
+        with contextlib.suppress(_Enough, Exception), torch.no_grad(), torch.random.fork_rng(devices=[]), Counting():
+            scratch.module(*scratch.args)
+        return next(calls) > limit + 1
+
     def run_eager(self, before_flattening: Callable[[Any], None] = lambda _: None) -> list[Any]:
         """The flat outputs, then the inputs as the call leaves them. Eager's own exceptions come through."""
         scratch = self.copy()
@@ -89,4 +109,8 @@ class Subject:
         inputs = scratch.tensors
         with torch.no_grad():
             before_flattening(result := scratch.module(*scratch.args))
-        return [*flatten_outputs(result), *inputs]
+        pairs = zip(self.tensors, inputs, strict=True)
+        return [
+            *flatten_outputs(result),
+            *(old if are_large([old]) and identical(old, new) else new for old, new in pairs),
+        ]

@@ -9,8 +9,8 @@ from lowering_tests.run.options import OPTIONS, add_options, add_workers, cores,
 
 # pytest's statuses: 2 is an interruption or a file that does not import, 3 its own failure, 5 an empty selection.
 _EXIT_CODES = {0: 0, 1: 1, 2: 2, 3: 1, 4: 2, 5: 2}
-# Starting a worker costs as much as a few files' tests.
-_FILES_PER_WORKER = 4
+# Starting a worker costs as much as a few files' tests, and `--quick` takes only one in fifteen.
+_FILES_PER_WORKER, _QUICK_FILES_PER_WORKER = 8, 48
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +51,7 @@ def execute(arguments: argparse.Namespace) -> int:
         raise KeyboardInterrupt
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise UsageError("the selection holds no test that ran, or none for one of its ops")
-    return 1 if status == pytest.ExitCode.INTERRUPTED and arguments.exit_first else _EXIT_CODES[status]
+    return 1 if status == pytest.ExitCode.INTERRUPTED and arguments.exit_first else _EXIT_CODES.get(status, 1)
 
 
 def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
@@ -65,7 +65,10 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
         for each in value if isinstance(value, list) else [value] * (value is not None):
             words.append(f"--lowering-{name}" if each is True else f"--lowering-{name}={each}")
     words += [f"-k={arguments.keyword}"] * bool(arguments.keyword) + ["-x"] * arguments.exit_first
-    words += [f"--junitxml={arguments.junitxml}"] * bool(arguments.junitxml)
+    if arguments.junitxml:
+        _insist_on_writable(Path(os.path.expanduser(os.path.expandvars(arguments.junitxml))))
+        # The default family, xunit2, allows a test no properties.
+        words += [f"--junitxml={arguments.junitxml}", "--override-ini=junit_family=xunit1"]
 
     paths = [_locate(path, PACKAGE) for path in arguments.paths] or [str(PACKAGE / folder) for folder in SUITE]
     if all(Path(path.partition("::")[0]).resolve().is_relative_to(PACKAGE) for path in paths):
@@ -76,7 +79,8 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
         files = sum(len(list(Path(path).rglob("*.py"))) if Path(path).is_dir() else 1 for path in paths)
     else:
         files = len(suite_files([opnames.canonical(op) for op in given(arguments, "op") or ()]))
-    workers = min(cores(), files // _FILES_PER_WORKER) if arguments.workers is None else arguments.workers
+    worth_starting = files // (_QUICK_FILES_PER_WORKER if given(arguments, "quick") else _FILES_PER_WORKER)
+    workers = min(cores(), worth_starting) if arguments.workers is None else arguments.workers
     if arguments.tx:
         specs = [spec if "chdir=" in spec else f"{spec}//chdir={os.getcwd()}" for spec in arguments.tx]
         # xdist refuses to send a remote worker any bare path that it has not copied there itself.
@@ -85,6 +89,18 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
     if workers > 1:
         words.append(f"-n={workers}")
     return [*words, *paths]
+
+
+def _insist_on_writable(path: Path) -> None:
+    """pytest would only find out once all tests have run."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        existed = path.exists()
+        path.open("a").close()
+        if not existed:
+            path.unlink()
+    except OSError as error:
+        raise UsageError(f"cannot write the JUnit file {path}: {error.strerror}") from None
 
 
 def _locate(path: str, package: Path) -> str:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from lowering_tests import internals
 from lowering_tests.errors import UsageError
 from lowering_tests.run.options import add_options, given, positive, quieten_torch
 
@@ -37,6 +38,7 @@ def execute(arguments: argparse.Namespace) -> int:
     with started(arguments, echo=False) as run:
         # The backend loads while this process imports torch and the scans.
         run.engine.start()
+        internals.require(internals.HYPOTHESIS)
         from lowering_tests.scan import discovery, opinfo, report, sweep
 
         ops = run.settings.ops

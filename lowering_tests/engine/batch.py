@@ -66,7 +66,7 @@ class Batcher:
             outcomes |= {case: self._run(case.job, True) for case in batch if case not in outcomes}
             for case, outcome in outcomes.items():
                 unlowered = placement.problems(case.program, case.under_test, case.request, outcome)
-                taken = not outcome.failure and (not unlowered or Verdict.FALLBACK in self._allow)
+                taken = not outcome.failure and (not unlowered or stands_in_company(outcome, self._allow))
                 self._takes.setdefault(_kind(case), taken)
             yield outcomes
 
@@ -108,6 +108,11 @@ class Batcher:
         for case, outcome in outcomes.items():
             outcome.results = [each for _, each in zip(case.calls, results, strict=False)]
         return outcomes
+
+
+def stands_in_company(outcome: Outcome, allow: Collection[Verdict]) -> bool:
+    """Whether a `fallback` needs no compile of its own: it is no failure, or the adapter has named the very nodes."""
+    return Verdict.FALLBACK in allow or (bool(outcome.accounted) and outcome.accounted >= outcome.reasons.keys())
 
 
 def _can_share(case: Case) -> bool:

@@ -1,7 +1,7 @@
 """The engine: it owns the backend, and turns Cases into Results."""
 
 import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -117,8 +117,13 @@ class Engine:
             yield from self.check_each(list(batch), batch)
         yield from self.check_each([case for case in cases if case not in done])
 
-    def check_each(self, cases: Sequence["Case"], ahead: Mapping["Case", "Outcome"] = {}) -> Iterator["Result"]:
-        """In order. A failure in a shared compile may be a neighbour's, so it is tried again alone."""
+    def check_each(
+        self,
+        cases: Sequence["Case"],
+        ahead: Mapping["Case", "Outcome"] = {},
+        is_expected: Callable[["Result"], bool] = lambda _: False,
+    ) -> Iterator["Result"]:
+        """In order. A failure in a shared compile may be a neighbour's, so it is tried again alone if it is news."""
         from lowering_tests.engine.judge import judge, without_backend
 
         twinned = {case.twin for case in cases}
@@ -135,7 +140,8 @@ class Engine:
             result = judge(case, outcome)
             if (
                 outcome.sharers > 1
-                and self._is_doubtful(result.verdict)
+                and self._is_doubtful(result)
+                and not (result.symptoms and not outcome.failure and is_expected(result))
                 and (case.kin, result.verdict) not in confirmed
             ):
                 shared, raised = result, outcome.failure in (Verdict.ERROR, Verdict.CRASH)
@@ -153,9 +159,12 @@ class Engine:
                 of_twins[case] = outcome
             yield result
 
-    def _is_doubtful(self, verdict: Verdict) -> bool:
-        # Where `fallback` is allowed it is no failure, and most of the suite falls back on some backends.
-        return verdict.is_failure and not (verdict == Verdict.FALLBACK and verdict in self._settings.allow)
+    def _is_doubtful(self, result: "Result") -> bool:
+        from lowering_tests.engine.batch import stands_in_company
+
+        if result.verdict != Verdict.FALLBACK or result.outcome is None:
+            return result.verdict.is_failure
+        return not stands_in_company(result.outcome, self._settings.allow)
 
     @cached_property
     def _batcher(self) -> "Batcher":

@@ -1,5 +1,6 @@
 """The cases that one helper call stands for: each precision, in each capture."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,11 +14,12 @@ from lowering_tests.engine import placement
 from lowering_tests.engine.case import Case, Obstacle
 from lowering_tests.engine.request import Request
 from lowering_tests.engine.settings import Settings
-from lowering_tests.errors import CaptureError, summarize
+from lowering_tests.errors import CaptureError, CheckFailed, summarize
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.memory import generated_code_released
 from lowering_tests.graph.schema import op_sources
-from lowering_tests.graph.tensors import main_dtype
+from lowering_tests.graph.tensors import bytes_in, main_dtype
+from lowering_tests.limits import MOST_INPUT_BYTES, MOST_OPS, TOO_MANY_OPS
 from lowering_tests.oracle.compare import Tolerance
 
 _NO_PROGRAM = ProgramBuilder(0).finish([])
@@ -39,6 +41,8 @@ class Plan:
 
     def cases(self, settings: Settings) -> list[Case]:
         """Captures each one. Eager's own exceptions come through."""
+        if (size := max(bytes_in(each.tensors) for each in self.subjects)) > MOST_INPUT_BYTES:
+            raise CheckFailed(f"the inputs have {size:,} bytes, and a check takes at most {MOST_INPUT_BYTES:,}")
         captures = list(settings.captures or self.captures)
         if not settings.captures and all(map(capture.unavailable, captures)):
             captures.append("export")
@@ -63,7 +67,11 @@ class Plan:
         """A case for each precision, with no program yet."""
         first = self.subjects[0]
         written = self._draft(self.subjects, "float32")
+        started = time.perf_counter()
         written.eager = [] if self.rejection else [subject.run_eager() for subject in self.subjects]
+        # Counting takes another run. No machine makes too many calls in less time than this.
+        if time.perf_counter() - started > MOST_OPS * 1e-6 and first.makes_more_calls_than(MOST_OPS):
+            raise CheckFailed(TOO_MANY_OPS)
         dtypes = (settings.float_dtypes or self.dtypes) if first.has_float32() else ("float32",)
         released = "float32" if first.has_float32() else main_dtype(first.tensors)
         # Each check of a call needs a name of its own.

@@ -16,13 +16,14 @@ from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, call_target
 from lowering_tests.graph.schema import bind, op_name
-from lowering_tests.graph.tensors import copy_tensors, identical, is_plain, tensors_in, with_integers
+from lowering_tests.graph.tensors import are_large, copy_tensors, identical, is_plain, tensors_in, with_integers
 from lowering_tests.graph.validity import Arguments
 from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.traits import wraps
 
 # Exact in every float type, and towards zero, so that nothing new overflows.
 _SHRINK = 0.75
+_SAMPLE = 2**16
 
 
 class _Invalid(Exception):
@@ -154,9 +155,12 @@ def _rolled(values: Tensor) -> Tensor:
 def _other_floats(values: Tensor, other_signs_first: bool) -> Iterator[Tensor]:
     finite = values.isfinite()
     rolled = _rolled(values) if finite.all() else values
-    negated = (rolled * -_SHRINK).where(finite, values)
-    yield from [negated] * other_signs_first
-    yield from (rolled * _SHRINK, values * _SHRINK, rolled, negated)
+    if other_signs_first:
+        yield (rolled * -_SHRINK).where(finite, values)
+    yield rolled * _SHRINK
+    yield values * _SHRINK
+    yield rolled
+    yield (rolled * -_SHRINK).where(finite, values)
     yield (values + 0.5).where(finite, values)
     yield values.where(~finite, 0)
 
@@ -183,5 +187,7 @@ def _with_last(values: Tensor, source: Tensor) -> Tensor:
 def _clearly_differ(one: Any, other: Any) -> bool:
     if not _is_float(one):
         return not identical(one, other)
+    if are_large([one]):
+        one, other = (each.flatten()[:: 1 + each.numel() // _SAMPLE] for each in (one, other))
     common = torch.promote_types(one.dtype, torch.float32)
     return not torch.allclose(one.to(common), other.to(common), rtol=0.05, atol=0, equal_nan=True)

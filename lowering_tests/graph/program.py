@@ -10,7 +10,7 @@ from torch.fx import Graph, Node
 
 from lowering_tests.graph.aliasing import written_roots
 from lowering_tests.graph.schema import is_op
-from lowering_tests.graph.tensors import copy_tensors, identical
+from lowering_tests.graph.tensors import are_large, copy_tensors, identical
 
 Values = dict[Node, Any]
 #: Computes one node from its resolved arguments.
@@ -106,14 +106,16 @@ class Program:
     def mutates(self) -> bool:
         return bool(written_roots(self.graph))
 
-    def initial_values(self, inputs: Sequence[torch.Tensor]) -> Values:
-        """The constants, and copies of the inputs and the state."""
-        values = dict(zip(self.placeholders, copy_tensors([*inputs, *self.state]), strict=True))
+    def initial_values(self, inputs: Sequence[torch.Tensor], only_read: bool = False) -> Values:
+        """The constants, and copies of the inputs and the state. Large inputs that are only read are not copied."""
+        given = [*inputs, *self.state]
+        is_shared = only_read and are_large(given) and not self.mutates
+        values = dict(zip(self.placeholders, given if is_shared else copy_tensors(given), strict=True))
         return values | {node: self.constants[node.target] for node in self.graph.find_nodes(op="get_attr")}
 
     def evaluate(self, inputs: Sequence[torch.Tensor], step: Step = call_target) -> Values:
         """Every node's value, in eager. `inputs` are left as they are."""
-        values = self.initial_values(inputs)
+        values = self.initial_values(inputs, only_read=True)
         run_nodes(self.calls, values, step)
         return values
 

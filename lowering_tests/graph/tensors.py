@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+_LARGE_BYTES = 32 * 2**20
 _UNPACKED_QUANTIZED = (torch.quint8, torch.qint8, torch.qint32)
 
 
@@ -110,6 +111,11 @@ def describe(value: Any) -> str:
 
 def bytes_in(values: Iterable[Any]) -> int:
     return sum(tensor.numel() * tensor.element_size() for tensor in tensors_in(list(values)))
+
+
+def are_large(values: Iterable[Any]) -> bool:
+    """Whether every copy of them counts."""
+    return bytes_in(values) > _LARGE_BYTES
 
 
 def main_dtype(tensors: Iterable[Tensor]) -> str:

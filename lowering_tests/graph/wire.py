@@ -1,7 +1,12 @@
 """Pickles programs and tensors for the trip to the backend's process, with their strides and shared memory."""
 
+import ctypes
 import io
+import os
 import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from typing import Any
 
 import torch
@@ -12,26 +17,11 @@ from torch.fx.node import map_aggregate, map_arg
 from lowering_tests.graph.branches import COND
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import find_overload
-from lowering_tests.graph.tensors import is_plain, storage_id
+from lowering_tests.graph.tensors import is_plain
 
 
 class _Reference(int):
     """A node, by its position in the graph."""
-
-
-class _Memory:
-    """One storage's bytes. Pickle keeps one copy however many tensors view it."""
-
-    def __init__(self, storage: torch.UntypedStorage) -> None:
-        self.bytes = torch.empty(0, dtype=torch.uint8).set_(storage)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _load_storage, (self.bytes.numpy(),)
-
-
-def _load_storage(data: Any) -> torch.UntypedStorage:
-    # The copy is aligned as torch aligns, and can be resized.
-    return torch.from_numpy(data).clone().untyped_storage()
 
 
 def _load_tensor(storage: torch.UntypedStorage, dtype: torch.dtype, *geometry: Any) -> torch.Tensor:
@@ -71,14 +61,18 @@ def _kept_meta(node: Node) -> dict[str, str]:
 class _Pickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=pickle.HIGHEST_PROTOCOL)
-        self._memories: dict[int, _Memory] = {}
+        #: By identity, each with its number. Their bytes follow the pickle, straight from where they lie.
+        self.storages: dict[int, tuple[int, torch.UntypedStorage]] = {}
+
+    def persistent_id(self, value: Any) -> int | None:
+        if not isinstance(value, torch.UntypedStorage):
+            return None
+        return self.storages.setdefault(value._cdata, (len(self.storages), value))[0]
 
     def reducer_override(self, value: Any) -> Any:
         if is_plain(value):
-            if storage_id(value) not in self._memories:
-                self._memories[storage_id(value)] = _Memory(value.untyped_storage())
             geometry = value.storage_offset(), tuple(value.shape), value.stride()
-            return _load_tensor, (self._memories[storage_id(value)], value.dtype, *geometry)
+            return _load_tensor, (value.untyped_storage(), value.dtype, *geometry)
         if isinstance(value, OpOverload):
             return find_overload, (value._schema.name, value._schema.overload_name)
         if value is COND:
@@ -98,8 +92,47 @@ def _torch_constant(name: str) -> Any:
     return getattr(torch, name)
 
 
-def dumps(value: Any) -> bytes:
-    """`pickle.loads` reads the result."""
-    file = io.BytesIO()
-    _Pickler(file).dump(value)
-    return file.getvalue()
+@dataclass
+class Message:
+    pickled: bytes
+    storages: list[torch.UntypedStorage]
+
+    def load(self, known: Sequence[torch.UntypedStorage] = ()) -> Any:
+        unpickler = _Unpickler(io.BytesIO(self.pickled))
+        unpickler.storages = [*known, *self.storages]
+        return unpickler.load()
+
+
+class _Unpickler(pickle.Unpickler):
+    storages: list[torch.UntypedStorage]
+
+    def persistent_load(self, number: int) -> torch.UntypedStorage:
+        return self.storages[number]
+
+
+def _bytes_of(storage: torch.UntypedStorage) -> memoryview:
+    # Not through `.numpy()`, after which a storage could never be resized.
+    return memoryview((ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())).cast("B")
+
+
+def send(connection: Connection, value: Any, known: Sequence[torch.UntypedStorage] = ()) -> list[torch.UntypedStorage]:
+    """Returns the storages that it has sent. `known` are those of the message that this one answers, which stay."""
+    pickler = _Pickler(file := io.BytesIO())
+    pickler.storages = {storage._cdata: (number, storage) for number, storage in enumerate(known)}
+    pickler.dump(value)
+    storages = [storage for _, storage in pickler.storages.values()][len(known) :]
+    connection.send((file.getvalue(), [storage.nbytes() for storage in storages]))
+    with open(connection.fileno(), "wb", closefd=False) as stream:
+        stream.writelines(_bytes_of(storage) for storage in storages if storage.nbytes())
+    return storages
+
+
+def receive(connection: Connection) -> Message:
+    pickled, sizes = connection.recv()
+    storages = list(map(torch.UntypedStorage, sizes))
+    for rest in (_bytes_of(storage) for storage in storages if storage.nbytes()):
+        while rest:
+            if not (count := os.readv(connection.fileno(), [rest])):
+                raise EOFError
+            rest = rest[count:]
+    return Message(pickled, storages)

@@ -95,7 +95,7 @@ class _Lowering:
         return shapes
 
     def _shapes(self, inputs: Sequence[torch.Tensor]) -> Values:
-        values = self._program.initial_values(inputs)
+        values = self._program.initial_values(inputs, only_read=True)
         shapes = {node: without_data(value) for node, value in values.items()}
 
         def note(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -117,7 +117,7 @@ class _Lowering:
         return [nodes for nodes in by_storage.values() if len(nodes) > 1]
 
     def run(self, inputs: Sequence[torch.Tensor]) -> list[Any]:
-        values = self._program.initial_values(inputs)
+        values = self._program.initial_values(inputs, only_read=self._alone)
         for segment in self._segments:
             if not segment.lowered:
                 run_nodes(segment.nodes, values)

@@ -12,7 +12,15 @@ from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.autograd import tracked
 from lowering_tests.graph.decompose import decompose
 from lowering_tests.graph.program import Program
-from lowering_tests.graph.tensors import copy_tensors, identical, is_scalar, scalar_dtype, share_memory, without_data
+from lowering_tests.graph.tensors import (
+    are_large,
+    copy_tensors,
+    identical,
+    is_scalar,
+    scalar_dtype,
+    share_memory,
+    without_data,
+)
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
 from lowering_tests.lowering.memory_watch import MemoryWatch
 from lowering_tests.lowering.partition import Segment
@@ -165,7 +173,10 @@ class Group:
         self.memory.after_call(dict(given), dict(taken), eager_storages)
         outputs = [self._to_host(node, output) for node, output in zip(self.products, outputs, strict=True)]
         after = [
-            value if is_scalar(value) else tensor.cpu().clone() for value, tensor in zip(values, inputs, strict=True)
+            value
+            if is_scalar(value) or (are_large([value]) and identical(value, tensor.cpu()))
+            else tensor.cpu().clone()
+            for value, tensor in zip(values, inputs, strict=True)
         ]
         return outputs, after
 

@@ -9,63 +9,84 @@ import pickle
 import runpy
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NoReturn
+
+import torch
+
+from lowering_tests.backends import registry
+from lowering_tests.errors import UsageError, summarize
+from lowering_tests.graph import wire
+from lowering_tests.lowering.execute import execute
+from lowering_tests.lowering.job import Outcome
+from lowering_tests.verdicts import Verdict
 
 _PR_SET_PDEATHSIG = 1
 
 
-def _load(request: bytes, sources: Sequence[str]) -> Any:
+def work(connection: Connection) -> NoReturn:
+    if sys.platform == "linux":
+        # A worker stuck in native code would outlive a supervisor that is killed.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    faulthandler.enable(all_threads=False)
+    status = 0
     try:
-        return pickle.loads(request)
+        _serve(connection, os.getpid())
+    except EOFError:
+        pass
+    except SystemExit as exit:
+        status = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+    except BaseException:
+        traceback.print_exc()
+        status = 1
+    finally:
+        os._exit(status)
+
+
+def _serve(connection: Connection, pid: int) -> None:
+    def reply(value: Any, known: Sequence[Any] = ()) -> None:
+        # A backend may fork, and let its child return. Only one of the two may answer.
+        if os.getpid() != pid:
+            raise EOFError
+        sys.stdout.flush()
+        try:
+            wire.send(connection, value, known)
+        except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
+            wire.send(connection, Outcome(failure=Verdict.ERROR, message=summarize(error)), known)
+
+    # From here on, the time is the backend's own.
+    connection.send_bytes(b"")
+    loading, folder = connection.recv()
+    os.chdir(folder)
+    torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+    gc.disable()
+    try:
+        backend = loading.load()
+        reply(registry.describe(backend, loading.spec))
+    except UsageError as error:
+        return reply(error)
+    gc.freeze()
+    gc.enable()
+    while True:
+        sources, request = connection.recv(), wire.receive(connection)
+        reply(_outcome(request, sources, backend), request.storages)
+        del request
+
+
+def _outcome(request: wire.Message, sources: Sequence[str], backend: Any) -> Outcome:
+    try:
+        return execute(_load(request, sources), backend)
+    except Exception as error:
+        return Outcome(failure=Verdict.ERROR, message=summarize(error))
+
+
+def _load(request: wire.Message, sources: Sequence[str]) -> Any:
+    try:
+        return request.load()
     except AttributeError:
         # The graph calls an op that a library, or the test file itself, registers when it is imported.
         for source in sources:
             runpy.run_path(source) if source.endswith(".py") else importlib.import_module(source)
-        return pickle.loads(request)
-
-
-def serve(connection: Connection) -> None:
-    sys.path[:], fields = connection.recv()
-    # The collector would walk torch's and the vendor's million objects again and again.
-    gc.disable()
-
-    import torch
-
-    from lowering_tests.backends import registry
-    from lowering_tests.errors import UsageError, summarize
-    from lowering_tests.graph import wire
-    from lowering_tests.lowering.execute import execute
-    from lowering_tests.lowering.job import Outcome
-    from lowering_tests.verdicts import Verdict
-
-    torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
-    try:
-        loading = registry.Loading(*fields)
-        backend = loading.load()
-        connection.send(registry.describe(backend, loading.spec))
-    except UsageError as error:
-        connection.send(error)
-        return
-    gc.freeze()
-    gc.enable()
-    while True:
-        sources, request = connection.recv()
-        try:
-            reply = wire.dumps(execute(_load(request, sources), backend))
-        except Exception as error:
-            reply = wire.dumps(Outcome(failure=Verdict.ERROR, message=summarize(error)))
-        sys.stdout.flush()
-        connection.send_bytes(reply)
-
-
-if __name__ == "__main__":
-    if sys.platform == "linux":
-        # A worker stuck in native code would outlive a parent that is killed.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    faulthandler.enable(all_threads=False)
-    try:
-        serve(Connection(int(sys.argv[1])))
-    except EOFError:
-        os._exit(0)
+        return request.load()

@@ -55,13 +55,14 @@ class Budgets:
 
     def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values, precision: Precision) -> None:
         self._program, self._inputs, self._eager, self._precision = program, inputs, eager, precision
-        self._results = [as_tensor(result) for result in program.results(eager)]
         self._reference = Reference(program, inputs, eager, precision)
+        self._results = list(map(as_tensor, self._reference.results(eager)))
         self._steps = Steps(program, inputs, eager, self._reference.computed) if is_int8(program) else None
 
-    @property
-    def usual(self) -> list[Budget]:
-        return self.thorough if self._reference.forks else self._from_slopes
+    def at(self, position: int, thorough: bool) -> Budget:
+        if position in self._reference.untouched:
+            return Budget(torch.zeros((), dtype=torch.float64))
+        return (self._thorough if thorough or self._reference.forks else self._from_slopes)[position]
 
     @property
     def computed(self) -> set[Node]:
@@ -73,8 +74,8 @@ class Budgets:
         return self._reference.without_float64
 
     @cached_property
-    def thorough(self) -> list[Budget]:
-        """Also allows for kinks and poles. They seldom matter, so this is only needed where `usual` is exceeded."""
+    def _thorough(self) -> list[Budget]:
+        """Also allows for kinks and poles. They seldom matter, so this is only needed where slopes fall short."""
         if not (self._reference.forks or self._reference.is_chained) or (self._steps and self._steps.suffice):
             return self._from_slopes
         changes = [_Change(result, budget) for result, budget in zip(self._results, self._from_slopes, strict=True)]

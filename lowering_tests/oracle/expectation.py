@@ -14,7 +14,7 @@ from lowering_tests.graph.aliasing import downstream, fed_by, upstream, written_
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
 from lowering_tests.graph.schema import bind, is_custom, op_name
-from lowering_tests.graph.tensors import as_tensor, copy_tensors, identical, is_scalar
+from lowering_tests.graph.tensors import are_large, as_tensor, copy_tensors, identical, is_scalar
 from lowering_tests.oracle import budget, unspecified
 from lowering_tests.oracle.budget import Budget, Budgets
 from lowering_tests.oracle.compare import Comparison, Tolerance, compare
@@ -103,6 +103,9 @@ class Expectation:
             self.capture_problem = f"it has {len(self.program.outputs)} outputs, eager {outputs}"
             return
         from_graph, self.expected = self.expected, from_module
+        for node, ours, theirs in zip(self.program.outputs, from_graph, from_module, strict=False):
+            if are_large([ours]) and identical(ours, theirs) and not self.program.mutates and not facts(node).exact:
+                self.values[node] = theirs
         self.capture_problem = "; ".join(map(str, self.judge(from_graph, is_capture=True).symptoms)) or None
 
     @property
@@ -118,8 +121,7 @@ class Expectation:
         """The graph's float64 result is no witness for the graph itself, nor for a reference that a test gives."""
 
         def derived() -> Budget:
-            budgets = self._budgets_in(tolerance.precision)
-            found = (budgets.thorough if thorough else budgets.usual)[position]
+            found = self._budgets_in(tolerance.precision).at(position, thorough)
             return found if with_exact else replace(found, exact=None)
 
         return tolerance.budget(as_tensor(self.expected[position]), derived)
@@ -281,7 +283,9 @@ class Expectation:
             unchanged = (node not in made and not self.program.mutates) or only not in (None, position)
             if unchanged or not (expected.numel() and self.is_specified(position) and self._proves_something(position)):
                 continue
-            if not is_inexact(expected) and not any(map(is_inexact, self.values.values())):
+            if (not is_inexact(expected) and not any(map(is_inexact, self.values.values()))) or (
+                are_large([expected]) and tolerance == _DERIVED and not self._budgets.computed
+            ):
                 decided += 1
                 continue
             limits = self.budget_at(position, tolerance, thorough=False)

@@ -20,12 +20,13 @@ from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
 from lowering_tests.graph.schema import bind, is_getitem, op_name, shortest_call
-from lowering_tests.graph.tensors import as_tensor, is_plain, tensors_in
+from lowering_tests.graph.tensors import are_large, as_tensor, is_plain, tensors_in
 from lowering_tests.oracle import unspecified
 from lowering_tests.oracle.budget import Budget
 from lowering_tests.oracle.compare import Comparison, Tolerance, compare
 from lowering_tests.oracle.expectation import Expectation, Judgement
 from lowering_tests.oracle.rounding import is_inexact
+from lowering_tests.oracle.slices import SlicedExpectation
 from lowering_tests.oracle.symptom import Kind, Symptom
 from lowering_tests.oracle.traits import traits_of
 
@@ -38,7 +39,9 @@ _TIE_BREAKS = 16
 def expectation_of(program: Program, inputs: Sequence[Tensor], eager: Sequence[Any] | None = None) -> Expectation:
     if program.derivation:
         return GradientExpectation(program, inputs)
-    return Expectation(with_branches_taken(program, inputs), inputs, eager)
+    return (SlicedExpectation if are_large(inputs) else Expectation)(
+        with_branches_taken(program, inputs), inputs, eager
+    )
 
 
 class GradientExpectation(Expectation):

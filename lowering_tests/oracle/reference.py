@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.fx import Node
 from torch.fx.node import map_aggregate
 
-from lowering_tests.graph.aliasing import fed_by, written_arguments
+from lowering_tests.graph.aliasing import fed_by, written_arguments, written_roots
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target, resolve
 from lowering_tests.graph.schema import bind, is_custom, op_name, shortest_call
-from lowering_tests.graph.tensors import copy_tensors, storage_id
+from lowering_tests.graph.tensors import copy_tensors, identical, storage_id
 from lowering_tests.oracle import rounding, unspecified
 from lowering_tests.oracle.precision import FULL, Precision
 from lowering_tests.oracle.rounding import is_inexact
@@ -28,6 +28,7 @@ _STEPS = torch.outer(torch.linspace(0.75, 1.25, 128), torch.tensor([-1.0, 1.0]))
 # Each is run up and down, so an element that rounding can push over a jump is all but sure to go over in one.
 _ROUGH_DRAWS = 6
 _STEEPEST = 1000
+_STAND_IN = torch.tensor(False)
 _MANY, _STRIDES = 2**16, (151, 101, 53, 17, 1)
 # A float64 run cannot tell whether float64 has rounded, unless the result has digits to spare.
 _FITS_IN = {torch.float64: torch.float32, torch.complex128: torch.complex64}
@@ -59,7 +60,14 @@ class Reference:
     def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values, precision: Precision) -> None:
         """`eager` holds each node's value in the program's own types."""
         self._program, self._eager, self._precision = program, eager, precision
-        self._start = program.initial_values(inputs)
+        self._start = program.initial_values(inputs, only_read=True)
+        written = written_roots(program.graph)
+        #: The positions among the results of the inputs that no op writes to.
+        self.untouched = {
+            position
+            for position, node in enumerate(program.placeholders, len(program.outputs))
+            if node not in written and identical(self._start[node], eager[node])
+        }
         self._opaque: set[Node] = set()
         self._sensitivities: dict[Node, list[Tensor]] = {}
         #: The custom ops that have no float64 form.
@@ -136,7 +144,12 @@ class Reference:
             else:
                 args: Any = map_aggregate(node.args, narrow) if narrow and node in self._jumps else node.args
                 values[node] = self._compute(node, resolve(args, values), resolve(node.kwargs, values), values)
-        return [value.to_dense() if is_inexact(value) else value for value in self._program.results(values)]
+        return [value.to_dense() if is_inexact(value) else value for value in self.results(values)]
+
+    def results(self, values: Values) -> list[Any]:
+        """As `Program.results`, with a stand-in for each input that stays as it was, and so needs no budget."""
+        found = enumerate(self._program.results(values))
+        return [_STAND_IN if position in self.untouched else value for position, value in found]
 
     def _with_errors(self, node: Node, values: Values, scale: float, rough: bool, generator: torch.Generator) -> Any:
         noise, dtype, known = self._noise[node], rounding.result_dtype(node, self._eager), facts(node)

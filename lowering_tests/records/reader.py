@@ -1,15 +1,18 @@
 """Reads run folders, and joins the shards of a run."""
 
 import argparse
+import itertools
 import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from lowering_tests.errors import UsageError
+from lowering_tests.limits import MOST_RECORDS
+from lowering_tests.records.parsing import RecordParser, conforms
 from lowering_tests.records.record import SHARED_COMPILE, Record
 from lowering_tests.records.wording import count
 from lowering_tests.records.writer import FORMAT, RESULTS_FILE, RUN_FILE
@@ -21,20 +24,13 @@ _SEARCH_DEPTH = 3
 _HEADER_TYPES: dict[str, Any] = {
     "backend": str,
     "backend_options": dict | None,
-    "versions": dict,
+    "versions": dict[str, str],
     "shard": list | None,
     "selection": dict | None,
     "records": int | None,
-}
-_RECORD_TYPES: dict[str, Any] = {
-    **dict.fromkeys(("test", "capture", "dtype", "message"), str),
-    **dict.fromkeys(("ops", "captured_ops", "adapted", "other_causes"), list),
-    **dict.fromkeys(("known", "repro", "former_dtype", "cause", "example"), str | None),
-    "call": int,
-    "budget_used": float | int | None,
-    "tolerance_values": dict,
-    "symptom": dict | None,
-    "traits": list | None,
+    **dict.fromkeys(("command", "started", "processor", "model", "precision"), str | None),
+    **dict.fromkeys(("arguments", "waives"), list[str] | None),
+    **dict.fromkeys(("seed", "budget_rule"), int | None),
 }
 
 
@@ -159,17 +155,24 @@ def _run_folders(path: Path, depth: int) -> Iterator[Path]:
             yield from _run_folders(child, depth - 1)
 
 
-def _read_bytes(path: Path) -> bytes:
+def _opened(path: Path) -> BinaryIO:
     try:
-        return path.read_bytes()
+        return path.open("rb")
     except OSError as error:
         raise UsageError(f"{path.parent} is not a run folder: cannot read {path.name} ({error.strerror})") from None
 
 
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Those that are not blank, with their numbers."""
+    with _opened(path) as file:
+        yield from ((number, line) for number, line in enumerate(file, start=1) if not line.isspace())
+
+
 def _read_header(path: Path) -> dict[str, Any]:
     try:
-        header = json.loads(_read_bytes(path))
-    except ValueError as error:
+        with _opened(path) as file:
+            header = json.load(file)
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid JSON: {error}") from None
     if not isinstance(header, dict) or type(header.get("format")) is not int:
         raise UsageError(f"{path.parent} is not a run folder: its {RUN_FILE} gives no format")
@@ -179,7 +182,7 @@ def _read_header(path: Path) -> dict[str, Any]:
             "upgrade lowering-tests"
         )
     for key, expected in _HEADER_TYPES.items():
-        if not isinstance(header.get(key), expected):
+        if not conforms(header.get(key), expected):
             raise UsageError(f"{path}: {key} is missing or damaged")
     match header.get("shard"):
         case None:
@@ -189,33 +192,26 @@ def _read_header(path: Path) -> dict[str, Any]:
     raise UsageError(f"{path}: shard must be [I, N] with I from 1 to N, not {header['shard']}")
 
 
-def _parse_record(line: bytes) -> Record | None:
-    try:
-        record = Record.from_json(json.loads(line))
-    except (ValueError, TypeError, AttributeError):
-        return None
-    values = vars(record)
-    return record if all(isinstance(values[name], expected) for name, expected in _RECORD_TYPES.items()) else None
-
-
 def _read_folder(path: Path) -> Folder:
     folder = Folder(path, _read_header(path / RUN_FILE))
     if folder.header.get("complete") is not True:
         folder.problems.append(f"{path} is incomplete: the run was interrupted, or is still going")
-    lines = _read_bytes(path / RESULTS_FILE).rstrip().splitlines()
-    damaged = []
-    for number, line in enumerate(lines, start=1):
-        if record := _parse_record(line):
+    written, parser = folder.header.get("records"), RecordParser()
+    present, last, damaged = 0, 0, []
+    for number, line in _lines(path / RESULTS_FILE):
+        present, last = present + 1, number
+        if max(present, written or 0) > MOST_RECORDS:
+            raise UsageError(f"{path} has more than {MOST_RECORDS:,} records, which is the most that a folder may have")
+        if record := parser.parse(line):
             folder.records.append(record)
-        elif number == len(lines):
-            folder.problems.append(f"{path / RESULTS_FILE}: the last line ({number}) is cut off; the rest was read")
-        elif line.strip():
+        else:
             damaged.append(number)
+    if damaged[-1:] == [last]:
+        folder.problems.append(f"{path / RESULTS_FILE}: the last line ({damaged.pop()}) is cut off; the rest was read")
     if damaged:
         folder.problems.append(
             f"{path / RESULTS_FILE}: left out {count(len(damaged), 'damaged line')}, the first at line {damaged[0]}"
         )
-    written, present = folder.header.get("records"), sum(bool(line.strip()) for line in lines)
     if written is not None and present < written:
         folder.problems.append(f"{path / RESULTS_FILE} has {count(present, 'line')}, and the run wrote {written:,}")
     return folder
@@ -235,15 +231,17 @@ def _belonging_together(group: list[Folder]) -> list[list[Folder]]:
 
 
 def _join(folders: list[Folder]) -> Run:
-    checks: dict[tuple[str, int, str, str, str], Record] = {}
-    for record in (record for folder in folders for record in folder.records if record.kind != SHARED_COMPILE):
-        # Of two records of one check, a pass must not hide a failure.
-        if record.key not in checks or record.verdict.is_failure:
-            checks[record.key] = record
+    records = [record for folder in folders for record in folder.records if record.kind != SHARED_COMPILE]
+    records.sort(key=lambda record: record.key)
+    # Of two records of one check, a pass must not hide a failure.
+    checks = [
+        max(alike, key=lambda record: record.verdict.is_failure)
+        for _, alike in itertools.groupby(records, lambda record: record.key)
+    ]
     problems = [problem for folder in folders for problem in folder.problems]
     header = folders[0].header
     label = f"{header['model']} on {header['backend']}" if "model" in header else header["backend"]
-    run = Run(folders, label, [checks[key] for key in sorted(checks)], problems)
+    run = Run(folders, label, checks, problems)
     if run.header.get("shard"):
         run.problems += _shard_problems(run)
     return run

@@ -16,7 +16,7 @@ FUZZ = "fuzz::"
 CAUSE_SEPARATOR = "; "
 
 
-@dataclass
+@dataclass(slots=True)
 class Record:
     #: `nodes/add_test.py::TestAdd::test_alpha`, the same wherever the package is installed.
     test: str
@@ -141,7 +141,7 @@ class Record:
     def to_json(self) -> dict[str, Any]:
         """Plain types only, so that it also travels between xdist workers."""
         return {
-            **vars(self),
+            **{name: getattr(self, name) for name in _FIELDS},
             "verdict": self.verdict.value,
             "mode": str(self.mode),
             "placement": {op: place.value for op, place in self.placement.items()},
@@ -152,13 +152,20 @@ class Record:
 
     @classmethod
     def from_json(cls, line: dict[str, Any]) -> "Record":
-        record = cls(**{name: line[name] for name in _FIELDS if name in line})
-        record.verdict, record.mode = Verdict(record.verdict), Mode(record.mode)
-        record.placement = {op: Placement(place) for op, place in record.placement.items()}
-        record.overloads = {
-            op: {name: Placement(place) for name, place in places.items()} for op, places in record.overloads.items()
-        }
-        return record
+        return cls(**{name: cls.field_from_json(name, line[name]) for name in _FIELDS if name in line})
+
+    @classmethod
+    def field_from_json(cls, name: str, value: Any) -> Any:
+        match name:
+            case "verdict":
+                return Verdict(value)
+            case "mode":
+                return Mode(value)
+            case "placement":
+                return {op: Placement(place) for op, place in value.items()}
+            case "overloads":
+                return {op: cls.field_from_json("placement", places) for op, places in value.items()}
+        return value
 
 
 _FIELDS = [each.name for each in fields(Record)]

@@ -1,5 +1,6 @@
 """Writes a run folder."""
 
+import contextlib
 import fcntl
 import hashlib
 import json
@@ -138,12 +139,15 @@ class RunWriter:
         manifest = self.folder / MANIFEST_FILE
         if not manifest.exists():
             return
-        # The piece after the last newline is empty, or a line that a kill cut off.
-        for line in manifest.read_text(encoding="utf-8").split("\n")[:-1]:
-            entry = json.loads(line)
-            path = self.folder / entry["path"]
-            inside = path.resolve().is_relative_to(self.folder.resolve())
-            # A file that the user has edited since is theirs now.
-            if inside and path.is_file() and _digest(path.read_bytes()) == entry["sha256"]:
-                path.unlink()
+        for line in manifest.read_bytes().splitlines():
+            # A line that is damaged, or that a kill cut off, proves no file to be ours.
+            with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
+                self._remove_if_unchanged(json.loads(line))
         manifest.unlink()
+
+    def _remove_if_unchanged(self, entry: Mapping[str, str]) -> None:
+        path = self.folder / entry["path"]
+        inside = path.resolve().is_relative_to(self.folder.resolve())
+        # A file that the user has edited since is theirs now.
+        if inside and path.is_file() and _digest(path.read_bytes()) == entry["sha256"]:
+            path.unlink()

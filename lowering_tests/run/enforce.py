@@ -23,7 +23,7 @@ def enforce(plan: Plan) -> None:
         return run.rehearsal(plan)
     cases = run.prepared.pop((run.test, call), None) or run.engine.cases(plan)
     objections = []
-    for result in run.engine.check_each(cases, run.ahead):
+    for result in run.engine.check_each(cases, run.ahead, lambda result: run.record(result, call).is_expected):
         record = run.publish(result, call)
         objections.append((record, "" if result.is_mistake else run.objection(record)))
     if failures := [(record, objection) for record, objection in objections if objection is not None]:

@@ -16,6 +16,10 @@ from lowering_tests.run.session import Session
 from lowering_tests.verdicts import Verdict
 
 
+def _takes_properties(config: pytest.Config) -> bool:
+    return not getattr(config.option, "xmlpath", None) or config.getini("junit_family") != "xunit2"
+
+
 class Execution:
     def __init__(self, run: Session, collector: Collector | None) -> None:
         """`collector` is None in an xdist worker, whose records travel with its reports."""
@@ -49,8 +53,8 @@ class Execution:
         if report.when == "call" and report.passed and type(report) is pytest.TestReport:
             self._qualify_pass(item, report)
         self._record_outside_checks(item, report, error)
-        if report.when == "teardown":
-            # JUnit XML takes its properties from this report.
+        if report.when == "teardown" and _takes_properties(item.config):
+            # JUnit XML takes its properties from this report. The schema of xunit2 allows none.
             report.user_properties += [
                 (f"verdict[{record.call}-{'-'.join(record.setting)}]", record.verdict.value)
                 for record in self._run.records

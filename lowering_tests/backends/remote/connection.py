@@ -14,10 +14,9 @@ from typing import Any
 
 from lowering_tests.backends.remote import runner
 from lowering_tests.errors import BackendLost, cause_of_death
+from lowering_tests.limits import START_SECONDS
 from lowering_tests.verdicts import Verdict
 
-# Logging in, and importing a vendor on a slow board, are not charged to a check.
-START_SECONDS = 120.0
 _OUTPUT_BYTES, _OUTPUT_LINES = 4000, 12
 _CHUNK = 2**20
 
@@ -54,7 +53,7 @@ class Connection:
         self._requests, self._replies = self._process.stdin.fileno(), self._process.stdout.fileno()
         os.set_blocking(self._requests, False)
         self.close = weakref.finalize(self, _end, self._process)
-        self._allow(max(timeout, START_SECONDS))
+        self._allow(timeout + START_SECONDS)
         self._write(_first_line())
         seen = b""
         while not seen.endswith(runner.GREETING):
@@ -79,8 +78,8 @@ class Connection:
         weakref.finalize(run, self._unused.append, number)
         return run
 
-    def _ask(self, method: str, arguments: list[Any], at_least: float = 0.0) -> Any:
-        self._allow(max(self._timeout, at_least))
+    def _ask(self, method: str, arguments: list[Any], grace: float = 0.0) -> Any:
+        self._allow(self._timeout + grace)
         unused = [self._unused.pop() for _ in range(len(self._unused))]
         # It gives up a little later than this side does, so that a hang is not taken for a crash.
         self._write(

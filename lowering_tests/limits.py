@@ -1,0 +1,13 @@
+"""How large a job may be. Past these it is refused at once. `docs/performance.md` lists them."""
+
+#: PyTorch calls in one test's module, and turns of a scripted loop.
+MOST_OPS = 10_000
+TOO_MANY_OPS = (
+    f"the module makes more than {MOST_OPS:,} calls or turns of a loop, which is the most that a check unrolls"
+)
+#: Of one helper call. A check needs about twelve times their size in memory.
+MOST_INPUT_BYTES = 512 * 2**20
+#: In one run folder.
+MOST_RECORDS = 5_000_000
+#: What a backend, or a remote, gets to start on top of `--timeout`.
+START_SECONDS = 20.0
