@@ -278,7 +278,7 @@ def test_reproducer_turns_telemetry_off_first(name, switch):
 @pytest.mark.parametrize(
     "name, options, shown",
     [
-        ("onnxruntime", {"opset": "21", "optimization": "None", "provider": "cpu"}, "opset_version=21.*DISABLE_ALL"),
+        ("onnxruntime", {"opset": "21", "optimization": "None", "provider": "cpu"}, "DISABLE_ALL.*opset_version=21"),
         ("onnxruntime-torchscript", {"opset": "13"}, "opset_version=13"),
         ("openvino", {"device": "cpu", "precision": "F32"}, "'CPU'.*'f32'"),
         ("tvm", {"exec_mode": "compiled"}, "exec_mode='compiled'"),

@@ -36,7 +36,7 @@ def test_the_backend_in_the_docs_works_from_a_file_outside_the_package(tmp_path)
     reproduced = python(tmp_path / "out" / lost_nan["repro"], cwd=ROOT)
     assert "AssertionError: Tensor-likes are not close" in reproduced.stderr
     header = stored_header(tmp_path / "out")
-    assert (header["format"], header["complete"], header["backend"], header["seed"]) == (1, True, "tiny", 0)
+    assert (header["format"], header["complete"], header["backend"], header["seed"]) == (2, True, "tiny", 0)
     verdicts = {each.get("value") for each in ElementTree.parse(tmp_path / "junit.xml").iter("property")}
     assert {"pass", "mismatch", "fallback"} <= verdicts
 

@@ -78,7 +78,7 @@ def assert_nothing_is_left(project):
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_each_death_gets_one_right_record(project, workers):
-    result = command(*RUN, "--timeout", 15, "-n", workers, cwd=project)
+    result = command(*RUN, "--timeout", 8, "-n", workers, cwd=project)
     assert result.returncode == 1, result.stdout + result.stderr
     records = stored_records(project / "out")
     assert sorted((record["ops"][0].removeprefix("aten::"), record["verdict"]) for record in records) == [

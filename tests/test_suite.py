@@ -4,7 +4,6 @@ import ast
 
 from support import command, stored_records
 
-from lowering_tests import opnames
 from lowering_tests.graph.schema import core_overloads
 from lowering_tests.run.selection import suite_files
 
@@ -21,18 +20,13 @@ def proven_overloads(records):
 
 
 def test_the_interpreter_passes_and_proves_every_core_overload(tmp_path):
-    def run(name, *arguments):
-        result = command("run", "--dtype", "float32", "-n", 0, "--out", name, *arguments, cwd=tmp_path)
-        assert result.returncode == 0, result.stdout[-5000:]
-        return stored_records(tmp_path / name)
-
-    # Export costs ten times what trace does, so it only runs for the overloads that trace does not reach.
-    records = run("traced", "--capture", "trace")
+    """The whole default suite, as `make run` runs it."""
+    result = command("run", "-n", 0, "--out", "out", cwd=tmp_path)
+    assert result.returncode == 0, result.stdout[-5000:]
+    records = stored_records(tmp_path / "out")
     assert {record["tolerance"] for record in records} == {"derived"}
     core = set(core_overloads())
     assert len(core) >= 193
-    remaining = {opnames.canonical(overload) for overload in core - proven_overloads(records)}
-    records += run("others", "--capture", "script", "--capture", "export", *(f"--op={op}" for op in remaining))
     assert core - proven_overloads(records) == set()
 
 

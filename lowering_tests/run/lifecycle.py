@@ -58,7 +58,7 @@ class Ledger:
             "waives": sorted(run.waives),
             "grad": run.settings.grad,
             "remote": run.backend.remote,
-            "precision": run.engine.precision,
+            "precision": run.settings.precision or run.backend.precision,
             **header,
         }
         self.writer = RunWriter(folder, header) if folder else None

@@ -100,7 +100,7 @@ def test_files_that_went_through_windows_read_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("header", "complaint"),
     [
-        ('{"format": 2}', "has format 2.*upgrade"),
+        ('{"format": 3}', "has format 3.*upgrade"),
         ('{"name": "something else"}', "not a run folder"),
         ('{"format": 1}', "backend is missing"),
         ('{"format": 1, "backend": "b", "versions": {}, "shard": [4, 3]}', "shard must be"),
