@@ -65,8 +65,8 @@ class Key(NamedTuple):
     is_cause: bool = False
     shared_compile: bool = False
     backward: bool = False
-    #: The vendor's libraries that gave a wrong result. Each has its own people to fix it.
-    libraries: str = ""
+    #: The first of the vendor's libraries that gave a wrong result. Each has its own people to fix it.
+    library: str = ""
 
 
 def _kind(record: Record) -> str:
@@ -82,9 +82,8 @@ def severity_of(record: Record) -> Severity:
 
 
 def key_of(record: Record, cause: str | None = None) -> Key:
-    return _key_in_its_mode(record, cause)._replace(
-        backward=record.is_backward, libraries=record.libraries * (record.verdict is Verdict.MISMATCH)
-    )
+    library = "".join(record.libraries[:1]) * (record.verdict is Verdict.MISMATCH)
+    return _key_in_its_mode(record, cause)._replace(backward=record.is_backward, library=library)
 
 
 def _key_in_its_mode(record: Record, cause: str | None) -> Key:
@@ -176,7 +175,8 @@ class Finding:
     @cached_property
     def predicate(self) -> str:
         """The title without its ops."""
-        where = f" (on {self.key.libraries})" * bool(self.key.libraries)
+        libraries = sorted(set.intersection(*(set(record.libraries) for record in self.records)))
+        where = f" (on {' and '.join(libraries)})" * bool(libraries and self.key.library)
         return self._complaint() + where + " (backward pass)" * self.key.backward
 
     def _complaint(self) -> str:

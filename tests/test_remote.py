@@ -173,6 +173,6 @@ def test_on_arm_a_plain_pooling_is_offloaded_and_a_dilated_one_is_not():
                     lambda x, step=dilation: F.max_pool2d(x, 2, dilation=step), torch.randn(1, 4, 8, 8)
                 )
     assert [(each.verdict, each.libraries) for each in run.records] == [
-        ("pass", "Arm Compute Library"),
-        ("fallback", "OpenVINO's reference kernels"),
+        ("pass", ["Arm Compute Library"]),
+        ("fallback", ["OpenVINO's reference kernels"]),
     ]

@@ -56,7 +56,7 @@ def test_a_node_that_needs_the_cpu_provider_is_a_fallback():
         pytest.skip("this build has no second provider")
     options = {"provider": "Azure", "provider.key": "value"}
     found = record("onnxruntime", torch.tanh, torch.randn(3), **options)
-    assert (found.verdict, found.libraries) == ("fallback", "CPUExecutionProvider")
+    assert (found.verdict, found.libraries) == ("fallback", ["CPUExecutionProvider"])
     source = registry.load("onnxruntime", options).route().definitions
     assert "disable_cpu_ep_fallback" in source and "{'key': 'value'}" in source
 

@@ -22,7 +22,7 @@ import torch
 from lowering_tests.backends.base import Kernel
 from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
-from lowering_tests.backends.vendor.provenance import account_by_names, start_history
+from lowering_tests.backends.vendor.provenance import NamedKernel, account_by_names, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
 
@@ -120,7 +120,7 @@ class OnnxRuntime(ExportBackend):
             self.may_use_the_cpu = False
         graph = self._exported.exported_program.graph if self.exports else None  # type: ignore[union-attr]
         nodes = {f"node_{node.name}": node for node in graph.nodes} if graph else {}
-        placement, ran_on = account_by_names(sources, nodes, [([name], by) for name, by in assigned], {_CPU})
+        placement, ran_on = account_by_names(sources, nodes, [NamedKernel(by, [name]) for name, by in assigned], {_CPU})
         return replace(build, placement={**build.placement, **placement}, ran_on=ran_on)
 
     def assignment(self) -> list[list[str]]:

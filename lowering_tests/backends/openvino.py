@@ -22,7 +22,7 @@ from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
 from lowering_tests.backends.base import Kernel
 from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
-from lowering_tests.backends.vendor.provenance import account_by_names, start_history
+from lowering_tests.backends.vendor.provenance import NamedKernel, account_by_names, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
 
@@ -74,16 +74,9 @@ class OpenVino(ExportBackend):
             return replace(super().build(pure), kernels=self._kernels)
         sources = start_history(pure.module.graph)
         build = super().build(pure)
-        nodes = (
-            {node.name: node for node in self._program.graph.nodes if node.op == "call_function"}
-            if self.exports
-            else {}
-        )
+        nodes = {node.name: node for node in self._program.graph.nodes} if self.exports else {}
         kernels = [
-            (
-                [name.partition("/")[0] for name in layer["originalLayersNames"].split(",")],
-                _library(layer["primitiveType"]),
-            )
+            NamedKernel(_library(layer["primitiveType"]), _node_names(layer), layer["inputs"])
             for layer in self.on_target(self.layers)
             if layer["layerType"] not in _PLUMBING and not layer["primitiveType"].startswith("unknown")
         ]
@@ -91,11 +84,15 @@ class OpenVino(ExportBackend):
         placement, ran_on = account_by_names(sources, nodes, kernels, fallbacks)
         return replace(build, placement=placement, ran_on=ran_on, kernels=self._kernels)
 
-    def layers(self) -> list[dict[str, str]]:
-        """Those of the latest model, as the plugin runs it."""
-        layers = [layer.get_rt_info() for layer in self._compiled.get_runtime_model().get_ordered_ops()]
-        keys = "layerType", "primitiveType", "runtimePrecision", "originalLayersNames"
-        return [{key: str(layer[key].value) for key in keys} for layer in layers]
+    def layers(self) -> list[dict[str, Any]]:
+        """Those of the latest model as the plugin runs it, each with the model's inputs that it depends on."""
+        layers: dict[str, dict[str, Any]] = {}
+        for op in self._compiled.get_runtime_model().get_ordered_ops():
+            layer: dict[str, Any] = {key: str(value.value) for key, value in op.get_rt_info().items()}
+            sources = (layers[each.get_node().get_name()]["inputs"] for each in op.input_values())
+            own = [layer["originalLayersNames"]] * (layer["layerType"] == "Input")
+            layers[op.get_name()] = {**layer, "inputs": sorted(set(own).union(*sources))}
+        return list(layers.values())
 
     def _kernels(self) -> list[Kernel]:
         products = (layer for layer in self.on_target(self.layers) if layer["layerType"] in _PRODUCTS)
@@ -160,6 +157,11 @@ class OpenVinoTorchScript(ThroughTorchScript, OpenVino):
             module, example_input=examples, input=list(map(openvino.PartialShape, shapes)) or None
         )
         return self._callable_for(model, names)
+
+
+def _node_names(layer: Mapping[str, str]) -> list[str]:
+    """The front end calls a layer `conv2d/aten.conv2d.default/Convolution`."""
+    return [name.partition("/")[0] for name in layer["originalLayersNames"].split(",")]
 
 
 def _library(primitive: str) -> str:

@@ -166,7 +166,7 @@ class Examination:
 
     def _write_records(self, findings: Findings, ledger: Ledger) -> None:
         """Each culprit has a test. Of those with one cause, the smallest also gets a reproducer."""
-        largest_first = sorted(reversed(findings.culprits), key=lambda trial: -bytes_in(trial.piece.tensors))
+        largest_first = sorted(findings.culprits, key=lambda trial: bytes_in(trial.piece.tensors))[::-1]
         shown = {(trial.result.causes or [trial.piece.signature])[0]: trial for trial in largest_first}
         reproducers = {
             trial.result: self.run.reproducer(trial.result, findings.records[trial.result])

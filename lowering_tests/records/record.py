@@ -84,8 +84,8 @@ class Record:
         return [each.split(CAUSE_SEPARATOR) for each in (self.cause, *self.other_causes) if each]
 
     @property
-    def libraries(self) -> str:
-        return " and ".join(sorted({library for libraries in self.ran_on.values() for library in libraries}))
+    def libraries(self) -> list[str]:
+        return sorted({library for libraries in self.ran_on.values() for library in libraries})
 
     @property
     def is_ordinary(self) -> bool:
