@@ -57,10 +57,10 @@ def save_cases(count: int, file: Path) -> list[str]:
 
 
 PLAIN_LOOP = """
-import copy, sys, warnings
+import copy, inspect, sys, warnings
 warnings.simplefilter("ignore")
 torch.set_grad_enabled(False)
-if "compile" in run_backend.__code__.co_names:
+if "compile" in inspect.unwrap(run_backend).__code__.co_names:
     # Every case shares `Flat.forward`, and torch.compile gives up on a function after eight compiles.
     torch.compiler.config.recompile_limit = torch.compiler.config.accumulated_recompile_limit = 10**6
 
@@ -143,17 +143,13 @@ def compare_with_plain_loop(backend: str, tests: list[str], folder: Path, core: 
     right = int(output.split()[-1])
     plain_start = measured(["plain.py", "1"], folder, core)[0]
     suite_start = run_suite(backend, tests[:1], folder, core, capture=capture)[0]
-    # The plain loop takes no notice of a fallback. The suite compiles each again alone, unless it is allowed.
-    for options in ((), ("--allow=fallback",)):
-        suite, _, verdicts = report_suite(backend, tests, folder, core, *options, capture=capture)
-        if 2 * right < verdicts["pass"] + verdicts["fallback"]:
-            sys.exit(f"the plain loop got only {right} cases right, so it did not do the suite's work")
-        print(f"  plain loop  {plain:7.1f} s ({right} right)\n  ratio       {plain / suite:7.1f}")
-        if len(tests) > 1:
-            print(f"  once started{(plain - plain_start) / (suite - suite_start):7.1f}", end=" ")
-            print(f"(the first case takes the loop {plain_start:.1f} s, and the suite {suite_start:.1f} s)", flush=True)
-        if not verdicts["fallback"]:
-            break
+    suite, _, verdicts = report_suite(backend, tests, folder, core, capture=capture)
+    if 2 * right < verdicts["pass"] + verdicts["fallback"]:
+        sys.exit(f"the plain loop got only {right} cases right, so it did not do the suite's work")
+    print(f"  plain loop  {plain:7.1f} s ({right} right)\n  ratio       {plain / suite:7.1f}")
+    if len(tests) > 1:
+        print(f"  once started{(plain - plain_start) / (suite - suite_start):7.1f}", end=" ")
+        print(f"(the first case takes the loop {plain_start:.1f} s, and the suite {suite_start:.1f} s)", flush=True)
 
 
 def main() -> None:
