@@ -5,6 +5,12 @@ from enum import StrEnum
 
 CAPTURES = ("trace", "script", "export")
 DTYPES = ("float32", "float16", "bfloat16", "float64")
+DTYPE_SPELLINGS = {
+    **dict.fromkeys(("fp16", "f16", "half"), "float16"),
+    **dict.fromkeys(("fp64", "f64", "double"), "float64"),
+    **dict.fromkeys(("fp32", "f32"), "float32"),
+    "bf16": "bfloat16",
+}
 #: What a backend may compute float32 graphs in.
 PRECISIONS = ("float16", "bfloat16", "tf32")
 #: The ways to quantize to int8.

@@ -11,7 +11,6 @@ from torch.nn import functional as F
 from lowering_tests import Backend, check_model
 from lowering_tests.backends import registry
 from lowering_tests.backends.interpreter import Interpreter
-from lowering_tests.errors import UsageError
 from lowering_tests.findings import findings_of
 from lowering_tests.lowering import group
 from lowering_tests.oracle.precision import BY_NAME
@@ -97,9 +96,9 @@ def test_a_backend_declares_it_itself():
         precision = "bfloat16"
 
     assert verdict(Declared, torch.tanh, [randn(20)]) == "pass"
-    Declared.precision = "int4"
-    with pytest.raises(UsageError, match="Choose from: float16"):
-        registry.load(Declared)
+    for spelling, found in ((torch.bfloat16, "pass"), ("BF16", "pass"), ("high", "mismatch")):
+        Declared.precision = spelling
+        assert verdict(Declared, torch.tanh, [randn(20)]) == found
 
 
 def test_openvinos_option_declares_it():

@@ -77,7 +77,7 @@ class Backend:
     #: False under `--no-shortcuts`: take the vendor's public route and nothing else.
     shortcuts: bool = True
     #: What `connect` has returned, under `--remote`.
-    remote: dict[str, Any] | None = None
+    remote_machine: dict[str, Any] | None = None
     #: During `quantizer`: `per-channel`, `per-tensor` or `dynamic`.
     scheme: str = "per-channel"
 

@@ -51,7 +51,7 @@ class OpenVino(ExportBackend):
         devices = self.on_target(self.devices)
         self.choose("shapes", ("static", "dynamic"))
         self.choose("reference", ("lowered", "fallback"))
-        # A layer that has lost its name cannot be told from a neighbour's.
+        # A layer that has lost its name, and takes only constants, cannot be told from a neighbour's.
         self.batch_size = 1 if self.option("reference") == "fallback" else self.batch_size
         self.choose("device", sorted({*devices, *(device.partition(".")[0] for device in devices)}))
         self.choose("precision", _PRECISIONS)
@@ -69,7 +69,7 @@ class OpenVino(ExportBackend):
         return _core().available_devices
 
     def build(self, pure: PureGraph) -> Build:
-        machine = self.remote["machine"] if self.remote else platform.machine()
+        machine = self.remote_machine["machine"] if self.remote_machine else platform.machine()
         if machine not in ("aarch64", "arm64") and self.option("reference") != "fallback":
             return replace(super().build(pure), kernels=self._kernels)
         sources = start_history(pure.module.graph)

@@ -17,7 +17,7 @@ from lowering_tests.backends.route import Route
 from lowering_tests.errors import BackendLost, UsageError, did_you_mean, summarize
 from lowering_tests.records.writer import package_versions
 from lowering_tests.traits import trait_names
-from lowering_tests.verdicts import PRECISIONS
+from lowering_tests.verdicts import DTYPE_SPELLINGS, PRECISIONS
 
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend
@@ -228,13 +228,10 @@ def load(
             raise UsageError(f"{type(backend).__name__} does not define compile(graph, example_inputs)")
         backend.name = backend.name or type(backend).__name__
         backend.shortcuts = shortcuts
-        backend.remote = backend.connect(remote, timeout) if remote else None
+        if remote:
+            backend.remote_machine = backend.connect(remote, timeout)
         backend.configure(options or {})
         _check_device(backend)
-        if backend.precision not in (None, *PRECISIONS):
-            raise UsageError(
-                f"backend {backend.name} has the precision {backend.precision!r}. Choose from: {', '.join(PRECISIONS)}"
-            )
     except UsageError:
         raise
     except BackendLost as lost:
@@ -242,6 +239,13 @@ def load(
     except Exception as error:
         raise UsageError(f"backend {spec} failed to start: {summarize(error)}{user_line(error)}") from None
     return backend
+
+
+def declared_precision(backend: "Backend") -> str | None:
+    """Any other value declares nothing, since an adapter may have an attribute of this name for its own use."""
+    name = str(backend.precision).lower().removeprefix("torch.")
+    name = DTYPE_SPELLINGS.get(name, name)
+    return name if name in PRECISIONS else None
 
 
 def _check_device(backend: "Backend") -> None:
@@ -253,7 +257,7 @@ def _check_device(backend: "Backend") -> None:
         raise UsageError(f"backend {backend.name} cannot use device {backend.device!r}: {error}") from None
     if torch.device(backend.device).type == "cuda":
         # Convolutions would use TF32 unasked, and be wrong by the budget of float32.
-        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = backend.precision == "tf32"
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = declared_precision(backend) == "tf32"
 
 
 def _from_function(function: Callable[..., Any]) -> "Backend":
@@ -283,8 +287,8 @@ def describe(backend: "Backend", spec: Any) -> BackendInfo:
         reproducer=backend.reproducer(),
         route=getattr(backend, "route", lambda: None)(),
         differentiates=backend.differentiates,
-        precision=backend.precision,
-        remote=backend.remote,
-        has_quantizer=type(backend).quantizer.__qualname__ != "Backend.quantizer",
+        precision=declared_precision(backend),
+        remote=backend.remote_machine,
+        has_quantizer=getattr(type(backend).quantizer, "__qualname__", "") != "Backend.quantizer",
         folds_int8_weights=backend.folds_int8_weights,
     )

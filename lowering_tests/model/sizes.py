@@ -64,7 +64,7 @@ class Sizes:
             if values in seen:
                 continue
             seen.append(values)
-            inputs = list(map(resampled, self._example, self._at(values)))
+            inputs = list(map(_resized, self._example, self._at(values)))
             try:
                 self._program.evaluate(inputs)
             except Exception as error:
@@ -87,3 +87,12 @@ class Sizes:
                 f"to {self._at(ends)}. Give a sample to try larger ones"
             )
         return ends
+
+
+def _resized(example: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """Integers are stretched, so that a mask keeps its padding on the same side, and positions still rise."""
+    if example.is_floating_point() or not example.numel():
+        return resampled(example, shape)
+    for dim, size in enumerate(shape):
+        example = example.index_select(dim, torch.arange(size) * example.shape[dim] // max(1, size))
+    return example

@@ -9,7 +9,7 @@ from lowering_tests import opnames
 from lowering_tests.engine.settings import DEFAULT_TIMEOUT, Settings, backend_from_environment
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.traits import MEANINGS, trait_names
-from lowering_tests.verdicts import CAPTURES, DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
+from lowering_tests.verdicts import CAPTURES, DTYPE_SPELLINGS, DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
 
 
 def _one_of(choices: Sequence[str], **spellings: str) -> Callable[[str], str]:
@@ -78,9 +78,7 @@ def _flag(summary: str) -> dict[str, Any]:
     return {"action": "store_true", "default": None, "help": summary}
 
 
-_dtype = _one_of(
-    DTYPES, fp32="float32", fp16="float16", half="float16", bf16="bfloat16", fp64="float64", double="float64"
-)
+_dtype = _one_of(DTYPES, **DTYPE_SPELLINGS)
 
 #: Values are plain, because xdist sends them to its workers. An option that is not given is None.
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -104,7 +102,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
         f"with --quantize: {', '.join(SCHEMES)}",
     ),
     "precision": {
-        "type": _one_of(PRECISIONS, fp16="float16", f16="float16", half="float16", bf16="bfloat16"),
+        "type": _one_of(PRECISIONS, **DTYPE_SPELLINGS),
         "metavar": "P",
         "help": "the backend computes float32 graphs in float16, bfloat16 or tf32, and budgets allow for that",
     },
