@@ -5,7 +5,7 @@ MOST_OPS = 10_000
 TOO_MANY_OPS = (
     f"the module makes more than {MOST_OPS:,} calls or turns of a loop, which is the most that a check unrolls"
 )
-#: Of one helper call. A check needs about twelve times their size in memory.
+#: Of one helper call. A check needs about fifteen times their size in memory.
 MOST_INPUT_BYTES = 512 * 2**20
 #: In one run folder.
 MOST_RECORDS = 5_000_000

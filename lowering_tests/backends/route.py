@@ -137,7 +137,7 @@ class _Rewriter(ast.NodeTransformer):
         self._script, self._module, self._this, self._own = script, module, this, own
 
     def with_what_it_needs(self, tree: Any) -> Any:
-        kept = [node.value for node in ast.walk(tree) if self._is_kept(node)]
+        kept = [node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute) and self._is_kept(node)]
         for node in ast.walk(tree):
             if isinstance(node, ast.Name) and node.id == self._this and node not in kept:
                 raise NotPortable

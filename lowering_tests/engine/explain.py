@@ -173,8 +173,8 @@ class _Evidence:
             # The other hypotheses take the float ops as they are written, and no int8 kernel does.
             # They are variants of one mistake, so the first that fits will do.
             variants = [Theory((each,)) for each in OF_INT8]
-            answers = zip(variants, in_a_child(self._try, variants), strict=True)
-            return list(itertools.islice((theory for theory, answer in answers if answer == "fits"), 1))
+            tried = zip(variants, in_a_child(self._try, variants), strict=True)
+            return list(itertools.islice((theory for theory, answer in tried if answer == "fits"), 1))
         _, got = self._calls[self._result.failed_set]
         wrong = [as_tensor(each) for position, each in enumerate(got) if position in self._wrong]
         # Too many misread arguments lead to NaN everywhere for that to point at one.
