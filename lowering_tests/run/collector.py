@@ -1,8 +1,10 @@
 """The part of a run that gathers records, wherever the tests ran: the run folder, known failures, the exit status."""
 
 import contextlib
+import importlib
 import os
 import shlex
+import sys
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,9 @@ class Collector:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         if not self._config.option.collectonly:
+            if "lowering_tests.utils" in sys.modules and "export" in (self._run.settings.captures or ["export"]):
+                # The first export would import it anyway, and the backend is still loading.
+                importlib.import_module("torch._dynamo")
             with usage_errors_as_pytests():
                 self._backend = self._run.backend.name
             if self._config.pluginmanager.has_plugin("dsession"):
