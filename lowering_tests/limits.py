@@ -9,5 +9,7 @@ TOO_MANY_OPS = (
 MOST_INPUT_BYTES = 512 * 2**20
 #: In one run folder.
 MOST_RECORDS = 5_000_000
+#: For one compile with its calls.
+DEFAULT_TIMEOUT = 300.0
 #: What a backend, or a remote, gets to start on top of `--timeout`.
 START_SECONDS = 20.0

@@ -20,6 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, attributes in OPTIONS.items():
         group.addoption(f"--lowering-{name}", dest=destination(name), **attributes)
     group.addoption("--lowering-path", action="append", default=[], help="a test path, for remote xdist workers")
+    group.addoption("--lowering-built-in", action="store_true", help="says that no other test or plugin takes part")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -91,7 +91,7 @@ def measured(arguments: list[str], folder: Path, core: int) -> tuple[float, floa
     """Processor seconds, wall seconds and the output of one Python process."""
     with tempfile.TemporaryDirectory() as caches:
         environment = {**os.environ, **registry.NO_TELEMETRY, "TMPDIR": caches, "OMP_NUM_THREADS": "1"}
-        environment["TORCHINDUCTOR_CACHE_DIR"] = caches
+        environment["TORCHINDUCTOR_CACHE_DIR"] = environment["XDG_CACHE_HOME"] = caches
         before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         process = subprocess.run(
             [sys.executable, *arguments],

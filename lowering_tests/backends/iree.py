@@ -13,7 +13,7 @@ class Iree(ExportBackend):
     default_options = {"cpu": "host"}
     hardware_option = "cpu"
     batch_size = 12
-    shortcut_modules = ("export",)
+    shortcut_modules = ("assembly", "fx", "export")
     refusals = ("failed to legalize", "unimplemented")
 
     def load(self, program: torch.export.ExportedProgram) -> Loaded:

@@ -10,11 +10,10 @@ import inspect
 import pathlib
 import platform
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
-import ml_dtypes
 import numpy as np
 import openvino
 from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
@@ -42,6 +41,7 @@ class OpenVino(ExportBackend):
     hardware_option = "device"
     telemetry_switch = "OPENVINO_TELEMETRY_OPTOUT"
     batch_size = 24
+    shortcut_modules: ClassVar[Sequence[str]] = ("assembly", "fx")
     # Its front end reads `quantize` as its own FakeQuantize, and `dequantize` as nothing.
     folds_int8_weights = False
     refusals = ("No conversion rule found",)
@@ -143,6 +143,7 @@ class OpenVino(ExportBackend):
 
 class OpenVinoTorchScript(ThroughTorchScript, OpenVino):
     name = "openvino-torchscript"
+    shortcut_modules = ()
 
     def load(self, module: Any, examples: Any = (), dynamic: Any = ()) -> Loaded:
         names = [*inspect.signature(module.forward).parameters, *[""] * len(examples)][: len(examples)]
@@ -172,6 +173,8 @@ def _library(primitive: str) -> str:
 
 def _run_with_bfloat16(request: openvino.InferRequest, arrays: list[np.ndarray]) -> list[np.ndarray]:
     """OpenVINO shows bfloat16 to NumPy as float16, bit for bit."""
+    import ml_dtypes
+
     tensors = []
     for array in arrays:
         is_bfloat16 = array.dtype == ml_dtypes.bfloat16

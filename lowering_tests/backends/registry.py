@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lowering_tests import internals
 from lowering_tests.backends.route import Route
 from lowering_tests.errors import BackendLost, UsageError, did_you_mean, summarize
+from lowering_tests.limits import DEFAULT_TIMEOUT
 from lowering_tests.records.writer import package_versions
 from lowering_tests.traits import trait_names
 from lowering_tests.verdicts import DTYPE_SPELLINGS, PRECISIONS
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 DEFAULT_BACKEND = "interpreter"
 ENTRY_POINT_GROUP = "lowering_tests.backends"
+#: With Dynamo under it, this takes as long to import as torch does.
+TRACER = "torch.export._trace"
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
 
 
@@ -104,7 +107,7 @@ def normal_name(spec: str) -> str:
 
 
 def traces(spec: str) -> bool:
-    """Whether the backend is sure to need Dynamo, which takes as long to import as torch does."""
+    """Whether the backend is sure to need `TRACER`."""
     name = normal_name(spec)
     return name.startswith("compile:") or (name in BUILT_IN and name != DEFAULT_BACKEND and "torchscript" not in name)
 
@@ -210,7 +213,7 @@ def load(
     options: Mapping[str, str] | None = None,
     shortcuts: bool = True,
     remote: str | None = None,
-    timeout: float = 300.0,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> "Backend":
     """A configured backend from a name, a `Backend` class or instance, or a function like `Backend.compile`."""
     os.environ.update(NO_TELEMETRY)

@@ -73,7 +73,7 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
     paths = [_locate(path, PACKAGE) for path in arguments.paths] or [str(PACKAGE / folder) for folder in SUITE]
     if all(Path(path.partition("::")[0]).resolve().is_relative_to(PACKAGE) for path in paths):
         # The configuration and plugins of the project that the command is run from have no say in the built-in suite.
-        words += ["--disable-plugin-autoload", "-p", "xdist.plugin", "--assert=plain"]
+        words += ["--disable-plugin-autoload", "-p", "xdist.plugin", "--assert=plain", "--lowering-built-in"]
         words += [f"--config-file={os.devnull}", f"--rootdir={PACKAGE}", f"--confcutdir={PACKAGE}"]
     if arguments.paths:
         files = sum(len(list(Path(path).rglob("*.py"))) if Path(path).is_dir() else 1 for path in paths)

@@ -25,6 +25,8 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._executor: Executor | None = None
+        #: The latest, since the twins of its case come next.
+        self._explained: Result | None = None
 
     def start(self) -> Executor:
         """Starts the backend if it is not running. In a process of its own, it loads while this one goes on."""
@@ -91,7 +93,12 @@ class Engine:
         """The result with its `causes`."""
         from lowering_tests.engine.explain import explain
 
-        return explain(result, self.check)
+        last, twin = self._explained, result.case.twin
+        if last and twin and twin in (last.case, last.case.twin) and _fail_alike(result, last):
+            return replace(result, causes=last.causes, theories=last.theories)
+        explained = explain(result, self.check)
+        self._explained = explained if result.symptoms and not result.case.is_experiment else None
+        return explained
 
     def isolate(self, result: "Result") -> "Result":
         """The fewest ops that fail in the same way, on the values that they had."""
@@ -177,6 +184,10 @@ class Engine:
         outcome = self.start().run(job, retry)
         outcome.seconds = time.perf_counter() - started
         return outcome
+
+
+def _fail_alike(one: "Result", other: "Result") -> bool:
+    return one.outcome is other.outcome and one.signature == other.signature and one.case.ops == other.case.ops
 
 
 def _charged(case: "Case", outcome: "Outcome") -> "Outcome":

@@ -23,7 +23,7 @@ def int8_cases(plan: Plan, recipes: list[Recipe]) -> Iterator[Case]:
     first, input_sets = plan.subjects[0], [subject.tensors for subject in plan.subjects]
     if plan.rejection or not first.has_float32() or plan.request.eager_ops:
         return
-    in_float = [subject.run_eager() for subject in plan.subjects]
+    in_float = plan.run_as_written()
     # No scale suits an infinity, or a tensor with no elements.
     if not all(map(_has_a_range, tensors_in([in_float, input_sets]))):
         return

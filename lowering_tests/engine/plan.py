@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 
 from lowering_tests import capture, opnames
+from lowering_tests.backends import shortcuts
 from lowering_tests.capture import Subject
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Case, Obstacle
@@ -17,6 +18,7 @@ from lowering_tests.engine.settings import Settings
 from lowering_tests.errors import CaptureError, CheckFailed, summarize
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.memory import generated_code_released
+from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import op_sources
 from lowering_tests.graph.tensors import bytes_in, main_dtype
 from lowering_tests.limits import MOST_INPUT_BYTES, MOST_OPS, TOO_MANY_OPS
@@ -38,11 +40,22 @@ class Plan:
     interpreter_tolerance: Tolerance = field(default_factory=Tolerance)
     #: What eager raises on these inputs, if the point of the test is that it does.
     rejection: Exception | None = None
+    #: Takes a name for one of the captures, its subject, and a function that makes it. It may know the answer.
+    recall: Callable[[str, Subject, Callable[[], Program]], Program] = lambda form, subject, make: make()
+
+    def run_as_written(self) -> list[list[Any]]:
+        """Eager's results for each set of inputs. Its own exceptions come through."""
+        if (size := max(bytes_in(each.tensors) for each in self.subjects)) > MOST_INPUT_BYTES:
+            raise CheckFailed(f"the inputs have {size:,} bytes, and a check takes at most {MOST_INPUT_BYTES:,}")
+        started = time.perf_counter()
+        results = [] if self.rejection else [subject.run_eager() for subject in self.subjects]
+        # Counting takes another run. No machine makes too many calls in less time than this.
+        if time.perf_counter() - started > MOST_OPS * 1e-6 and self.subjects[0].makes_more_calls_than(MOST_OPS):
+            raise CheckFailed(TOO_MANY_OPS)
+        return results
 
     def cases(self, settings: Settings) -> list[Case]:
         """Captures each one. Eager's own exceptions come through."""
-        if (size := max(bytes_in(each.tensors) for each in self.subjects)) > MOST_INPUT_BYTES:
-            raise CheckFailed(f"the inputs have {size:,} bytes, and a check takes at most {MOST_INPUT_BYTES:,}")
         captures = list(settings.captures or self.captures)
         if not settings.captures and all(map(capture.unavailable, captures)):
             captures.append("export")
@@ -50,11 +63,11 @@ class Plan:
         # The test's later inputs must not depend on which captures ran, nor a random op's results on their order.
         with torch.random.fork_rng(devices=[]):
             for draft in self._drafts(settings):
-                siblings = [_captured(draft, method) for method in captures]
+                siblings = [self._captured(draft, method, settings) for method in captures]
                 for position, case in enumerate(siblings if settings.shortcuts else ()):
                     case.twin = next((other for other in siblings[:position] if _are_twins(case, other)), None)
                 cases += siblings
-            self._insist_on_the_ops(cases)
+            self._insist_on_the_ops(cases, settings)
         if settings.ops and not any(_is_selected(case.ops, settings) for case in cases):
             return []
         return cases
@@ -67,11 +80,7 @@ class Plan:
         """A case for each precision, with no program yet."""
         first = self.subjects[0]
         written = self._draft(self.subjects, "float32")
-        started = time.perf_counter()
-        written.eager = [] if self.rejection else [subject.run_eager() for subject in self.subjects]
-        # Counting takes another run. No machine makes too many calls in less time than this.
-        if time.perf_counter() - started > MOST_OPS * 1e-6 and first.makes_more_calls_than(MOST_OPS):
-            raise CheckFailed(TOO_MANY_OPS)
+        written.eager = self.run_as_written()
         dtypes = (settings.float_dtypes or self.dtypes) if first.has_float32() else ("float32",)
         released = "float32" if first.has_float32() else main_dtype(first.tensors)
         # Each check of a call needs a name of its own.
@@ -112,41 +121,49 @@ class Plan:
         else:
             draft.obstacle = Obstacle(f"eager accepts these inputs in {draft.dtype}") if self.rejection else None
 
-    def _insist_on_the_ops(self, cases: list[Case]) -> None:
+    def _insist_on_the_ops(self, cases: list[Case], settings: Settings) -> None:
         """A misspelt op must fail even when the capture that has to hold it is not among those that ran."""
         lacking = list(filter(_lacks_an_op, cases))
         if lacking and all(case.obstacle and not case.obstacle.is_mistake for case in cases):
-            witness = _captured(replace(lacking[0], obstacle=None), self.request.required_capture or "trace")
+            witness = self._captured(
+                replace(lacking[0], obstacle=None), self.request.required_capture or "trace", settings
+            )
             if witness.obstacle and _lacks_an_op(witness):
                 lacking[0].obstacle = witness.obstacle._replace(is_mistake=True)
 
+    def _captured(self, draft: Case, method: str, settings: Settings) -> Case:
+        case = replace(draft, program=_NO_PROGRAM, capture=method, seconds=Counter())
+        if reason := capture.unavailable(method):
+            case.obstacle = case.obstacle or Obstacle(reason)
+        if case.obstacle:
+            return case
+        subject, required = case.subjects[0], method == case.request.required_capture
 
-def _captured(draft: Case, method: str) -> Case:
-    case = replace(draft, program=_NO_PROGRAM, capture=method, seconds=Counter())
-    if reason := capture.unavailable(method):
-        case.obstacle = case.obstacle or Obstacle(reason)
-    if case.obstacle:
-        return case
-    subject, required = case.subjects[0], method == case.request.required_capture
-    try:
-        with case.timed("capture"), generated_code_released():
-            case.program = capture.capture(
-                subject,
-                method,
-                dynamic=dynamic_dims(case.input_sets),
-                rejected=bool(case.rejection),
-                check_trace=case.request.check_trace,
+        def make() -> Program:
+            with (
+                shortcuts.applied(["fx"] if settings.shortcuts and method == "export" else []),
+                generated_code_released(),
+            ):
+                dynamic, check_trace = dynamic_dims(case.input_sets), case.request.check_trace
+                return capture.capture(
+                    subject, method, dynamic=dynamic, rejected=bool(case.rejection), check_trace=check_trace
+                )
+
+        try:
+            with case.timed("capture"):
+                case.program = self.recall(f"{method} {case.dtype} {case.as_written}", subject, make)
+            case.sources = op_sources(case.program.ops, [subject.function or type(subject.module)])
+            case.under_test  # noqa: B018 (raises if the graph lacks an op)
+        except CaptureError as error:
+            case.obstacle = Obstacle(f"{method} cannot take the module: {error}", required)
+        except placement.MissingOp as error:
+            case.obstacle = Obstacle(str(error), required)
+        except Exception as error:
+            reason = (
+                f"lowering_tests cannot read what {method} has captured, which is a bug of its own: {summarize(error)}"
             )
-        case.sources = op_sources(case.program.ops, [subject.function or type(subject.module)])
-        case.under_test  # noqa: B018 (raises if the graph lacks an op)
-    except CaptureError as error:
-        case.obstacle = Obstacle(f"{method} cannot take the module: {error}", required)
-    except placement.MissingOp as error:
-        case.obstacle = Obstacle(str(error), required)
-    except Exception as error:
-        reason = f"lowering_tests cannot read what {method} has captured, which is a bug of its own: {summarize(error)}"
-        case.program, case.obstacle = _NO_PROGRAM, Obstacle(reason, is_mistake=True)
-    return case
+            case.program, case.obstacle = _NO_PROGRAM, Obstacle(reason, is_mistake=True)
+        return case
 
 
 def _computing_dtype(subject: Subject, eager: Sequence[Sequence[Any]]) -> str | None:

@@ -4,9 +4,8 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
+from lowering_tests.limits import DEFAULT_TIMEOUT
 from lowering_tests.verdicts import DTYPES, SCHEMES, Verdict, int8_dtype
-
-DEFAULT_TIMEOUT = 300.0
 
 
 def backend_from_environment() -> str:

@@ -1,4 +1,4 @@
-"""Pickles programs and tensors for the trip to the backend's process, with their strides and shared memory."""
+"""Pickles programs and tensors, with their strides and shared memory, for the backend's process or for a file."""
 
 import ctypes
 import io
@@ -54,8 +54,8 @@ def _rows(graph: Graph) -> list[tuple[Any, ...]]:
     ]
 
 
-def _kept_meta(node: Node) -> dict[str, str]:
-    return {key: node.meta[key] for key in ("source", "label") if key in node.meta}
+def _kept_meta(node: Node) -> dict[str, Any]:
+    return {key: node.meta[key] for key in ("source", "label", "parameter", "from_shapes") if key in node.meta}
 
 
 class _Pickler(pickle.Pickler):
@@ -112,25 +112,43 @@ class _Unpickler(pickle.Unpickler):
 
 def _bytes_of(storage: torch.UntypedStorage) -> memoryview:
     # Not through `.numpy()`, after which a storage could never be resized.
-    return memoryview((ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())).cast("B")
+    size = storage.nbytes()
+    return memoryview((ctypes.c_char * size).from_address(storage.data_ptr()) if size else bytearray()).cast("B")
+
+
+def _message(value: Any, known: Sequence[torch.UntypedStorage] = ()) -> Message:
+    pickler = _Pickler(file := io.BytesIO())
+    pickler.storages = {storage._cdata: (number, storage) for number, storage in enumerate(known)}
+    pickler.dump(value)
+    return Message(file.getvalue(), [storage for _, storage in pickler.storages.values()][len(known) :])
+
+
+def dumps(value: Any) -> bytes:
+    message = _message(value)
+    return pickle.dumps((message.pickled, [bytes(_bytes_of(storage)) for storage in message.storages]))
+
+
+def loads(data: bytes) -> Any:
+    pickled, contents = pickle.loads(data)
+    storages = [torch.UntypedStorage(len(content)) for content in contents]
+    for storage, content in zip(storages, contents, strict=True):
+        _bytes_of(storage)[:] = content
+    return Message(pickled, storages).load()
 
 
 def send(connection: Connection, value: Any, known: Sequence[torch.UntypedStorage] = ()) -> list[torch.UntypedStorage]:
     """Returns the storages that it has sent. `known` are those of the message that this one answers, which stay."""
-    pickler = _Pickler(file := io.BytesIO())
-    pickler.storages = {storage._cdata: (number, storage) for number, storage in enumerate(known)}
-    pickler.dump(value)
-    storages = [storage for _, storage in pickler.storages.values()][len(known) :]
-    connection.send((file.getvalue(), [storage.nbytes() for storage in storages]))
+    message = _message(value, known)
+    connection.send((message.pickled, [storage.nbytes() for storage in message.storages]))
     with open(connection.fileno(), "wb", closefd=False) as stream:
-        stream.writelines(_bytes_of(storage) for storage in storages if storage.nbytes())
-    return storages
+        stream.writelines(map(_bytes_of, message.storages))
+    return message.storages
 
 
 def receive(connection: Connection) -> Message:
     pickled, sizes = connection.recv()
     storages = list(map(torch.UntypedStorage, sizes))
-    for rest in (_bytes_of(storage) for storage in storages if storage.nbytes()):
+    for rest in map(_bytes_of, storages):
         while rest:
             if not (count := os.readv(connection.fileno(), [rest])):
                 raise EOFError

@@ -53,7 +53,7 @@ class IsolatedExecutor:
         # Tests may change directory, and a relative path to a backend must still hold after a crash.
         self._start_folder = os.getcwd()
         environment = {**dict.fromkeys(_THREAD_LIMITS, "1"), "KINETO_LOG_LEVEL": "6", **os.environ}
-        modules = ["torch", "lowering_tests.lowering.worker", *["torch._dynamo"] * registry.traces(loading.spec)]
+        modules = ["torch", "lowering_tests.lowering.worker", *[registry.TRACER] * registry.traces(loading.spec)]
         self._supervisor = Supervisor(modules, environment | registry.NO_TELEMETRY)
         self._connection: Connection | None = None
         self._info: registry.BackendInfo | None = None

@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
 from lowering_tests.opnames import same_op
 from lowering_tests.records.record import Record
@@ -52,9 +53,10 @@ class Collector:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         if not self._config.option.collectonly:
-            if "lowering_tests.utils" in sys.modules and "export" in (self._run.settings.captures or ["export"]):
+            exports = "export" in (self._run.settings.captures or ["export"]) and "lowering_tests.utils" in sys.modules
+            if exports and not (self._run.kept and self._run.kept.is_warm):
                 # The first export would import it anyway, and the backend is still loading.
-                importlib.import_module("torch._dynamo")
+                importlib.import_module(registry.TRACER)
             with usage_errors_as_pytests():
                 self._backend = self._run.backend.name
             if self._config.pluginmanager.has_plugin("dsession"):

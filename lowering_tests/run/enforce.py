@@ -1,5 +1,6 @@
 """Runs a helper call in the current session, and turns its records into a test's pass or failure."""
 
+import functools
 import itertools
 import textwrap
 import unittest
@@ -19,6 +20,8 @@ def enforce(plan: Plan) -> None:
     call, run.calls = run.calls, run.calls + 1
     if not plan.is_selected(run.settings):
         return
+    if run.kept:
+        plan.recall = functools.partial(run.kept.capture, run.test, call)
     if run.rehearsal:
         return run.rehearsal(plan)
     cases = run.prepared.pop((run.test, call), None) or run.engine.cases(plan)

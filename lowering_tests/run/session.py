@@ -17,6 +17,7 @@ from lowering_tests.traits import trait_names
 from lowering_tests.verdicts import Verdict
 
 if TYPE_CHECKING:
+    from lowering_tests.capture.kept import KeptCaptures
     from lowering_tests.engine.batch import Outcomes
     from lowering_tests.engine.case import Case, Result
     from lowering_tests.engine.plan import Plan
@@ -40,6 +41,8 @@ class Session:
         #: The cases that a rehearsal has captured, by test and call, and the outcomes that it got for some.
         self.prepared: dict[tuple[str, int], list[Case]] = {}
         self.ahead: Outcomes = {}
+        #: Set if the run holds only built-in tests.
+        self.kept: KeptCaptures | None = None
         self.seconds_by_stage: Counter[str] = Counter()
         self._shrunk: set[object] = set()
 

@@ -18,7 +18,9 @@ Patch = tuple[Any, str, Any]
 
 _TORCH = {"torch": "2.13.0"}
 TESTED = {
+    "assembly": _TORCH,
     "export": _TORCH,
+    "fx": _TORCH,
     "inductor": _TORCH,
     "onnx": {**_TORCH, "onnxscript": "0.7.2", "onnx-ir": "1.2.0"},
 }

@@ -1,0 +1,57 @@
+"""FX writes and compiles a graph's Python source after every pass, and notes a stack for every node. Few are read."""
+
+import functools
+import weakref
+from typing import Any
+
+import torch.fx.config
+from torch.fx import GraphModule
+from torch.fx.graph import PythonCode, _PyTreeCodeGen
+
+from lowering_tests.backends.shortcuts import Patch
+
+_recompile = GraphModule.recompile
+#: What `recompile` sets, on the module or on its class. Each module has a class of its own.
+_GENERATED = ("forward", "_code", "_lineno_map", "_prologue_start")
+
+
+def patches() -> list[Patch]:
+    return [(GraphModule, "recompile", _postpone), (torch.fx.config, "do_not_emit_stack_traces", True)]
+
+
+class _Postponed:
+    """Stands for the `PythonCode` that `recompile` returns."""
+
+    def __init__(self, module: GraphModule) -> None:
+        self.module = weakref.ref(module)
+
+    @functools.cached_property
+    def generated(self) -> PythonCode:
+        assert (module := self.module()) is not None
+        for name in _GENERATED:
+            if isinstance(vars(type(module)).get(name), _OnFirstUse):
+                delattr(type(module), name)
+        return _recompile(module)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.generated, name)
+
+
+class _OnFirstUse:
+    def __init__(self, code: _Postponed, name: str) -> None:
+        self._code, self._name = code, name
+
+    def __get__(self, module: GraphModule | None, owner: type) -> Any:
+        self._code.generated  # noqa: B018 (replaces this object with the real one)
+        return getattr(owner if module is None else module, self._name)
+
+
+def _postpone(module: GraphModule) -> Any:
+    if isinstance(codegen := module.graph._codegen, _PyTreeCodeGen):
+        module._in_spec, module._out_spec = codegen.pytree_info.in_spec, codegen.pytree_info.out_spec
+    code = _Postponed(module)
+    for name in _GENERATED:
+        vars(module).pop(name, None)
+        setattr(type(module), name, _OnFirstUse(code, name))
+    module._recompile_submodules()
+    return code
