@@ -17,7 +17,7 @@ from lowering_tests.verdicts import Placement
 
 
 class Inductor(RegisteredBackend):
-    batch_size = 32
+    batch_size = 48
     takes_overlapping_inputs = True
 
     def __init__(self) -> None:

@@ -26,6 +26,7 @@ _BATCH_BYTES = 64 * 2**20
 _KINDS_REMEMBERED = 4096
 # Either side of a dot or colon: vendors write `aten.sort.default`, `aten::sort.values` or `sort.default`.
 _PART_OF_AN_OP_NAME = re.compile(r"(?<=[.:])\w+|\w+(?=\.\w)")
+_RANK = re.compile("[123]d")
 
 
 class Batcher:
@@ -153,6 +154,10 @@ def _has_unclaimed_fallback(outcome: Outcome) -> bool:
 def _worth_another_try(cases: Sequence[Case], message: str) -> list[Sequence[Case]]:
     """The smaller batches to try once this one has failed. A wrong guess costs time, and never a verdict."""
     named = {word.strip("_") for word in _PART_OF_AN_OP_NAME.findall(message)}
+    ours = {name for case in cases for name in map(_bare_name, case.program.ops)}
+    # The vendor may name what an op was decomposed into: `max_pool2d_with_indices` for `max_pool1d`.
+    parts = tuple(_RANK.sub("", word) for word in named - ours if "_" in word)
+    named |= {name for name in ours if "_" in name and any(part.startswith(_RANK.sub("", name)) for part in parts)}
     suspects = [case for case in cases if named.intersection(map(_bare_name, case.program.ops))] or list(cases)
     others = [case for case in cases if case not in suspects]
     half = len(suspects) // 2

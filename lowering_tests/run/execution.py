@@ -20,6 +20,14 @@ def _takes_properties(config: pytest.Config) -> bool:
     return not getattr(config.option, "xmlpath", None) or config.getini("junit_family") != "xunit2"
 
 
+def _report_checks_plainly(item: pytest.Item) -> None:
+    """Or pytest reads and parses source files for a traceback, which the check's message then replaces."""
+    usual = item.repr_failure
+    vars(item)["repr_failure"] = lambda info, **options: (
+        str(info.value) if isinstance(info.value, CheckFailed) else usual(info, **options)
+    )
+
+
 class Execution:
     def __init__(self, run: Session, collector: Collector | None) -> None:
         """`collector` is None in an xdist worker, whose records travel with its reports."""
@@ -40,6 +48,7 @@ class Execution:
             gc.freeze()
         self._rehearsal.before(item)
         self._run.begin_test(test_id(item))
+        _report_checks_plainly(item)
         return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lowering_tests import opnames
-from lowering_tests.engine.settings import DEFAULT_TIMEOUT, Settings, backend_from_environment
+from lowering_tests.engine.settings import Settings, backend_from_environment
 from lowering_tests.errors import UsageError, did_you_mean
+from lowering_tests.limits import DEFAULT_TIMEOUT
 from lowering_tests.traits import MEANINGS, trait_names
 from lowering_tests.verdicts import CAPTURES, DTYPE_SPELLINGS, DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
 
