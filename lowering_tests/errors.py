@@ -22,6 +22,14 @@ class BackendLost(Exception):
         super().__init__(message)
         self.verdict = verdict
 
+    @classmethod
+    def with_output(cls, verdict: Verdict, cause: str, output: str) -> "BackendLost":
+        """With the end of what the process printed, and the innermost frames if Python dumped its stack."""
+        native, _, python = output.partition("Fatal Python error")
+        frames = [line for line in python.splitlines() if line.startswith("  File")][:3]
+        lines = [line[:300] for line in (*native.strip().splitlines()[-12:], *frames)]
+        return cls(verdict, "\n".join([cause + "; its last output:" * bool(lines), *lines]))
+
 
 class CaptureError(Exception):
     """Trace, script or export cannot take the module."""

@@ -3,6 +3,8 @@
 `tests/test_limits.py` holds these lists against the source. The shortcuts have their own check, of exact versions.
 """
 
+import contextlib
+import importlib
 import pkgutil
 from importlib import metadata
 
@@ -40,6 +42,14 @@ HYPOTHESIS = """
     hypothesis.internal.constants_ast.Constants hypothesis.internal.escalation.InterestingOrigin
 """
 INT8 = "torch.ao.quantization.fx._decomposed torchao.testing.pt2e._xnnpack_quantizer.XNNPACKQuantizer"
+#: With Dynamo under it, this takes as long to import as torch does.
+TRACER = "torch.export._trace"
+
+
+def preload(module: str) -> None:
+    """Imports now what would be imported later anyway. If it has moved, only time is lost."""
+    with contextlib.suppress(ModuleNotFoundError):
+        importlib.import_module(module)
 
 
 def require(names: str) -> None:

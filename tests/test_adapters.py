@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from support import traced
 
-from lowering_tests.backends import registry, shortcuts
+from lowering_tests.backends import registry
 from lowering_tests.capture import Subject, capture
 from lowering_tests.errors import UsageError
 from lowering_tests.lowering.execute import execute
@@ -336,23 +336,3 @@ def test_shortcuts_hand_the_vendor_the_same_program(name, receiver, describe, mo
     for backend in backends:  # the second run replays what the first recorded
         lower(backend, composite_ops, [values(3, 5), values(4, 5)])
     assert programs[0] == programs[1] == programs[2]
-
-
-@pytest.mark.parametrize("module", shortcuts.TESTED)
-def test_shortcuts_are_undone(module):
-    load("onnxruntime")
-    if not shortcuts.is_tested(module):
-        pytest.skip("not the versions that this shortcut was tested on")
-
-    def current():
-        return [vars(owner).get(attribute) for owner, attribute, _ in shortcuts.patches(module)]
-
-    before = current()
-    with shortcuts.applied([module]):
-        assert current() == [replacement for _, _, replacement in shortcuts.patches(module)]
-    assert current() == before
-
-
-def test_shortcuts_stay_off_on_other_versions(monkeypatch):
-    monkeypatch.setitem(shortcuts.TESTED, "no_such_module", {"torch": "1.0"})
-    assert not shortcuts.patches("no_such_module")

@@ -8,6 +8,7 @@ from support import Altered, command, python, stored_records, write_file
 from lowering_tests import Unsupported, Verdict, cli
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.capture import Subject, capture
+from lowering_tests.engine import batch
 from lowering_tests.engine.case import Case
 from lowering_tests.engine.check import Engine
 from lowering_tests.engine.settings import Settings
@@ -51,6 +52,13 @@ def compiles_needed(message):
 @pytest.mark.parametrize("message", ["no rule for aten.exp.default", "Missing operator: aten::exp", "['exp.default']"])
 def test_the_case_that_the_message_names_goes_alone_and_the_rest_stay_together(message):
     assert compiles_needed(message) == 3
+
+
+def test_a_message_may_name_what_an_op_was_decomposed_into():
+    x = torch.randn(1, 2, 6)
+    modules = [torch.nn.MaxPool1d(2), *map(Unary, OPS)]
+    pool, *others = (Case(capture(Subject(module, (x,)), "export"), [[x]]) for module in modules)
+    assert batch._worth_another_try([pool, *others], "no aten.max_pool2d_with_indices.default") == [others]
 
 
 @pytest.mark.parametrize("message", ["no", "no rule for aten.sin.default"])

@@ -198,8 +198,9 @@ def counts(x, turns: int):
     return x
 
 
-def test_too_long_a_loop_and_too_large_an_input():
-    with session.using(Interpreter):
+@pytest.mark.parametrize("dtypes", [(), ("int8-dynamic",)])
+def test_too_long_a_loop_and_too_large_an_input(dtypes):
+    with session.using(Interpreter, dtypes=dtypes):
         with pytest.raises(CheckFailed, match="more than 10,000 calls"):
             utils.compare_tracing_methods(counts, torch.zeros(1), limits.MOST_OPS + 1)
         with pytest.raises(CheckFailed, match="a check takes at most"):

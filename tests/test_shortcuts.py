@@ -1,7 +1,42 @@
 """Each shortcut gives what the long way gives."""
 
+import shutil
+import time
+
+import pytest
 import torch
+import torch.nn.functional as F
+from support import NODES, Altered, python, records_of, stored_header, stored_records
 from torch.utils import _pytree as pytree
+
+from lowering_tests import ExportBackend, Unsupported
+from lowering_tests.backends import shortcuts
+from lowering_tests.backends.vendor.provenance import start_history
+from lowering_tests.capture import Subject, capture, kept
+from lowering_tests.engine import explain
+from lowering_tests.errors import CaptureError
+
+needs_the_tested_torch = pytest.mark.skipif(not shortcuts.is_tested("fx"), reason="the shortcuts are off")
+
+
+@pytest.mark.parametrize("module", shortcuts.TESTED)
+def test_shortcuts_are_undone(module):
+    pytest.importorskip("onnxscript")
+    if not shortcuts.is_tested(module):
+        pytest.skip("not the versions that this shortcut was tested on")
+
+    def current():
+        return [vars(owner).get(attribute) for owner, attribute, _ in shortcuts.patches(module)]
+
+    before = current()
+    with shortcuts.applied([module]):
+        assert current() == [replacement for _, _, replacement in shortcuts.patches(module)]
+    assert current() == before
+
+
+def test_shortcuts_stay_off_on_other_versions(monkeypatch):
+    monkeypatch.setitem(shortcuts.TESTED, "no_such_module", {"torch": "1.0"})
+    assert not shortcuts.patches("no_such_module")
 
 
 def facts_of(program):
@@ -35,3 +70,160 @@ def facts_of(program):
     ]
     held = {name: each for name, each in vars(program).items() if name != "_graph_module"}
     return [*nodes, program.graph_module.meta, *((name, repr(each)) for name, each in held.items())]
+
+
+class Recording(ExportBackend):
+    takes_arrays = False
+
+    def __init__(self, shortcut_modules):
+        self.shortcut_modules, self.programs = shortcut_modules, []
+
+    def build(self, pure):
+        start_history(pure.module.graph)
+        return super().build(pure)
+
+    def load(self, program):
+        self.programs.append(facts_of(program))
+        raise Unsupported("it only looks")
+
+
+class Layers(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.norm = torch.nn.Linear(4, 4), torch.nn.BatchNorm1d(4)
+
+    def forward(self, x):
+        return self.norm(self.linear(self.linear(x).relu()))
+
+
+def writes(x):
+    x[1:].add_(1)
+    return x.contiguous().t().to(torch.float16), x * 2
+
+
+@needs_the_tested_torch
+@pytest.mark.parametrize(
+    "module, is_assembled",
+    [
+        (Layers(), True),
+        (writes, True),
+        (lambda x: (x.max(0)[1], x.split(2)[1], *torch._foreach_neg([x, x])), True),
+        (lambda x: F.interpolate(x.view(1, 1, 3, 4), scale_factor=2.0) + torch.arange(8), True),
+        (lambda x: x.nonzero(), False),
+        (lambda x: x * x.sum().item(), False),
+        (lambda x: x.detach() + 1, False),
+    ],
+)
+def test_an_assembled_program_is_the_one_that_export_gives(module, is_assembled, monkeypatch):
+    from lowering_tests.backends.shortcuts import assembly
+
+    exports, export = [], assembly._exported
+    monkeypatch.setattr(assembly, "_exported", lambda *call: exports.append(call) or export(*call))
+    slow, quick = Recording(()), Recording(("assembly", "fx"))
+    for backend in (slow, quick):
+        records_of(backend, module, torch.arange(12.0).view(3, 4), settings={"captures": ("export",)})
+    assert quick.programs and quick.programs == slow.programs
+    assert bool(exports) != is_assembled
+
+
+@needs_the_tested_torch
+def test_postponed_code_is_that_of_the_latest_recompile():
+    x = torch.ones(2)
+    with shortcuts.applied(["fx"]):
+        module = torch.fx.symbolic_trace(lambda x: torch.neg(x))
+        [node] = module.graph.find_nodes(op="call_function", target=torch.neg)
+        node.target = torch.exp
+        assert module(x).equal(-x)
+        module.recompile()
+    assert "exp" in module.code and module(x).equal(x.exp())
+
+
+def test_one_explanation_serves_the_captures_that_gave_one_graph(monkeypatch):
+    searches, search = [], explain._Evidence.theories
+    monkeypatch.setattr(explain._Evidence, "theories", lambda self: searches.append(self) or search(self))
+    records = records_of(Altered(abs), torch.nn.Tanh(), torch.randn(40))
+    assert [record.verdict for record in records] == ["mismatch"] * 3 and len(searches) == 1
+
+
+class Keeper:
+    """Each call is a run of its own, which says whether it had to capture."""
+
+    def __init__(self, root):
+        self.root, self.module = root, Layers()
+
+    def captures(self, x, seed=0, started=None, error=None):
+        subject, made = Subject(self.module, (x,)), []
+
+        def make():
+            made.append(capture(subject, "export"))
+            if error:
+                raise CaptureError(error)
+            return made[0]
+
+        store = kept.KeptCaptures(self.root, seed, started or time.time())
+        try:
+            program = store.capture("nodes/a_test.py::A::test", 0, "export", subject, make)
+        finally:
+            store.save()
+        assert program.same_as(fresh := capture(subject, "export"))
+        assert [node.meta.get("parameter") for node in program.weights] == [
+            node.meta.get("parameter") for node in fresh.weights
+        ]
+        return bool(made)
+
+
+def test_a_kept_capture_serves_only_the_same_seed_inputs_and_weights(tmp_path):
+    keeper, x = Keeper(tmp_path), torch.randn(3, 4)
+    assert keeper.captures(x) and not keeper.captures(x.clone())
+    assert keeper.captures(x, seed=1) and keeper.captures(x + 1) and keeper.captures(x.t().contiguous().t())
+    assert keeper.captures(x)
+    keeper.module.linear.bias.data += 1
+    assert keeper.captures(x) and not keeper.captures(x)
+
+
+def test_a_refusal_is_kept_too(tmp_path):
+    keeper, x = Keeper(tmp_path), torch.randn(3, 4)
+    for error in ("first", "second"):
+        with pytest.raises(CaptureError, match="first"):
+            keeper.captures(x, error=error)
+
+
+def test_an_edited_library_makes_new_captures_and_old_ones_go(tmp_path, monkeypatch):
+    (library := tmp_path / "a_library").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(kept, "_LIBRARIES", ["a_library"])
+    keeper, x = Keeper(tmp_path / "kept"), torch.randn(3, 4)
+    for version in range(5):
+        (library / "__init__.py").write_text("#" * version)
+        assert keeper.captures(x) and not keeper.captures(x)
+    assert len(list(keeper.root.iterdir())) == 3
+
+
+def test_what_cannot_be_trusted_or_written_is_captured_again(tmp_path):
+    keeper, x = Keeper(tmp_path / "kept"), torch.randn(3, 4)
+    assert keeper.captures(x, started=1.0), "all code is newer than this run"
+    assert keeper.captures(x)
+    [file] = keeper.root.glob("*/*")
+    file.write_bytes(file.read_bytes()[:-20] + bytes(20))
+    assert keeper.captures(x) and not keeper.captures(x)
+    keeper.root = file / "no_folder"
+    assert keeper.captures(x) and keeper.captures(x)
+
+
+def test_a_second_run_gives_the_same_records_and_sees_an_edited_test(tmp_path):
+    package = shutil.copytree(NODES.parent, tmp_path / "lowering_tests")
+    node_file = package / "nodes" / "gelu_test.py"
+
+    def run(name):
+        arguments = ["run", "nodes/gelu_test.py", "--quick", "--grad", "--out", name]
+        done = python("-m", "lowering_tests", *arguments, cwd=tmp_path, env={"XDG_CACHE_HOME": str(tmp_path / "cache")})
+        assert stored_header(tmp_path / name)["complete"], done.stdout
+        files = {file: file.stat().st_mtime_ns for file in (tmp_path / "cache").glob("*/*/*/*")}
+        return [record | {"seconds": 0} for record in stored_records(tmp_path / name)], files
+
+    # A run keeps nothing that it has made from code this new.
+    time.sleep(1)
+    first = run("first")
+    assert first[1] and run("second") == first
+    node_file.write_text(node_file.read_text().replace("F.gelu(x,", "F.gelu(-x,"))
+    assert "aten::neg" in run("edited")[0][0]["captured_ops"]

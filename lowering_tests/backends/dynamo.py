@@ -25,7 +25,7 @@ from torch.fx.experimental.symbolic_shapes import (
 
 from lowering_tests import internals
 from lowering_tests.backends.base import Backend, Compiled, DynamicDim, dynamic_dims
-from lowering_tests.backends.registry import import_lines, import_source
+from lowering_tests.backends.registry import declared_precision, import_lines, import_source
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
 from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
@@ -210,7 +210,8 @@ class RegisteredBackend(Backend):
         body = [f"outputs = {compiled}(*inputs)", "return [outputs] if torch.is_tensor(outputs) else list(outputs)"]
         if self.device != "cpu":
             body = [
-                *["torch.backends.cudnn.allow_tf32 = False"] * (self.device.startswith("cuda") and not self.precision),
+                *["torch.backends.cudnn.allow_tf32 = False"]
+                * (self.device.startswith("cuda") and declared_precision(self) != "tf32"),
                 f"moved, module = [x.to({self.device!r}) for x in inputs], module.to({self.device!r})",
                 f"outputs = {compiled}(*moved)",
                 "for x, updated in zip(inputs, moved):",

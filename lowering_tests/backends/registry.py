@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 DEFAULT_BACKEND = "interpreter"
 ENTRY_POINT_GROUP = "lowering_tests.backends"
-#: With Dynamo under it, this takes as long to import as torch does.
-TRACER = "torch.export._trace"
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
 
 
@@ -107,7 +105,7 @@ def normal_name(spec: str) -> str:
 
 
 def traces(spec: str) -> bool:
-    """Whether the backend is sure to need `TRACER`."""
+    """Whether the backend is sure to need `internals.TRACER`."""
     name = normal_name(spec)
     return name.startswith("compile:") or (name in BUILT_IN and name != DEFAULT_BACKEND and "torchscript" not in name)
 

@@ -63,7 +63,7 @@ class KeptCaptures:
     def save(self) -> None:
         """Nothing is saved if some code has changed under the run, or if the folder cannot be written."""
         with contextlib.suppress(OSError):
-            if self._new and max(file.stat().st_mtime for file in _all_code()) < self._started:
+            if self._new and max(file.stat().st_ctime for file in _all_code()) < self._started:
                 self._write()
             os.utime(self._folder)
             for old in sorted(self._folder.parent.iterdir(), key=os.path.getmtime)[:-_VERSIONS_KEPT]:
@@ -89,9 +89,9 @@ def _fingerprint() -> str:
     digest = hashlib.sha256(repr((sys.version, torch.backends.cpu.get_cpu_capability(), switches)).encode())
     # By files and not by versions, since a backend's author may well edit PyTorch.
     for file in _all_code():
-        is_ours, status = file.path.startswith(f"{_PACKAGE}/"), file.stat()
-        digest.update(os.fsencode(file.path))
-        digest.update(Path(file).read_bytes() if is_ours else repr((status.st_size, status.st_mtime_ns)).encode())
+        status = file.stat()
+        digest.update(ascii((file.path, status.st_size, status.st_mtime_ns)).encode())
+        digest.update(Path(file).read_bytes() if file.path.startswith(f"{_PACKAGE}/") else b"")
     return digest.hexdigest()[:32]
 
 

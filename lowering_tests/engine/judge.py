@@ -106,13 +106,9 @@ def _judge_call(case: Case, index: int, results: Sequence[Any]) -> Judgement:
     judgement = expectation.judge(
         case.rules.regarded(expectation, results) if case.rules else results, case.tolerance, also_right
     )
-    given = case.rules and index < len(case.input_sets) and not judgement.symptoms
-    if (
-        case.rules
-        and given
-        and (objection := case.rules.objection(index, results, _uncast(case, index) or expectation.expected))
-    ):
-        judgement.symptoms.append(Symptom(Kind.REJECTED, detail=objection))
+    if case.rules and index < len(case.input_sets) and not judgement.symptoms:
+        objection = case.rules.objection(index, results, _uncast(case, index) or expectation.expected)
+        judgement.symptoms += [Symptom(Kind.REJECTED, detail=objection)] if objection else []
     if index == 0 and case.request.reference is not None:
         reference = flatten_outputs(case.request.reference)
         _compare_with(reference, "reference", results, expectation, case.tolerance, judgement, _uncast(case, 0))

@@ -152,10 +152,4 @@ def _is_loose(module: ModuleType) -> bool:
 
 def is_custom(node: Node) -> bool:
     """Whether the node calls an op from outside torch."""
-    return getattr(node.target, "namespace", "aten") not in (
-        "aten",
-        "prims",
-        "quantized",
-        "quantized_decomposed",
-        "higher_order",
-    )
+    return getattr(node.target, "namespace", "aten") not in (*opnames.TORCH_NAMESPACES, "higher_order")

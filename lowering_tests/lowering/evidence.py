@@ -29,7 +29,7 @@ _MOVEMENT = {*opnames.VIEW_OPS, *opnames.NO_OPS, *opnames.SHAPE_OPS, *map(opname
 # `Tensor.numpy()` runs these on its own.
 _NUMPY_CALL = ("aten::detach", "aten::to", "aten::resolve_conj", "aten::resolve_neg")
 # A kernel in any other namespace may be how the backend calls its own runtime, unless the graph holds that very op.
-_PYTORCH_NAMESPACES = ("aten", "prims", "quantized", "quantized_decomposed", "torchvision")
+_PYTORCH_NAMESPACES = (*opnames.TORCH_NAMESPACES, "torchvision")
 
 
 @dataclass(frozen=True)

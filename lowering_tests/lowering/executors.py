@@ -8,6 +8,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
+from lowering_tests import internals
 from lowering_tests.backends import registry
 from lowering_tests.errors import BackendLost, UsageError, cause_of_death
 from lowering_tests.limits import START_SECONDS
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 # Importing torch is no part of the backend's time, and may be slow on a cold disk.
 _TORCH_SECONDS = 600
 _POLL_SECONDS = 0.25
-_OUTPUT_BYTES, _OUTPUT_LINES = 2**15, 12
+_OUTPUT_BYTES = 2**15
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TVM_NUM_THREADS")
 
 
@@ -53,7 +54,7 @@ class IsolatedExecutor:
         # Tests may change directory, and a relative path to a backend must still hold after a crash.
         self._start_folder = os.getcwd()
         environment = {**dict.fromkeys(_THREAD_LIMITS, "1"), "KINETO_LOG_LEVEL": "6", **os.environ}
-        modules = ["torch", "lowering_tests.lowering.worker", *[registry.TRACER] * registry.traces(loading.spec)]
+        modules = ["torch", "lowering_tests.lowering.worker", *[internals.TRACER] * registry.traces(loading.spec)]
         self._supervisor = Supervisor(modules, environment | registry.NO_TELEMETRY)
         self._connection: Connection | None = None
         self._info: registry.BackendInfo | None = None
@@ -148,10 +149,7 @@ class IsolatedExecutor:
 
     def _lose(self, verdict: Verdict, cause: str) -> BackendLost:
         self._stop()
-        native, _, python = self._new_output().partition("Fatal Python error")
-        frames = [line for line in python.splitlines() if line.startswith("  File")][:3]
-        lines = [line[:300] for line in (*native.strip().splitlines()[-_OUTPUT_LINES:], *frames)]
-        return BackendLost(verdict, "\n".join([cause + "; its last output:" * bool(lines), *lines]))
+        return BackendLost.with_output(verdict, cause, self._new_output())
 
     def _new_output(self) -> str:
         """Its end, which is where the reason for a failure is. The file is emptied, so that it cannot fill the disk."""

@@ -6,7 +6,6 @@ thread pool.
 
 import contextlib
 import gc
-import importlib
 import os
 import shutil
 import signal
@@ -105,15 +104,16 @@ def _open_files() -> list[int]:
 
 
 def _import(modules: Sequence[str]) -> None:
-    # The collector would walk torch's million objects again and again, and a fork would have to copy what it touches.
+    # Not at the top, since this file may run as a script that has no search path yet.
     from lowering_tests import internals
 
+    # The collector would walk torch's million objects again and again, and a fork would have to copy what it touches.
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         internals.require(internals.CORE)
         for module in modules:
-            importlib.import_module(module)
+            internals.preload(module)
     finally:
         gc.freeze()
         if was_enabled:

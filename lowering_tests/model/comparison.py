@@ -11,13 +11,12 @@ from lowering_tests.records.wording import columns, printable
 def comparison_text(reports: Sequence[ModelReport]) -> str:
     rows = [["backend", "end to end", "findings", "largest error", "cosine", "top-1", "lowered", "latency"]]
     for report in reports:
-        distances = [output.added for output in report.outputs]
         rows.append(
             [
                 report.backend,
                 report.verdict,
                 ", ".join(report.findings) or "none",
-                *distance_cells(worst(distances) if all(distances) else {}),
+                *distance_cells(worst([output.added for output in report.outputs])),
                 "" if report.groups is None else f"{len(report.calls) - len(report.fallbacks)} of {len(report.calls)}",
                 "" if report.latency is None else f"{report.latency * 1000:,.1f} ms",
             ]

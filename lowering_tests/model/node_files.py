@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 import torch
 from torch.fx import GraphModule
 
-from lowering_tests import capture
+from lowering_tests import capture, opnames
 from lowering_tests.capture import Subject
 from lowering_tests.emit.module import program_class
 from lowering_tests.emit.node_test import test_file, test_method
@@ -66,7 +66,7 @@ class NodeFiles:
         for namespace, name in (op.split("::") for op in dict.fromkeys(ops)):
             if namespace in sys.modules:
                 imports.append(f"import {namespace}  # noqa: F401 (registers the op)")
-            elif namespace not in ("aten", "prims", "quantized", "quantized_decomposed"):
+            elif namespace not in opnames.TORCH_NAMESPACES:
                 imports.append("import pytest")
                 reason = f"import what registers {namespace}::{name} here"
                 guards = [

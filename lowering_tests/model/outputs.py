@@ -125,7 +125,7 @@ class Outputs:
                 self._distance(position, call, call.expected[position], original[position])
                 for (call, _), original in zip(calls, case.uncast, strict=False)
             ]
-            found.append(Output(name, worst(added) if all(added) else {}, worst(cost) if cost else None))
+            found.append(Output(name, worst(added), worst(cost) if cost else None))
         return found
 
     def _distance(self, position: int, call: Expectation, got: Any, expected: Any) -> dict[str, float]:

@@ -55,7 +55,7 @@ def _distances(report: ModelReport) -> list[str]:
         added, costs = [each.added for each in alike], [each.cost for each in alike if each.cost is not None]
         if costs:
             rows.append([name, f"{report.dtype} against float32, both in eager", *distance_cells(worst(costs))])
-        rows.append([name * (not costs), "backend against eager", *distance_cells(worst(added) if all(added) else {})])
+        rows.append([name * (not costs), "backend against eager", *distance_cells(worst(added))])
     return columns(rows) if report.outputs else []
 
 

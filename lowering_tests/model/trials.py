@@ -1,5 +1,6 @@
 """Makes cases of a model and of pieces of it, for the engine to check."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -117,13 +118,9 @@ class Bench:
     def _blame_round_trips(self, trials: dict[Node, Trial]) -> None:
         """A conversion that is wrong by itself would make the layers on both its sides look wrong."""
         wrong = [trial for trial in dict.fromkeys(trials.values()) if trial.verdict == Verdict.MISMATCH]
-        quantizers = [trip[0] for trial in wrong for trip in int8.round_trips(trial.piece.nodes)]
-        shared = {
-            trip[0]: self.activations.cut(trip)
-            for trial in wrong
-            for trip in int8.round_trips(trial.piece.nodes)
-            if quantizers.count(trip[0]) > 1
-        }
+        trips = [trip for trial in wrong for trip in int8.round_trips(trial.piece.nodes)]
+        uses = Counter(trip[0] for trip in trips)
+        shared = {trip[0]: self.activations.cut(trip) for trip in trips if uses[trip[0]] > 1}
         pieces = {self._case(piece): piece for piece in shared.values()}
         for result in self._engine.check_together(list(pieces)):
             if result.verdict == Verdict.MISMATCH:

@@ -31,6 +31,9 @@ def distance(got: Any, expected: Any, are_scores: bool = False) -> dict[str, flo
 
 
 def worst(distances: list[dict[str, float]]) -> dict[str, float]:
+    """Empty if one of them could not be measured, since that one may be the worst."""
+    if not all(distances):
+        return {}
     names = dict.fromkeys(name for each in distances for name in each)
     values = {name: [each[name] for each in distances if name in each] for name in names}
     return {name: (max if name == "largest_error" else min)(each) for name, each in values.items()}

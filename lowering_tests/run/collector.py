@@ -1,7 +1,6 @@
 """The part of a run that gathers records, wherever the tests ran: the run folder, known failures, the exit status."""
 
 import contextlib
-import importlib
 import os
 import shlex
 import sys
@@ -11,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from lowering_tests.backends import registry
+from lowering_tests import internals
 from lowering_tests.errors import UsageError
 from lowering_tests.opnames import same_op
 from lowering_tests.records.record import Record
@@ -56,7 +55,7 @@ class Collector:
             exports = "export" in (self._run.settings.captures or ["export"]) and "lowering_tests.utils" in sys.modules
             if exports and not (self._run.kept and self._run.kept.is_warm):
                 # The first export would import it anyway, and the backend is still loading.
-                importlib.import_module(registry.TRACER)
+                internals.preload(internals.TRACER)
             with usage_errors_as_pytests():
                 self._backend = self._run.backend.name
             if self._config.pluginmanager.has_plugin("dsession"):

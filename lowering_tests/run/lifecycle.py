@@ -58,7 +58,7 @@ class Ledger:
             "waives": sorted(run.waives),
             "grad": run.settings.grad,
             "remote": run.backend.remote,
-            "precision": run.settings.precision or run.backend.precision,
+            "precision": run.engine.precision,
             **header,
         }
         self.writer = RunWriter(folder, header) if folder else None

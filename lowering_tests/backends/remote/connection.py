@@ -17,7 +17,7 @@ from lowering_tests.errors import BackendLost, cause_of_death
 from lowering_tests.limits import START_SECONDS
 from lowering_tests.verdicts import Verdict
 
-_OUTPUT_BYTES, _OUTPUT_LINES = 4000, 12
+_OUTPUT_BYTES = 4000
 _CHUNK = 2**20
 
 
@@ -133,9 +133,7 @@ class Connection:
     def _lost(self, verdict: Verdict, cause: str) -> BackendLost:
         self.close()
         self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
-        text = self._output.read().decode(errors="replace").replace(">>> ", "").partition("Fatal Python error")[0]
-        lines = [line[:300] for line in text.strip().splitlines()[-_OUTPUT_LINES:]]
-        return BackendLost(verdict, "\n".join([cause + "; its last output:" * bool(lines), *lines]))
+        return BackendLost.with_output(verdict, cause, self._output.read().decode(errors="replace").replace(">>> ", ""))
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

@@ -86,7 +86,8 @@ class _Assembly:
             for node in module.graph.nodes:
                 if node.op == "call_function":
                     values[node] = self._call(node, *map_arg((node.args, node.kwargs), values.__getitem__))
-        outputs = tuple(self._nodes[id(values[node])] for node in module.graph.output_node().args[0])  # type: ignore[union-attr]
+        returned: Any = module.graph.output_node().args[0]
+        outputs = tuple(self._nodes[id(values[node])] for node in returned)
         self._graph.output(outputs)
         root = GraphModule({}, self._graph)
         root.meta.update(module.meta, inline_constraints={})

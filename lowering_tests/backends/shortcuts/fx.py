@@ -1,12 +1,13 @@
 """FX writes and compiles a graph's Python source after every pass, and notes a stack for every node. Few are read."""
 
 import functools
-import weakref
 from typing import Any
+from unittest import mock
 
 import torch.fx.config
-from torch.fx import GraphModule
+from torch.fx import Graph, GraphModule, Node
 from torch.fx.graph import PythonCode, _PyTreeCodeGen
+from torch.fx.node import map_arg
 
 from lowering_tests.backends.shortcuts import Patch
 
@@ -23,15 +24,24 @@ class _Postponed:
     """Stands for the `PythonCode` that `recompile` returns."""
 
     def __init__(self, module: GraphModule) -> None:
-        self.module = weakref.ref(module)
+        self._module, self._codegen = module, module.graph._codegen
+        # A pass that changes the graph and forgets to recompile must still get the old code.
+        self._rows = [
+            (each, each.op, each.target, each.args, each.kwargs, each.name, each.type) for each in module.graph.nodes
+        ]
 
     @functools.cached_property
     def generated(self) -> PythonCode:
-        assert (module := self.module()) is not None
+        module, graph = self._module, Graph()
+        copies: dict[Node, Node] = {}
+        for node, op, target, args, kwargs, *name_and_type in self._rows:
+            copies[node] = graph.create_node(op, target, *map_arg((args, kwargs), copies.get), *name_and_type)
+        graph.set_codegen(self._codegen)
         for name in _GENERATED:
             if isinstance(vars(type(module)).get(name), _OnFirstUse):
                 delattr(type(module), name)
-        return _recompile(module)
+        with mock.patch.object(module, "_graph", graph):
+            return _recompile(module)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.generated, name)
