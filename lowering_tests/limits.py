@@ -5,6 +5,8 @@ MOST_OPS = 10_000
 TOO_MANY_OPS = (
     f"the module makes more than {MOST_OPS:,} calls or turns of a loop, which is the most that a check unrolls"
 )
+#: In any graph. A backward pass, or an op with several results, takes a few nodes for each op.
+MOST_NODES = 5 * MOST_OPS
 #: Of one helper call. A check needs about fifteen times their size in memory.
 MOST_INPUT_BYTES = 512 * 2**20
 #: In one run folder.

@@ -21,7 +21,7 @@ from support import ROOT, command, is_running, records_of, stored_records, write
 from lowering_tests import cli, internals, limits, session, utils
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.errors import CheckFailed, UsageError, cause_of_death
-from lowering_tests.graph import tensors
+from lowering_tests.graph import builder, tensors
 from lowering_tests.known.file import KnownFailures
 from lowering_tests.lowering import executors
 from lowering_tests.oracle import slices
@@ -205,6 +205,12 @@ def test_too_long_a_loop_and_too_large_an_input(dtypes):
             utils.compare_tracing_methods(counts, torch.zeros(1), limits.MOST_OPS + 1)
         with pytest.raises(CheckFailed, match="a check takes at most"):
             utils.compare_tracing_methods(torch.sin, torch.zeros(1).expand(limits.MOST_INPUT_BYTES // 4 + 1))
+
+
+def test_too_many_nodes(monkeypatch):
+    monkeypatch.setattr(builder, "MOST_NODES", 50)
+    [record] = records_of(Interpreter, lambda x: x.unbind(0), torch.zeros(50), settings=TRACE)
+    assert record.verdict == "error" and "more than 50 nodes" in record.message
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Each shortcut gives what the long way gives."""
 
+import pickle
 import shutil
 import time
 
@@ -135,6 +136,7 @@ def test_postponed_code_is_that_of_the_latest_recompile():
         node.target = torch.exp
         assert module(x).equal(-x)
         module.recompile()
+    assert pickle.loads(pickle.dumps(module))(x).equal(x.exp())
     assert "exp" in module.code and module(x).equal(x.exp())
 
 
@@ -181,11 +183,11 @@ def test_a_kept_capture_serves_only_the_same_seed_inputs_and_weights(tmp_path):
     assert keeper.captures(x) and not keeper.captures(x)
 
 
-def test_a_refusal_is_kept_too(tmp_path):
+def test_a_failure_is_not_kept(tmp_path):
     keeper, x = Keeper(tmp_path), torch.randn(3, 4)
-    for error in ("first", "second"):
-        with pytest.raises(CaptureError, match="first"):
-            keeper.captures(x, error=error)
+    with pytest.raises(CaptureError, match="no memory"):
+        keeper.captures(x, error="no memory")
+    assert keeper.captures(x)
 
 
 def test_an_edited_library_makes_new_captures_and_old_ones_go(tmp_path, monkeypatch):

@@ -18,7 +18,6 @@ from pathlib import Path
 import torch
 
 from lowering_tests.capture.subject import Subject, weights_of
-from lowering_tests.errors import CaptureError
 from lowering_tests.graph import wire
 from lowering_tests.graph.program import Program
 
@@ -27,8 +26,8 @@ _LIBRARIES = ("torch", "torchvision", "sympy")
 # Enough to switch between checkouts or environments.
 _VERSIONS_KEPT = 3
 
-#: By a capture's name: a digest of what it was made from, and its pickled program or why there is none.
-_Entries = dict[str, tuple[bytes, bytes | str]]
+#: By a capture's name: a digest of what it was made from, and its pickled program.
+_Entries = dict[str, tuple[bytes, bytes]]
 
 
 class KeptCaptures:
@@ -41,23 +40,19 @@ class KeptCaptures:
         self._new: dict[str, _Entries] = {}
 
     def capture(self, test: str, call: int, form: str, subject: Subject, make: Callable[[], Program]) -> Program:
-        """What `make` gives or raises. `form` tells the captures of one helper call apart."""
+        """What `make` gives. `form` tells the captures of one helper call apart.
+
+        A failure is not kept, since it may be the machine's, such as a lack of memory.
+        """
         file, name = test.partition("::")[0].replace("/", "-"), f"{test} {call} {form}"
         if file not in self._stored:
             self._stored = {file: self._read(file)}
         given = hashlib.sha256(wire.dumps([self._seed, *subject.tensors, *weights_of(subject.module)])).digest()
         made_from, found = self._stored[file].get(name, (b"", b""))
         if made_from == given:
-            if isinstance(found, str):
-                raise CaptureError(found)
             return wire.loads(found)
-        new = self._new.setdefault(file, {})
-        try:
-            program = make()
-        except CaptureError as error:
-            new[name] = given, str(error)
-            raise
-        new[name] = given, wire.dumps(program)
+        program = make()
+        self._new.setdefault(file, {})[name] = given, wire.dumps(program)
         return program
 
     def save(self) -> None:

@@ -156,7 +156,7 @@ def _worth_another_try(cases: Sequence[Case], message: str) -> list[Sequence[Cas
     named = {word.strip("_") for word in _PART_OF_AN_OP_NAME.findall(message)}
     ours = {name for case in cases for name in map(_bare_name, case.program.ops)}
     # The vendor may name what an op was decomposed into: `max_pool2d_with_indices` for `max_pool1d`.
-    parts = tuple(_RANK.sub("", word) for word in named - ours if "_" in word)
+    parts = [_RANK.sub("", word) for word in named - ours if "_" in word]
     named |= {name for name in ours if "_" in name and any(part.startswith(_RANK.sub("", name)) for part in parts)}
     suspects = [case for case in cases if named.intersection(map(_bare_name, case.program.ops))] or list(cases)
     others = [case for case in cases if case not in suspects]

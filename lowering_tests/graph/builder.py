@@ -13,10 +13,7 @@ from lowering_tests.graph.aliasing import written_arguments, written_roots
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import bind, is_getitem, is_op, shortest_call, source_name
 from lowering_tests.graph.tensors import copy_tensors, is_scalar, scalar_dtype
-from lowering_tests.limits import MOST_OPS, TOO_MANY_OPS
-
-# A backward pass, or an op with several results, takes a few nodes for each op.
-_MOST_NODES = 5 * MOST_OPS
+from lowering_tests.limits import MOST_NODES
 
 
 class ProgramBuilder:
@@ -42,8 +39,8 @@ class ProgramBuilder:
 
     def call(self, target: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any] | None = None) -> Node:
         kwargs = dict(kwargs or {})
-        if len(self._graph.nodes) > _MOST_NODES:
-            raise CaptureError(TOO_MANY_OPS)
+        if len(self._graph.nodes) >= MOST_NODES:
+            raise CaptureError(f"the graph has more than {MOST_NODES:,} nodes, which is the most that a check takes")
         if isinstance(target, OpOverload):
             args, kwargs = shortest_call(target, bind(target, args, kwargs))
         return self._graph.call_function(target, tuple(args), kwargs)

@@ -13,7 +13,8 @@ from lowering_tests.backends.shortcuts import Patch
 
 _recompile = GraphModule.recompile
 #: What `recompile` sets, on the module or on its class. Each module has a class of its own.
-_GENERATED = ("forward", "_code", "_lineno_map", "_prologue_start")
+#: Pickling reads the source straight from the module's `__dict__`, so it counts as a use.
+_GENERATED = ("forward", "_code", "_lineno_map", "_prologue_start", "__reduce__")
 
 
 def patches() -> list[Patch]:
