@@ -50,7 +50,10 @@ class Batcher:
                 yield self._side_by_side(runnable) if kin[0].program.constants else self._in_turns(runnable)
         pending = [case for case, *others in kins.values() if not others and self._size > 1 and _can_share(case)]
         scouts = list({_kind(case): case for case in reversed(pending) if _kind(case) not in self._takes}.values())
-        yield from self._in_batches(scouts)
+        # If there are several batches anyway, the cases that are likeliest to spoil one stay among themselves.
+        risky = [case for case in scouts if len(scouts) > self._size and any(map(_is_internal, case.program.ops))]
+        yield from self._in_batches(risky)
+        yield from self._in_batches([case for case in scouts if case not in risky])
         yield from self._in_batches([case for case in pending if case not in scouts and self._takes.get(_kind(case))])
 
     def _in_batches(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
@@ -138,6 +141,11 @@ def _is_repeatable(case: Case) -> bool:
     fresh = any(facts(node).uninitialised or op_name(node) == "aten::resize" for node in case.program.ops)
     may_draw = any(torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) for node in case.program.ops)
     return not fresh and not (may_draw and case.expectations[0].draws_random_numbers)
+
+
+def _is_internal(node: Node) -> bool:
+    """Whether it is one of the ops that PyTorch calls for itself, which many backends lack."""
+    return bool(re.search("::_[a-z]|_backward", source_name(node)))
 
 
 def _kind(case: Case) -> Hashable:
