@@ -66,6 +66,36 @@ def test_a_silent_or_misleading_message_costs_only_compiles(message):
     assert compiles_needed(message) > 3
 
 
+class FusesIntoAten(Interpreter):
+    """It hands `mm` with the `add` after it to PyTorch's `addmm`, and says nothing."""
+
+    batch_size = 4
+
+    def compile(self, graph, example_inputs):
+        aten = torch.ops.aten
+
+        def run(*inputs):
+            values = dict(zip(graph.graph.find_nodes(op="placeholder"), inputs, strict=True))
+            for node in graph.graph.nodes:
+                if node.target is aten.add.Tensor:
+                    values[node] = torch.addmm(values[node.args[1]], *map(values.get, node.args[0].args))
+                elif node.target is aten.addmm.default:
+                    values[node] = torch.addmm(*map(values.get, node.args))
+                elif node.target is aten.neg.default:
+                    values[node] = torch.from_numpy(-values[node.args[0]].numpy())
+            return [values[node] for node in graph.graph.output_node().args[0]]
+
+        return run
+
+
+def test_a_kernel_that_a_neighbour_accounts_for_is_still_a_fallback():
+    inputs = [torch.randn(3, 3) for _ in range(3)]
+    functions = [lambda a, b, c: torch.addmm(a, b, c), lambda a, b, c: a.mm(b) + c, lambda a, b, c: -a]
+    cases = [Case(capture(Subject.of(function, inputs), "export"), [inputs]) for function in functions]
+    verdicts = {result.case: result.verdict for result in Engine(Settings(FusesIntoAten)).check_together(cases)}
+    assert [verdicts[case] for case in cases] == ["fallback", "fallback", "pass"]
+
+
 class WrongInCompany(Interpreter):
     batch_size = 4
 

@@ -13,6 +13,7 @@ from lowering_tests.graph.facts import facts
 from lowering_tests.graph.merge import side_by_side
 from lowering_tests.graph.schema import op_name, source_name
 from lowering_tests.graph.tensors import bytes_in, copy_tensors, is_plain, share_memory
+from lowering_tests.lowering.evidence import is_movement
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.verdicts import Placement, Verdict
 
@@ -83,7 +84,12 @@ class Batcher:
         if first.failure or first.groups != 1:
             retried = map(self._together, _worth_another_try(cases, first.message))
             return {case: outcome for part in retried for case, outcome in part.items()}
-        return {case: outcome for case, outcome in outcomes.items() if not _has_unclaimed_fallback(outcome)}
+        clean = {case: outcome for case, outcome in outcomes.items() if not _has_unclaimed_fallback(outcome)}
+        computes = any(not is_movement(node) for case in outcomes.keys() - clean for node in case.program.ops)
+        # With no account, what one case was blamed for may hide the same kernel in a case that looks clean.
+        if computes and not any(outcome.accounted for outcome in outcomes.values()):
+            return self._together(list(clean))
+        return clean
 
     def _side_by_side(self, cases: Sequence[Case]) -> Outcomes:
         program, all_names = side_by_side([case.program for case in cases])
