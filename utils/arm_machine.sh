@@ -28,7 +28,7 @@ unpack arm64 "$folder/root" python3 libstdc++6
 [ -e "$folder/root/lib" ] || ln -s usr/lib "$folder/root/lib"
 if ! qemu=$(command -v qemu-aarch64); then
     unpack "$(dpkg --print-architecture)" "$folder/qemu" qemu-user-static
-    qemu=$(find "$folder/qemu" -type f -name 'qemu-aarch64' -o -type f -name 'qemu-aarch64-static' | head -n 1)
+    qemu=$(find "$folder/qemu/usr/bin" -name qemu-aarch64 -o -name qemu-aarch64-static | head -n 1)
 fi
 
 version=$(readlink "$folder/root/usr/bin/python3" | sed 's/python//')

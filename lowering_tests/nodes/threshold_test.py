@@ -25,5 +25,9 @@ class TestThreshold(utils.LoweringTestCase):
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleThresholdModule(), x, fusible_ops=OPS)
 
+    @utils.each(pointwise.UNARY_INTEGERS)
+    def test_integers(self, x):
+        utils.compare_tracing_methods(SimpleThresholdModule(3, 1), x, fusible_ops=OPS)
+
     def test_at_the_limit(self):
         utils.compare_tracing_methods(SimpleThresholdModule(-1.0, 7.0), torch.arange(-3.0, 3.0), fusible_ops=OPS)
