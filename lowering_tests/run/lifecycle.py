@@ -58,7 +58,8 @@ class Ledger:
             "waives": sorted(run.waives),
             "grad": run.settings.grad,
             "remote": run.backend.remote,
-            "precision": run.engine.precision,
+            # Not the engine's, which would start a backend again in xdist's controller.
+            "precision": run.settings.precision or run.backend.precision,
             **header,
         }
         self.writer = RunWriter(folder, header) if folder else None
