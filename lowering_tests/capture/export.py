@@ -5,6 +5,7 @@ import io
 import logging
 import operator
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -19,6 +20,7 @@ from lowering_tests.graph.branches import COND
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import is_getitem
+from lowering_tests.graph.traced import traced_in
 
 _KEPT_META = ("nn_module_stack", "stack_trace")
 
@@ -73,7 +75,7 @@ def from_exported(exported: torch.export.ExportedProgram) -> Program:
         else:
             # A saved program may be functionalised, and then returns what the module wrote in place.
             builder.call(torch.ops.aten.copy_.default, (arguments[by_target[str(written.target)]], value))
-    return builder.finish(outputs)
+    return replace(builder.finish(outputs), traced=traced_in(exported.graph))
 
 
 def from_unlifted(module: GraphModule) -> Program:

@@ -50,7 +50,11 @@ class Batcher:
                 # only then. So weights stay constants, and only cases without any can take turns in one graph.
                 yield self._side_by_side(runnable) if kin[0].program.constants else self._in_turns(runnable)
         pending = [case for case, *others in kins.values() if not others and self._size > 1 and _can_share(case)]
-        scouts = list({_kind(case): case for case in reversed(pending) if _kind(case) not in self._takes}.values())
+        unknown = [case for case in reversed(pending) if _kind(case) not in self._takes]
+        scouts = list({_kind(case): case for case in unknown}.values())
+        # A few more cases are not worth a compile of their own.
+        if len(pending) - len(scouts) < _SMALLEST_TO_HALVE:
+            scouts = [case for case in reversed(pending) if self._takes.get(_kind(case), True)]
         # If there are several batches anyway, the cases that are likeliest to spoil one stay among themselves.
         risky = [case for case in scouts if len(scouts) > self._size and any(map(_is_internal, case.program.ops))]
         yield from self._in_batches(risky)
@@ -85,11 +89,12 @@ class Batcher:
             retried = map(self._together, _worth_another_try(cases, first.message))
             return {case: outcome for part in retried for case, outcome in part.items()}
         clean = {case: outcome for case, outcome in outcomes.items() if not _has_unclaimed_fallback(outcome)}
-        computes = any(not is_movement(node) for case in outcomes.keys() - clean for node in case.program.ops)
+        blamed = [case for case in cases if case not in clean and not all(map(is_movement, case.program.ops))]
         # With no account, what one case was blamed for may hide the same kernel in a case that looks clean.
-        if computes and not any(outcome.accounted for outcome in outcomes.values()):
+        if blamed and not any(outcome.accounted for outcome in outcomes.values()):
             return self._together(list(clean))
-        return clean
+        # With one, the blame is likelier to come from a neighbour's kernel, and to go with that neighbour.
+        return clean | (self._together(blamed) if clean else {})
 
     def _side_by_side(self, cases: Sequence[Case]) -> Outcomes:
         program, all_names = side_by_side([case.program for case in cases])

@@ -66,6 +66,8 @@ class Plan:
                 siblings = [self._captured(draft, method, settings) for method in captures]
                 for position, case in enumerate(siblings if settings.shortcuts else ()):
                     case.twin = next((other for other in siblings[:position] if _are_twins(case, other)), None)
+                    if case.twin:
+                        case.twin.program.traced |= case.program.traced
                 cases += siblings
             self._insist_on_the_ops(cases, settings)
         if settings.ops and not any(_is_selected(case.ops, settings) for case in cases):

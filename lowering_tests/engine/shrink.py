@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from torch import Tensor
 from torch.fx import Node
 
 from lowering_tests.engine import simpler
@@ -13,7 +14,9 @@ from lowering_tests.engine.request import Request
 from lowering_tests.engine.sandbox import in_a_child
 from lowering_tests.engine.second_inputs import is_as_valid
 from lowering_tests.graph.cut import Activations
-from lowering_tests.graph.tensors import identical, is_plain
+from lowering_tests.graph.program import Program
+from lowering_tests.graph.tensors import are_large, identical, is_plain
+from lowering_tests.graph.traced import Layout
 from lowering_tests.oracle.expectation import Expectation
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.wording import NOT_ALONE
@@ -80,10 +83,16 @@ class _Shrinker:
         self.best, self._first, self._check = result, result, check
         self._theory: Theory | None = None if result.case.program.is_trained else theory_of(result)
         self._compiles = _COMPILES
+        #: Simpler cases that did not fail in the same way. Different moves often lead to the same one.
+        self._dead_ends: list[tuple[Program, list[Tensor]]] = []
 
     @property
     def _case(self) -> Case:
         return as_compiled(self.best.case)
+
+    @property
+    def _needs_its_values(self) -> bool:
+        return any(symptom.kind not in (Kind.SHAPE, Kind.DTYPE) for symptom in self._first.symptoms[:1])
 
     def to_one_call(self) -> None:
         if self.best.failed_set or len(self.best.case.input_sets) > 1:
@@ -109,18 +118,19 @@ class _Shrinker:
     def simplify(self, passes: Sequence[Moves]) -> None:
         if len(self.best.case.input_sets) > 1:
             return
-        if self._theory:
-            # The cause tells in eager whether a smaller case still fails, so one compile can confirm many steps.
+        if self._theory or not self._needs_its_values:
+            # The cause tells in eager whether a smaller case still fails, and a failure that is not in the values
+            # mostly does. So one compile can confirm many steps.
             walk = [self.best.case]
             for moves in [*passes, *passes]:
                 while len(walk) < _LONGEST_WALK and (case := next(self._promising(moves, walk[-1]), None)):
                     walk.append(case)
-            if len(walk) > 1 and self._attempt(walk[-1]):
+            if len(walk) > 1 and self._attempt_once(walk[-1]):
                 return
         for position, moves in enumerate(passes):
             # Each later pass is left a few compiles.
             reserve = 3 * (len(passes) - position - 1)
-            while any(map(self._attempt, self._affordable(self._promising(moves, self._case), reserve))):
+            while any(map(self._attempt_once, self._affordable(self._promising(moves, self._case), reserve))):
                 pass
 
     def _affordable(self, cases: Iterator[Case], reserve: int) -> Iterator[Case]:
@@ -148,6 +158,19 @@ class _Shrinker:
 
         cases = list(moves(case, self.best))
         return (other for other, promising in zip(cases, in_a_child(is_promising, cases), strict=True) if promising)
+
+    def _attempt_once(self, case: Case) -> bool:
+        [inputs] = case.input_sets
+        for program, others in self._dead_ends:
+            if case.program.same_as(program) and all(map(self._are_alike, inputs, others)):
+                return False
+        if not (fails := self._attempt(case)) and not are_large([*inputs, *case.program.weights.values()]):
+            self._dead_ends.append((case.program, inputs))
+        return fails
+
+    def _are_alike(self, one: Tensor, other: Tensor) -> bool:
+        same_layout = is_plain(one) and is_plain(other) and Layout.of(one) == Layout.of(other)
+        return same_layout and (not self._needs_its_values or identical(one, other))
 
     def _attempt(self, case: Case, first_call: bool = False) -> bool:
         if self._compiles <= 0 or not (checked := in_place_of(self._first.case, case)):

@@ -28,7 +28,8 @@ def side_by_side(programs: Sequence[Program]) -> tuple[Program, list[dict[str, s
     graph.output(tuple(outputs))
     names = [{old.name: new.name for old, new in each.items()} for each in all_copies]
     trained = [program.derivation for program in programs if program.derivation and program.is_trained]
-    return Program(graph, constants, derivation=_joined(trained, names) if trained else None), names
+    traced = {key: layout for program in programs for key, layout in program.traced.items()}
+    return Program(graph, constants, derivation=_joined(trained, names) if trained else None, traced=traced), names
 
 
 def _joined(parts: Sequence[Derivation], names: Sequence[dict[str, str]]) -> Derivation:

@@ -11,6 +11,7 @@ from torch.fx import Graph, Node
 from lowering_tests.graph.aliasing import written_roots
 from lowering_tests.graph.schema import is_op
 from lowering_tests.graph.tensors import are_large, copy_tensors, identical
+from lowering_tests.graph.traced import Traced
 
 Values = dict[Node, Any]
 #: Computes one node from its resolved arguments.
@@ -72,6 +73,8 @@ class Program:
     folded: list[str] = field(default_factory=list)
     #: Set if it is a backward pass.
     derivation: Derivation | None = None
+    #: What export has found out about these calls, if it made them.
+    traced: Traced = field(default_factory=dict)
     #: What the module calls its outputs, if it names them.
     output_names: Sequence[str] = ()
 

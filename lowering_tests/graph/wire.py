@@ -82,7 +82,8 @@ class _Pickler(pickle.Pickler):
             return _load_branch, (Program(value.graph, constants),)
         if isinstance(value, Program):
             derivation = value.derivation if value.is_trained else None
-            return _load_program, (_rows(value.graph), value.constants, value.state, value.folded, derivation)
+            fields = value.constants, value.state, value.folded, derivation, value.traced
+            return _load_program, (_rows(value.graph), *fields)
         if isinstance(value, torch.memory_format | torch.layout):
             return _torch_constant, (str(value).removeprefix("torch."),)
         return NotImplemented

@@ -21,6 +21,7 @@ from lowering_tests.graph.tensors import (
     share_memory,
     without_data,
 )
+from lowering_tests.graph.traced import TRACED
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
 from lowering_tests.lowering.memory_watch import MemoryWatch
 from lowering_tests.lowering.partition import Segment
@@ -52,6 +53,7 @@ class Group:
         self._device = torch.device(backend.device)
         self._graph = self._extract(program, shapes)
         self._calls, self._asks_for_kernels = len(shapes), asks_for_kernels
+        self._graph.meta[TRACED] = program.traced
         self._names = [node.name for node in segment.nodes]
         self.written = written_inputs(self._graph)
         self._compiled: Compiled | None = None

@@ -47,6 +47,7 @@ def check_ops(ops: Iterable[str]) -> None:
                 raise UsageError(f"unknown op {op}.{did_you_mean(op.removeprefix('aten::'), tested)}")
 
 
+@functools.cache
 def is_built_in(path: Path) -> bool:
     return path.resolve().parent.parent == PACKAGE
 

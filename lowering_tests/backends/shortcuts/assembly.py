@@ -5,12 +5,12 @@ from collections import Counter
 from typing import Any
 
 import torch
-from torch._dispatch.python import enable_python_dispatcher
+from torch._dispatch.python import enable_python_dispatcher, no_python_dispatcher
 from torch._export.utils import _compiling_state_context, _insert_aten_to_metadata_assert_pass
 from torch._export.verifier import TrainingIRVerifier
 from torch._functorch import config
 from torch._ops import OpOverload
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.export import ExportedProgram, ExportGraphSignature, ModuleCallEntry, ModuleCallSignature
 from torch.export._trace import _ignore_backend_decomps
 from torch.export.graph_signature import InputKind, InputSpec, OutputKind, OutputSpec, TensorArgument
@@ -24,7 +24,9 @@ from torch.utils import _pytree as pytree
 
 from lowering_tests.backends.shortcuts import Patch
 from lowering_tests.backends.vendor import export
+from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.graph.tensors import is_plain
+from lowering_tests.graph.traced import TRACED, Layout, Traced, signature
 
 aten = torch.ops.aten
 # The tracer replaces these, drops them, or works out their values.
@@ -41,18 +43,18 @@ def patches() -> list[Patch]:
     return [(export, "at_fixed_sizes", lambda *call: assembled(*call) or _exported(*call))]
 
 
-def assembled(module: GraphModule, examples: tuple[torch.Tensor, ...]) -> ExportedProgram | None:
+def assembled(pure: PureGraph, examples: tuple[torch.Tensor, ...]) -> ExportedProgram | None:
     """What `torch.export.export` gives at fixed sizes. None for any graph that it would change, or might refuse."""
+    module = pure.module
     weights = dict(module.named_buffers(remove_duplicate=False))
     tensors = [*weights.values(), *examples]
-    if not all(is_plain(each) and not each.requires_grad for each in tensors) or len(set(map(id, tensors))) < len(
-        tensors
-    ):
+    are_distinct = len(set(map(id, tensors))) == len(tensors)
+    if not are_distinct or not all(is_plain(each) and not each.requires_grad for each in tensors):
         return None
     if not all(node.target in weights if node.op == "get_attr" else _is_kept(node) for node in module.graph.nodes):
         return None
     try:
-        return _Assembly().program(module, weights, examples)
+        return _Assembly(pure.source.meta.get(TRACED, {})).program(module, weights, examples)
     except Exception:
         return None
 
@@ -64,7 +66,8 @@ def _is_kept(node: Node) -> bool:
 
 
 class _Assembly:
-    def __init__(self) -> None:
+    def __init__(self, traced: Traced) -> None:
+        self._traced = traced
         with config.patch(fake_tensor_allow_unsafe_data_ptr_access=False):
             self._shapes = ShapeEnv(tracked_fakes=[], trace_asserts=True)
             self._mode = FakeTensorMode(shape_env=self._shapes, allow_non_fake_inputs=True, export=True)
@@ -120,8 +123,11 @@ class _Assembly:
             return operator.getitem(*args)
         operands = map_aggregate((args, kwargs), lambda each: self._nodes.get(id(each), each))
         node = self._graph.create_node("call_function", op, *operands, self._graph._target_to_str(op._opname))
-        with self._mode:
-            result = op(*args, **kwargs)
+        if layouts := self._traced.get(signature(op, args, kwargs)):
+            result = pytree.tree_map(self._fake, layouts)
+        else:
+            with self._mode:
+                result = op(*args, **kwargs)
         if self._shapes.var_to_range:
             raise ValueError("a size or a number depends on the data, and export would add assertions")
         self._counts[op] += 1
@@ -130,6 +136,11 @@ class _Assembly:
             meta["from_node"] = [NodeSource(source, "Interpreter_Interpreter", NodeSourceAction.CREATE)]
         self._track(node, result, meta | {"seq_nr": -1, "nn_module_stack": {"L__self__": ("", _ROOT)}})
         return result
+
+    def _fake(self, layout: Layout) -> FakeTensor:
+        with no_python_dispatcher():
+            without_data = torch.empty_strided(layout.shape, layout.stride, dtype=layout.dtype, device="meta")
+        return FakeTensor(self._mode, without_data, torch.device("cpu"))
 
     def _track(self, node: Node, value: Any, meta: dict[str, Any]) -> None:
         node.meta.update({key: each.copy() if isinstance(each, list | dict) else each for key, each in meta.items()})
