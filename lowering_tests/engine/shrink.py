@@ -1,5 +1,8 @@
 """Makes a failing case as small as it can be: in calls, ops, arguments, shapes and values."""
 
+import contextlib
+import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -17,6 +20,7 @@ from lowering_tests.graph.cut import Activations
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.tensors import are_large, identical, is_plain
 from lowering_tests.graph.traced import Layout
+from lowering_tests.oracle.compare import Tolerance
 from lowering_tests.oracle.expectation import Expectation
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.wording import NOT_ALONE
@@ -118,15 +122,11 @@ class _Shrinker:
     def simplify(self, passes: Sequence[Moves]) -> None:
         if len(self.best.case.input_sets) > 1:
             return
-        if self._theory or not self._needs_its_values:
-            # The cause tells in eager whether a smaller case still fails, and a failure that is not in the values
-            # mostly does. So one compile can confirm many steps.
-            walk = [self.best.case]
-            for moves in [*passes, *passes]:
-                while len(walk) < _LONGEST_WALK and (case := next(self._promising(moves, walk[-1]), None)):
-                    walk.append(case)
-            if len(walk) > 1 and self._attempt_once(walk[-1]):
-                return
+        # The cause tells in eager whether a smaller case still fails, and a failure that is not in the values mostly
+        # does. Then one compile can confirm many steps.
+        is_predictable = self._theory or not self._needs_its_values
+        if is_predictable and (simplest := self._simplest(passes)) and self._attempt_once(simplest):
+            return
         for position, moves in enumerate(passes):
             # Each later pass is left a few compiles.
             reserve = 3 * (len(passes) - position - 1)
@@ -137,27 +137,47 @@ class _Shrinker:
         while self._compiles > reserve and (case := next(cases, None)):
             yield case
 
-    def _promising(self, moves: Moves, case: Case) -> Iterator[Case]:
-        """The simpler cases that eager accepts, and that the cause would get wrong."""
+    def _simplest(self, passes: Sequence[Moves]) -> Case | None:
+        """Where it leads always to take the first promising move. None if there is no such move, or eager crashes."""
 
-        def is_promising(other: Case) -> bool:
+        def steps(case: Case) -> list[tuple[int, int]]:
+            taken: list[tuple[int, int]] = []
+            for which in [*range(len(passes))] * 2:
+                while len(taken) < _LONGEST_WALK:
+                    others = enumerate(passes[which](case, self.best))
+                    if not (found := next((each for each in others if self._is_promising(case, each[1])), None)):
+                        break
+                    position, case = found
+                    taken.append((which, position))
+            return taken
+
+        case = self.best.case
+        for which, position in next(in_a_child(steps, [case])) or ():
+            case = next(itertools.islice(passes[which](case, self.best), position, None))
+        return None if case is self.best.case else case
+
+    def _promising(self, moves: Moves, case: Case) -> Iterator[Case]:
+        cases = list(moves(case, self.best))
+        answers = in_a_child(functools.partial(self._is_promising, case), cases)
+        return (other for other, is_promising in zip(cases, answers, strict=True) if is_promising)
+
+    def _is_promising(self, case: Case, other: Case) -> bool:
+        """Whether eager accepts the simpler case, and the cause would get it wrong. Only for use in a child."""
+        with contextlib.suppress(Exception):
             inputs = other.input_sets[0]
             if not is_as_valid(other.program, inputs, case.program, case.input_sets[0]):
                 return False
             expectation = Expectation(other.program, inputs)
             if expectation.capture_problem or not expectation.traits <= set(self._first.case.traits):
                 return False
-            if self._theory is None:
-                return True
-            symptoms = expectation.judge(
-                self._theory.predict(expectation, expectation.expected), other.tolerance
-            ).symptoms
-            # Well over the budget, so that it fails on another processor too.
-            enough = min(self._first.symptoms[0].size or 0, 10)
-            return any(each.kind == self._first.symptoms[0].kind and (each.size or 0) >= enough for each in symptoms)
+            return self._theory is None or self._is_as_wrong(self._theory, expectation, other.tolerance)
+        return False
 
-        cases = list(moves(case, self.best))
-        return (other for other, promising in zip(cases, in_a_child(is_promising, cases), strict=True) if promising)
+    def _is_as_wrong(self, theory: Theory, expectation: Expectation, tolerance: Tolerance) -> bool:
+        symptoms = expectation.judge(theory.predict(expectation, expectation.expected), tolerance).symptoms
+        # Well over the budget, so that it fails on another processor too.
+        enough = min(self._first.symptoms[0].size or 0, 10)
+        return any(each.kind == self._first.symptoms[0].kind and (each.size or 0) >= enough for each in symptoms)
 
     def _attempt_once(self, case: Case) -> bool:
         [inputs] = case.input_sets

@@ -3,9 +3,12 @@
 import functools
 import itertools
 import re
+import unittest
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import pytest
 
@@ -73,6 +76,7 @@ def _from_project_root(path: Path, config: pytest.Config) -> str:
 class Selection:
     def __init__(self, config: pytest.Config, run: Session) -> None:
         self._options, self._ops = config.option, run.settings.ops
+        self._asked_for = [word.split("::") for word in config.args]
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         if self._ops and collection_path.name.endswith("_test.py") and is_built_in(collection_path):
@@ -85,6 +89,22 @@ class Selection:
 
             # For tensors that a file makes as it is imported.
             seed_everything(collector.path.name)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        """pytest would make an item of every test in a class, before it drops most of them."""
+        if not isinstance(collector, pytest.Class) or not self._options.lowering_built_in:
+            return (yield)
+        with mock.patch.object(unittest.TestLoader, "testNamePatterns", self._patterns_for(collector)):
+            return (yield)
+
+    def _patterns_for(self, tests: pytest.Class) -> list[str] | None:
+        """They match every test of the class that can be selected. None matches all."""
+        if all(len(parts) == 3 for parts in self._asked_for):
+            return [f"*.{name}" for _, owner, name in self._asked_for if owner == tests.name]
+        is_whole = not self._options.keyword and all(len(parts) == 1 for parts in self._asked_for)
+        is_quick = is_whole and given(self._options, "quick") and any("ordinary" in name for name in vars(tests.obj))
+        return ["*ordinary*"] if is_quick else None
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch._decomp.decompositions_for_rng import PhiloxState
 from torch._export import utils
 from torch._subclasses import fake_impls
 from torch.export import decomp_utils, exported_program
@@ -18,6 +19,8 @@ _is_preservable = utils._is_preservable_cia_op
 _core_decompositions = functools.cache(torch._decomp._core_aten_decompositions_post_autograd)
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+# Each trace would make twelve fake tensors that only say "there is no seed".
+_UNSEEDED = vars(PhiloxState())
 
 #: For each op: its Python kernels outside an override, those inside, and its rule for fake tensors inside.
 _overrides: dict[Any, tuple[dict[Any, Any], dict[Any, Any], Any]] = {}
@@ -32,6 +35,7 @@ def patches() -> list[Patch]:
         (torch._decomp, "_core_aten_decompositions_post_autograd", lambda: _core_decompositions().copy()),
         # A node's history is copied at every pass, though nothing ever changes it.
         (torch.fx.traceback.NodeSource, "__deepcopy__", lambda source, memo: source),
+        (PhiloxState, "reset", lambda state: vars(state).update(_UNSEEDED)),
     ]
 
 

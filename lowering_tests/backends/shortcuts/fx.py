@@ -1,24 +1,48 @@
 """FX writes and compiles a graph's Python source after every pass, and notes a stack for every node. Few are read."""
 
 import functools
+import traceback
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
 import torch.fx.config
+from torch._subclasses import fake_tensor
+from torch.export import _unlift
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.graph import PythonCode, _PyTreeCodeGen
 from torch.fx.node import map_arg
 
 from lowering_tests.backends.shortcuts import Patch
 
-_recompile = GraphModule.recompile
+_recompile, _guards_from = GraphModule.recompile, _unlift._convert_guards_code_to_fn
 #: What `recompile` sets, on the module or on its class. Each module has a class of its own.
 #: Pickling reads the source straight from the module's `__dict__`, so it counts as a use.
 _GENERATED = ("forward", "_code", "_lineno_map", "_prologue_start", "__reduce__")
 
 
 def patches() -> list[Patch]:
-    return [(GraphModule, "recompile", _postpone), (torch.fx.config, "do_not_emit_stack_traces", True)]
+    return [
+        (GraphModule, "recompile", _postpone),
+        (_unlift, "_convert_guards_code_to_fn", _PostponedGuards),
+        (torch.fx.config, "do_not_emit_stack_traces", True),
+        # Each fake mode notes where it was made.
+        (fake_tensor, "traceback", SimpleNamespace(extract_stack=list, format_list=traceback.format_list)),
+    ]
+
+
+class _PostponedGuards(_unlift.GuardsFn):
+    """Writing the source that checks a program's inputs takes time in the square of their number."""
+
+    _is_impure = True
+
+    def __init__(self, *source: Any) -> None:
+        super().__init__()
+        self._source = source
+
+    @functools.cached_property
+    def forward(self) -> Any:  # type: ignore[override]
+        return _guards_from(*self._source).forward
 
 
 class _Postponed:
