@@ -96,6 +96,33 @@ def test_a_kernel_that_a_neighbour_accounts_for_is_still_a_fallback():
     assert [verdicts[case] for case in cases] == ["fallback", "fallback", "pass"]
 
 
+class OwnsUpToSum(Interpreter):
+    """It leaves `sum` to PyTorch and says so. Every other op it runs itself."""
+
+    batch_size, compiles = 4, 0
+
+    def compile(self, graph, example_inputs):
+        self.compiles += 1
+        run = super().compile(graph, example_inputs)
+
+        def with_the_sum(*inputs):
+            for _ in self.placement(graph, run):
+                inputs[0].sum()
+            return run(*inputs)
+
+        return with_the_sum
+
+    def placement(self, graph, compiled):
+        return {node.name: "fallback" for node in graph.graph.nodes if node.target is torch.ops.aten.sum.default}
+
+
+def test_cases_that_were_blamed_for_a_neighbours_kernel_share_their_next_compile():
+    x, backend = torch.randn(5), OwnsUpToSum()
+    cases = [Case(capture(Subject.of(op, (x,)), "export"), [[x]]) for op in (torch.sum, torch.mean, torch.nanmean)]
+    verdicts = {result.case: result.verdict for result in Engine(Settings(backend)).check_together(cases)}
+    assert [verdicts[case] for case in cases] == ["fallback", "pass", "pass"] and backend.compiles == 2
+
+
 class WrongInCompany(Interpreter):
     batch_size = 4
 

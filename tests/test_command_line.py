@@ -205,3 +205,16 @@ def test_a_run_that_checks_nothing_of_what_was_asked_is_not_green(words, code, n
     write_file(tmp_path / "skipped_test.py", source)
     done = command("run", *words, "--no-isolation", "--capture", "trace", cwd=tmp_path)
     assert done.returncode == code and note in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "tests"),
+    [
+        (["nodes/sin_test.py", "--quick"], ["ordinary"]),
+        (["nodes/sin_test.py", "--quick", "-k", "nan"], ["nan"]),
+        (["nodes/sin_test.py::TestSin::test_input_nan", "--quick"], ["nan"]),
+    ],
+)
+def test_quick_takes_the_ordinary_tests_of_those_that_were_asked_for(words, tests, tmp_path):
+    command("run", *words, "--capture", "trace", "--dtype", "float32", "--out", "out", cwd=tmp_path)
+    assert [record["test"].rpartition("_")[2] for record in stored_records(tmp_path / "out")] == tests

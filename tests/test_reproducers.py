@@ -85,6 +85,28 @@ def test_a_random_op_is_held_to_eagers_distribution():
     run_on(Interpreter, script)
 
 
+class AddsAnAxis(Altered):
+    """Only for results of at least `least` elements."""
+
+    def __init__(self, least):
+        super().__init__(lambda output: output[None] + 1 if output.size >= least else output)
+        self.shapes = []
+
+    def compile(self, graph, example_inputs):
+        self.shapes.append(tuple(example_inputs[0].shape))
+        return super().compile(graph, example_inputs)
+
+
+def test_one_compile_shrinks_a_failure_that_any_case_shows():
+    reproducer(backend := AddsAnAxis(1), torch.sin, torch.randn(5, 7, 3))
+    assert backend.shapes == [(5, 7, 3), (1, 1, 1)]
+
+
+def test_a_simpler_case_that_was_right_is_not_compiled_again():
+    reproducer(backend := AddsAnAxis(2), torch.sin, torch.randn(5, 7, 3))
+    assert backend.shapes.count((1, 1, 1)) == 1 and backend.shapes[-1] == (1, 1, 2)
+
+
 def test_a_tests_name_stays_text(tmp_path):
     marker = tmp_path / "ran"
     name = "".join(f"{breaker}open({str(marker)!r}, 'w')" for breaker in ('"""\n', "\r", "\x0c", "\0\n"))

@@ -128,6 +128,34 @@ def test_an_assembled_program_is_the_one_that_export_gives(module, is_assembled,
 
 
 @needs_the_tested_torch
+@pytest.mark.parametrize("captures", [("export",), ("trace", "export")])
+def test_what_export_has_traced_is_not_worked_out_again(captures, monkeypatch):
+    from lowering_tests.backends.shortcuts import assembly
+
+    made, make = [], assembly._Assembly._fake
+    monkeypatch.setattr(assembly._Assembly, "_fake", lambda self, layout: made.append(layout) or make(self, layout))
+    records_of(Recording(("assembly",)), lambda x: x.t().max(0), torch.randn(3, 4), settings={"captures": captures})
+    assert [(each.dtype, each.shape) for each in made] == [(torch.float32, (3,)), (torch.int64, (3,))]
+
+
+@needs_the_tested_torch
+def test_a_traced_layout_does_not_serve_inputs_that_the_adapter_has_laid_out_anew():
+    slow, quick, x = Recording(()), Recording(("assembly",)), torch.randn(3, 4).t()
+    for backend in (slow, quick):
+        records_of(backend, torch.sin, x, settings={"captures": ("export",)})
+    assert quick.programs and quick.programs == slow.programs
+
+
+@needs_the_tested_torch
+def test_postponed_guards_still_refuse_other_sizes():
+    with shortcuts.applied(["fx"]):
+        module = torch.export.export(torch.nn.Tanh(), (torch.zeros(3),)).module()
+    assert module(torch.zeros(3)).equal(torch.zeros(3))
+    with pytest.raises(AssertionError, match="Guard failed"):
+        module(torch.zeros(4))
+
+
+@needs_the_tested_torch
 def test_postponed_code_is_that_of_the_latest_recompile():
     x = torch.ones(2)
     with shortcuts.applied(["fx"]):

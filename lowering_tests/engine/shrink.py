@@ -19,7 +19,6 @@ from lowering_tests.engine.second_inputs import is_as_valid
 from lowering_tests.graph.cut import Activations
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.tensors import are_large, identical, is_plain
-from lowering_tests.graph.traced import Layout
 from lowering_tests.oracle.compare import Tolerance
 from lowering_tests.oracle.expectation import Expectation
 from lowering_tests.oracle.symptom import Kind
@@ -189,8 +188,8 @@ class _Shrinker:
         return fails
 
     def _are_alike(self, one: Tensor, other: Tensor) -> bool:
-        same_layout = is_plain(one) and is_plain(other) and Layout.of(one) == Layout.of(other)
-        return same_layout and (not self._needs_its_values or identical(one, other))
+        ours, theirs = ((each.dtype, each.shape, is_plain(each) and each.is_contiguous()) for each in (one, other))
+        return ours == theirs and (not self._needs_its_values or identical(one, other))
 
     def _attempt(self, case: Case, first_call: bool = False) -> bool:
         if self._compiles <= 0 or not (checked := in_place_of(self._first.case, case)):

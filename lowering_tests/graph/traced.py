@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 from torch.fx import Graph
-from torch.fx.node import map_aggregate, map_arg
+from torch.fx.node import map_arg
+from torch.utils import _pytree as pytree
 
 from lowering_tests.graph.schema import bind
 from lowering_tests.graph.tensors import is_plain, storage_id
@@ -34,8 +35,13 @@ Traced = dict[str, Layout | Sequence[Layout]]
 
 def signature(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
     """All that the layout of the results depends on. So what is known of one graph cannot mislead about another."""
-    arguments = list(bind(op, args, kwargs).values())
-    return f"{op}{map_aggregate(arguments, lambda each: Layout.of(each) if torch.is_tensor(each) else each)}"  # type: ignore[arg-type]
+    return f"{op}{_without_data(list(bind(op, args, kwargs).values()))}"
+
+
+def _without_data(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_without_data, value))
+    return Layout.of(value) if torch.is_tensor(value) else value
 
 
 def traced_in(graph: Graph) -> Traced:
@@ -54,7 +60,7 @@ def traced_in(graph: Graph) -> Traced:
         seen |= storages
         if is_new and isinstance(node.target, OpOverload) and not node.target._schema.is_mutable:
             key = signature(node.target, *map_arg((node.args, node.kwargs), lambda each: each.meta.get("val")))
-            found[key] = type(value)(map(Layout.of, tensors)) if tensors is value else Layout.of(tensors[0])
+            found[key] = pytree.tree_map(Layout.of, value)
     return found
 
 

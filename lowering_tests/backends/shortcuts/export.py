@@ -35,7 +35,7 @@ def patches() -> list[Patch]:
         (torch._decomp, "_core_aten_decompositions_post_autograd", lambda: _core_decompositions().copy()),
         # A node's history is copied at every pass, though nothing ever changes it.
         (torch.fx.traceback.NodeSource, "__deepcopy__", lambda source, memo: source),
-        (PhiloxState, "reset", lambda state: vars(state).update(_UNSEEDED)),
+        (PhiloxState, "reset", lambda state: state.__dict__.update(_UNSEEDED)),
     ]
 
 
