@@ -65,7 +65,9 @@ def traced_in(graph: Graph) -> Traced:
 
 
 def _is_fixed(value: Any) -> bool:
-    return is_plain(value) and value.is_cpu and not value._has_symbolic_sizes_strides
+    if not is_plain(value) or not value.is_cpu:
+        return False
+    return all(type(each) is int for each in (*value.shape, *value.stride(), value.storage_offset()))
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:
