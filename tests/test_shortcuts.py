@@ -146,6 +146,12 @@ def test_a_traced_layout_does_not_serve_inputs_that_the_adapter_has_laid_out_ane
     assert quick.programs and quick.programs == slow.programs
 
 
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_a_call_on_a_tensor_without_strides_is_captured_but_not_noted():
+    program = capture(Subject.of(lambda x: x.to_sparse_csr().to_dense().sin(), (torch.eye(3),)), "export")
+    assert [key.partition("[")[0] for key in program.traced] == ["aten.sin.default"]
+
+
 @needs_the_tested_torch
 def test_postponed_guards_still_refuse_other_sizes():
     with shortcuts.applied(["fx"]):

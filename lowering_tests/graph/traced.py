@@ -41,7 +41,7 @@ def signature(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) ->
 def _without_data(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_without_data, value))
-    return Layout.of(value) if torch.is_tensor(value) else value
+    return Layout.of(value) if is_plain(value) else value
 
 
 def traced_in(graph: Graph) -> Traced:
@@ -49,17 +49,17 @@ def traced_in(graph: Graph) -> Traced:
     found: Traced = {}
     seen: set[int] = set()
     for node in graph.nodes:
-        value = node.meta.get("val")
-        tensors: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
         # The tracer knows the values of a literal tensor, and may take later sizes from them.
         if node.target is torch.ops.aten.lift_fresh_copy.default:
             return {}
+        tensors = pytree.tree_leaves(value := node.meta.get("val"))
         if not all(map(_is_fixed, tensors)):
             continue
         is_new = len(storages := set(map(storage_id, tensors)) - seen) == len(tensors) and all(map(_is_dense, tensors))
         seen |= storages
-        if is_new and isinstance(node.target, OpOverload) and not node.target._schema.is_mutable:
-            key = signature(node.target, *map_arg((node.args, node.kwargs), lambda each: each.meta.get("val")))
+        is_known = is_new and all(_is_fixed(each.meta.get("val")) for each in node.all_input_nodes)
+        if is_known and isinstance(node.target, OpOverload) and not node.target._schema.is_mutable:
+            key = signature(node.target, *map_arg((node.args, node.kwargs), lambda each: each.meta["val"]))
             found[key] = pytree.tree_map(Layout.of, value)
     return found
 
