@@ -6,12 +6,13 @@ from typing import Any
 
 import torch
 import torch._inductor
-from torch._inductor import codecache, cpp_builder, exc, ir
+from torch._inductor import codecache, cpp_builder, exc
 
 from lowering_tests.backends import shortcuts
 from lowering_tests.backends.base import Compiled
 from lowering_tests.backends.dynamo import RegisteredBackend
-from lowering_tests.backends.vendor.provenance import placement_of_sources, start_history
+from lowering_tests.backends.inductor_account import placement_in, watching_schedules
+from lowering_tests.backends.vendor.provenance import start_history
 from lowering_tests.errors import UsageError
 from lowering_tests.verdicts import Placement
 
@@ -48,30 +49,14 @@ class Inductor(RegisteredBackend):
         placement: dict[str, Placement] = {}
         sources = start_history(graph.graph)
 
-        def take_account(schedule: list[Any]) -> list[Any]:
+        def take_account(schedule: Sequence[Any]) -> None:
             # In training, an op's forward and backward kernels may differ, and the profiler tells them apart.
             if not any(each.requires_grad for each in examples):
-                placement.update(_placement(sources, schedule))
-            return schedule
+                placement.update(placement_in(schedule, sources))
 
-        options = {
-            **self.compiler.keywords["config_patches"],
-            "_post_fusion_custom_pass": take_account,
-            "fx_graph_cache": False,  # a cached graph is never scheduled, and so would give no account
-            "compile_threads": 1,
-        }
+        options = watching_schedules({**self.compiler.keywords["config_patches"], "compile_threads": 1}, take_account)
         try:
             with shortcuts.applied(["inductor"] if self.shortcuts else []):
                 return torch._inductor.compile(graph, examples, options), placement  # type: ignore[arg-type]
         finally:
             codecache.PyCodeCache.cache_clear()  # it keeps every generated module alive
-
-
-def _placement(sources: set[str], schedule: Sequence[Any]) -> dict[str, Placement]:
-    generated, extern = [], []
-    for operation in (part.node for step in schedule for part in step.get_nodes()):
-        if not isinstance(operation, ir.ExternKernel):
-            generated += operation.get_origins()
-        elif operation.op_overload is not None or operation.python_kernel_name:
-            extern.append(operation.fx_node)
-    return placement_of_sources(sources, generated, extern)
