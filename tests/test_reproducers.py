@@ -10,8 +10,8 @@ from support import Altered, python
 from lowering_tests import session, utils
 from lowering_tests.backends.base import dynamic_dims
 from lowering_tests.backends.interpreter import Interpreter
-from lowering_tests.emit.source import input_lines
 from lowering_tests.errors import CheckFailed
+from lowering_tests.graph.source import input_lines
 
 # One bug of each vendor, and a case that shows it on any processor.
 VENDOR_BUGS = {

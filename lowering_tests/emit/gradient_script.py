@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from lowering_tests.backends.registry import BackendInfo
 from lowering_tests.emit.assertion import assertion
 from lowering_tests.emit.module import readable_class, short_names
-from lowering_tests.emit.source import indented, input_lines
 from lowering_tests.engine.case import Result
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.schema import op_name
+from lowering_tests.graph.source import indented, input_lines
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.verdicts import Verdict
 

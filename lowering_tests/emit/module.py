@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from torch.fx import Node
 
-from lowering_tests.emit.source import indented, literal, statement, tuple_text
-from lowering_tests.emit.spelling import expression
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.program import Program, Values
 from lowering_tests.graph.schema import is_getitem, op_name
+from lowering_tests.graph.source import indented, literal, statement, tuple_text
+from lowering_tests.graph.spelling import expression
 from lowering_tests.graph.tensors import is_scalar, scalar_dtype
 
 

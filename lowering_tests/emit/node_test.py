@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from lowering_tests.emit.source import indented, preamble
 from lowering_tests.engine.request import Request
+from lowering_tests.graph.source import indented, preamble
 from lowering_tests.records.wording import printable
 
 

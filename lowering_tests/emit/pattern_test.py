@@ -4,9 +4,9 @@ import re
 
 from lowering_tests.emit.module import program_class
 from lowering_tests.emit.node_test import test_file, test_method
-from lowering_tests.emit.source import input_lines, literal
 from lowering_tests.engine.case import Result
 from lowering_tests.engine.request import Request
+from lowering_tests.graph.source import input_lines, literal
 from lowering_tests.records.record import Record
 from lowering_tests.verdicts import Placement, Verdict
 

@@ -9,13 +9,13 @@ from lowering_tests.backends.registry import BackendInfo, import_lines
 from lowering_tests.emit.assertion import assertion
 from lowering_tests.emit.gradient_script import GradientScript, needs_autograd
 from lowering_tests.emit.module import readable_class, short_names
-from lowering_tests.emit.source import helpers_for, input_lines
 from lowering_tests.engine.case import Result
 from lowering_tests.engine.wording import example_text
 from lowering_tests.findings import findings_of
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.branches import COND
 from lowering_tests.graph.schema import op_name
+from lowering_tests.graph.source import helpers_for, input_lines
 from lowering_tests.graph.tensors import share_memory, tensors_in
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record

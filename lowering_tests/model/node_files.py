@@ -14,13 +14,13 @@ from lowering_tests import capture, opnames
 from lowering_tests.capture import Subject
 from lowering_tests.emit.module import program_class
 from lowering_tests.emit.node_test import test_file, test_method
-from lowering_tests.emit.source import literal
 from lowering_tests.engine import placement
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import CaptureError
 from lowering_tests.graph.branches import branches
 from lowering_tests.graph.cut import Piece
 from lowering_tests.graph.schema import op_name
+from lowering_tests.graph.source import literal
 from lowering_tests.graph.tensors import copy_tensors, is_plain
 from lowering_tests.model import stand_ins
 from lowering_tests.model.origin import origin_of

@@ -8,7 +8,7 @@ import torch
 from lowering_tests.capture.subject import weights_of
 from lowering_tests.emit.module import program_class
 from lowering_tests.emit.node_test import test_file, test_method
-from lowering_tests.emit.source import helpers_for, indented, literal
+from lowering_tests.graph.source import helpers_for, indented, literal
 from lowering_tests.run.selection import is_built_in
 from lowering_tests.scan.discovery import Declared
 from lowering_tests.scan.trial import Failure

@@ -10,10 +10,10 @@ from torch._ops import OpOverload
 from torch.fx import Node
 from torch.fx.node import map_aggregate
 
-from lowering_tests.emit.source import literal, statement
 from lowering_tests.graph.dispatch import dispatched
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bind, bound_arguments, shortest_call
+from lowering_tests.graph.source import literal, statement
 from lowering_tests.graph.tensors import is_plain
 
 _OPERATORS = {
