@@ -67,6 +67,8 @@ class Backend:
     batch_size: int = 1
     #: Traits of the cases that it does not promise to get right, as `--waive` takes them.
     waives: Collection[str] = ()
+    #: Sentences on where the adapter leaves the vendor's defaults, printed with each run. `configure` may set it.
+    departures: Sequence[str] = ()
     #: The keys that `--backend-option` accepts, with their defaults.
     default_options: ClassVar[Mapping[str, str]] = {}
     #: Distributions whose versions go into `run.json`.

@@ -1,5 +1,7 @@
 """IREE: imported by iree-turbine, compiled with LLVM for this processor, and run on IREE's own virtual machine."""
 
+from collections.abc import Mapping
+
 import torch
 from iree import compiler, runtime
 from iree.turbine import aot
@@ -10,16 +12,25 @@ from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 class Iree(ExportBackend):
     name = "iree"
     packages = ("iree-turbine", "iree-base-compiler", "iree-base-runtime")
-    default_options = {"cpu": "host"}
+    # IREE recommends O2. Its own default, O0, is for debugging.
+    default_options = {"cpu": "host", "opt_level": "O2", "float64": "demote"}
     hardware_option = "cpu"
     batch_size = 12
     shortcut_modules = ("assembly", "fx", "export")
     refusals = ("failed to legalize", "unimplemented")
 
+    def configure(self, options: Mapping[str, str]) -> None:
+        super().configure(options)
+        self.choose("opt_level", ("O0", "O1", "O2", "O3"))
+        self.choose("float64", ("demote", "keep"))
+
     def load(self, program: torch.export.ExportedProgram) -> Loaded:
-        source = str(aot.export(program.run_decompositions({})).mlir_module)
-        # Left alone, IREE computes float64 in float32.
-        flags = ["--iree-llvmcpu-target-cpu=" + self.option("cpu"), "--iree-input-demote-f64-to-f32=false"]
+        # `aot.export` does this to a module, and leaves it to the caller for a program.
+        program = program.run_decompositions(aot.current_aot_decompositions())
+        source = str(aot.export(program).mlir_module)
+        flags = ["--iree-llvmcpu-target-cpu=" + self.option("cpu"), "--iree-opt-level=" + self.option("opt_level")]
+        if self.option("float64") == "keep":
+            flags.append("--iree-input-demote-f64-to-f32=false")
         binary = compiler.compile_str(source, target_backends=["llvm-cpu"], extra_args=flags)
         config = runtime.Config("local-sync")
         module = runtime.load_vm_module(runtime.VmModule.copy_buffer(config.vm_instance, binary), config)

@@ -16,17 +16,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 import openvino
+import torch
 from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
 
 from lowering_tests.backends.base import Kernel
 from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
+from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.backends.vendor.provenance import NamedKernel, account_by_names, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
+from lowering_tests.errors import UsageError
+from lowering_tests.verdicts import Placement
 
 _core = functools.cache(openvino.Core)
 _PRECISIONS = {"f32": None, "f16": "float16", "bf16": "bfloat16"}
+_CAPABILITIES = {"f32": "FP32", "f16": "FP16", "bf16": "BF16"}
+_HINT = "INFERENCE_PRECISION_HINT"
 _REFERENCE = "OpenVINO's reference kernels"
 # The plugin adds these for its own layouts.
 _PLUMBING = ("Input", "Output", "Const", "Reorder")
@@ -37,7 +43,7 @@ class OpenVino(ExportBackend):
     name = "openvino"
     packages = ("openvino",)
     # Left alone, the precision depends on the processor: bfloat16 on some, float16 on others.
-    default_options = {"device": "CPU", "precision": "f32", "shapes": "static", "reference": "lowered"}
+    default_options = {"device": "CPU", "precision": "f32", "shapes": "dynamic", "reference": "lowered"}
     hardware_option = "device"
     telemetry_switch = "OPENVINO_TELEMETRY_OPTOUT"
     batch_size = 24
@@ -45,17 +51,52 @@ class OpenVino(ExportBackend):
     # Its front end reads `quantize` as its own FakeQuantize, and `dequantize` as nothing.
     folds_int8_weights = False
     refusals = ("No conversion rule found",)
+    #: Whether the device is told the option `precision`.
+    gives_hint = True
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)
         devices = self.on_target(self.devices)
-        self.choose("shapes", ("static", "dynamic"))
+        self.choose("shapes", ("dynamic", "static"))
         self.choose("reference", ("lowered", "fallback"))
         # A layer that has lost its name, and takes only constants, cannot be told from a neighbour's.
         self.batch_size = 1 if self.option("reference") == "fallback" else self.batch_size
         self.choose("device", sorted({*devices, *(device.partition(".")[0] for device in devices)}))
         self.choose("precision", _PRECISIONS)
+        self._settle_precision(is_asked_for="precision" in options)
         self.precision = _PRECISIONS[self.option("precision")]
+
+    def _settle_precision(self, is_asked_for: bool) -> None:
+        """A device that cannot be told to compute in f32 is judged in the type that it does compute in."""
+        device, wanted, facts = self.option("device"), self.option("precision"), self.on_target(self.precision_facts)
+        capable = [name for name, capability in _CAPABILITIES.items() if capability in facts["capabilities"]]
+        own = facts["default"] if facts["default"] in _PRECISIONS else next(iter(capable), "f32")
+        self.gives_hint = facts["takes_hint"] and (wanted != "f32" or "f32" in capable)
+        if is_asked_for:
+            if not self.gives_hint and wanted != own:
+                raise UsageError(f"OpenVINO's device {device} does not take precision={wanted}. It computes in {own}")
+        elif self.gives_hint:
+            advice = f" --backend-option precision={own} tests that." if own != "f32" else ""
+            self.departures = [
+                f"OpenVINO is told to compute in f32. Left alone it goes by the processor: {own} on this one.{advice}"
+            ]
+        else:
+            self.options = {**self.options, "precision": own}
+            self.departures = [f"OpenVINO's device {device} cannot be told to compute in f32, and is judged in {own}."]
+
+    def precision_facts(self) -> dict[str, Any]:
+        def ask(name: str) -> Any:
+            try:
+                return _core().get_property(self.option("device"), name)
+            except RuntimeError:  # the device has no such property
+                return None
+
+        supported, default = ask("SUPPORTED_PROPERTIES") or {}, ask(_HINT)
+        return {
+            "takes_hint": _HINT in supported and (not isinstance(supported, dict) or supported[_HINT] != "RO"),
+            "capabilities": list(ask("OPTIMIZATION_CAPABILITIES") or ()),
+            "default": default.get_type_name() if isinstance(default, openvino.Type) else str(default),
+        }
 
     def quantizer(self) -> Any:
         """OpenVINO's own ships with ExecuTorch, needs NNCF, and quantizes weights per channel."""
@@ -75,14 +116,30 @@ class OpenVino(ExportBackend):
         sources = start_history(pure.module.graph)
         build = super().build(pure)
         nodes = {node.name: node for node in self._program.graph.nodes} if self.exports else {}
+        is_accounted_for = False
+
+        def run(inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+            nonlocal is_accounted_for
+            results = build.run(inputs)
+            # With dynamic shapes, the plugin chooses some kernels only in the first call.
+            if not is_accounted_for:
+                notes, is_accounted_for = notes_on(pure.source), True
+                placement, notes.ran_on = self._account(sources, nodes)
+                notes.placement.update(placement)
+            return results
+
+        return replace(build, run=run, kernels=self._kernels)
+
+    def _account(
+        self, sources: set[str], nodes: Mapping[str, torch.fx.Node]
+    ) -> tuple[dict[str, Placement], dict[str, set[str]]]:
         kernels = [
             NamedKernel(_library(layer["primitiveType"]), _node_names(layer), layer["inputs"])
             for layer in self.on_target(self.layers)
             if layer["layerType"] not in _PLUMBING and not layer["primitiveType"].startswith("unknown")
         ]
         fallbacks = {_REFERENCE} if self.option("reference") == "fallback" else set()
-        placement, ran_on = account_by_names(sources, nodes, kernels, fallbacks)
-        return replace(build, placement=placement, ran_on=ran_on, kernels=self._kernels)
+        return account_by_names(sources, nodes, kernels, fallbacks)
 
     def layers(self) -> list[dict[str, Any]]:
         """Those of the latest model as the plugin runs it, each with the model's inputs that it depends on."""
@@ -100,11 +157,10 @@ class OpenVino(ExportBackend):
 
     @property
     def settings(self) -> dict[str, Any]:
-        threads = {"INFERENCE_NUM_THREADS": self.threads, "ENABLE_CPU_PINNING": False}
-        return {
-            "INFERENCE_PRECISION_HINT": self.option("precision"),
-            **(threads if self.option("device") == "CPU" else {}),
-        }
+        settings: dict[str, Any] = {_HINT: self.option("precision")} if self.gives_hint else {}
+        if self.option("device") == "CPU":
+            settings |= {"INFERENCE_NUM_THREADS": self.threads, "ENABLE_CPU_PINNING": False}
+        return settings
 
     def load(self, program: Any) -> Loaded:
         model = self._converted(program)

@@ -78,6 +78,7 @@ class BackendInfo:
     has_quantizer: bool = False
     folds_int8_weights: bool = True
     remote: dict[str, Any] | None = None
+    departures: tuple[str, ...] = ()
 
 
 def missing(name: str) -> str | None:
@@ -261,6 +262,13 @@ def _check_device(backend: "Backend") -> None:
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = declared_precision(backend) == "tf32"
 
 
+def _departures(backend: "Backend") -> tuple[str, ...]:
+    found = [backend.departures] if isinstance(backend.departures, str) else list(backend.departures)
+    if str(backend.device).startswith("cuda") and declared_precision(backend) != "tf32":
+        found.append("TF32 is off. Left alone, PyTorch uses it for convolutions on the GPUs that have it.")
+    return tuple(found)
+
+
 def _from_function(function: Callable[..., Any]) -> "Backend":
     from lowering_tests.backends.base import Backend
 
@@ -292,4 +300,5 @@ def describe(backend: "Backend", spec: Any) -> BackendInfo:
         remote=backend.remote_machine,
         has_quantizer=getattr(type(backend).quantizer, "__qualname__", "") != "Backend.quantizer",
         folds_int8_weights=backend.folds_int8_weights,
+        departures=_departures(backend),
     )

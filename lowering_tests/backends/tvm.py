@@ -18,7 +18,7 @@ from lowering_tests.errors import UsageError, summarize
 class Tvm(ExportBackend):
     name = "tvm"
     packages = ("apache-tvm", "apache-tvm-ffi")
-    default_options = {"target": "llvm", "exec_mode": "bytecode", "pipeline": "default"}
+    default_options = {"target": "llvm", "exec_mode": "bytecode", "pipeline": "optimizing"}
     hardware_option = "target"
     batch_size = 12
     shortcut_modules = ("assembly", "fx", "export")
@@ -26,13 +26,21 @@ class Tvm(ExportBackend):
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)
         self.choose("exec_mode", ("bytecode", "compiled"))
-        self.choose("pipeline", ("default", "optimizing"))
+        self.choose("pipeline", ("optimizing", "default"))
         try:
-            device = tvm.device(tvm.target.Target(self.option("target")).get_target_device_type())
+            target = tvm.target.Target(self.option("target"))
+            device = tvm.device(target.get_target_device_type())
         except Exception as error:
             raise UsageError(f"backend tvm has no target {self.option('target')!r}. {summarize(error)}") from None
         if not device.exist:
             raise UsageError(f"backend tvm finds no device for the target {self.option('target')!r} on this machine")
+        if self.option("pipeline") == "optimizing":
+            try:
+                relax.get_default_pipeline(target)
+            except ValueError:
+                # TVM has none for this target, so its users build with the other.
+                self.options = {**self.options, "pipeline": "default"}
+                self.departures = [f"TVM has no optimizing pipeline for {target.kind.name}, so nothing is fused."]
 
     def load(self, program: torch.export.ExportedProgram) -> Loaded:
         target = tvm.target.Target(self.option("target"))

@@ -106,6 +106,7 @@ class Ledger:
             lines.append(f"For the other {count(rest, 'finding')}: {how}")
         if waived := sum(record.waived for record in failures):
             lines.append(f"{count(waived, 'failed check')} waived")
+        lines += [f"note: {each}" for each in self._run.backend.departures]
         return "\n".join([*lines, *[f"run folder: {shown}"] * bool(shown)])
 
     def __enter__(self) -> "Ledger":
