@@ -17,7 +17,8 @@ from lowering_tests.lowering.execute import execute
 from lowering_tests.lowering.job import Job
 from lowering_tests.verdicts import Placement, Verdict
 
-VENDORS = [name for name in registry.BUILT_IN if name != "interpreter"]
+# A compile of AOTInductor takes too long for these, and it has a file of its own.
+VENDORS = [name for name in registry.BUILT_IN if name not in ("interpreter", "aotinductor")]
 every_vendor = pytest.mark.parametrize("name", VENDORS)
 
 

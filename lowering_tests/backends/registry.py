@@ -55,6 +55,7 @@ BUILT_IN = {
         ("iree", "iree.turbine", "iree.compiler", "iree.runtime"),
     ),
     "inductor": BuiltIn("inductor:Inductor", "TorchInductor", "inductor"),
+    "aotinductor": BuiltIn("aotinductor:AotInductor", "AOTInductor, through torch.export", "inductor"),
 }
 
 
@@ -86,7 +87,7 @@ def missing(name: str) -> str | None:
     built_in = BUILT_IN[name]
     if any(importlib.util.find_spec(module) is None for module in built_in.modules):
         return f'pip install ".[{built_in.extra}]"'
-    if name == "inductor" and not shutil.which(os.environ.get("CXX", "g++")):
+    if built_in.extra == "inductor" and not shutil.which(os.environ.get("CXX", "g++")):
         return "a C++ compiler, such as g++"
     return None
 

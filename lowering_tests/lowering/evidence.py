@@ -5,6 +5,7 @@ This takes the profiler. Under a `TorchDispatchMode` a compiled function would s
 
 import contextlib
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +30,11 @@ _MOVEMENT = {*opnames.VIEW_OPS, *opnames.NO_OPS, *opnames.SHAPE_OPS, *map(opname
 # `Tensor.numpy()` runs these on its own.
 _NUMPY_CALL = ("aten::detach", "aten::to", "aten::resolve_conj", "aten::resolve_neg")
 # A kernel in any other namespace may be how the backend calls its own runtime, unless the graph holds that very op.
-_PYTORCH_NAMESPACES = (*opnames.TORCH_NAMESPACES, "torchvision")
+_LIBRARY_NAMESPACES = "mkldnn mkldnn_prepacked onednn mkl prepacked _quantized sparse quantization _native torchvision"
+_PYTORCH_NAMESPACES = (*opnames.TORCH_NAMESPACES, *_LIBRARY_NAMESPACES.split())
+# The rest of `inductor::` allocates and makes views.
+_OTHER_KERNELS = ("inductor::_mm_plus_mm",)
+_QUERIES = re.compile(r"mkldnn::(data_ptr|_nbytes|_is_\w+|_get_\w+)")
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,8 @@ def watch_kernels(nodes: Iterable[Node] = ()) -> Iterator[list[KernelCall]]:
 
 def _kernel_name(event: Any, graph_ops: Collection[str]) -> str | None:
     namespace, _, op = event.name.partition("::")
-    is_kernel = event.name in graph_ops or (namespace in _PYTORCH_NAMESPACES and op.isidentifier())
+    is_pytorchs = namespace in _PYTORCH_NAMESPACES and op.isidentifier() and not _QUERIES.fullmatch(event.name)
+    is_kernel = is_pytorchs or event.name in graph_ops or event.name in _OTHER_KERNELS
     return opnames.canonical(event.name) if is_kernel else None
 
 

@@ -15,7 +15,7 @@ from lowering_tests.errors import BackendLost, Unsupported, is_slip, summarize
 from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.program import Values, call_target, run_nodes
 from lowering_tests.graph.tensors import copy_tensors, identical, storage_id, without_data
-from lowering_tests.lowering import evidence
+from lowering_tests.lowering import aoti_libraries, evidence
 from lowering_tests.lowering.group import Group, WrongStructure
 from lowering_tests.lowering.job import DECLINED, Job, Outcome
 from lowering_tests.lowering.partition import Segment, WholeProgram, partition
@@ -50,6 +50,7 @@ def execute(job: Job, backend: Backend) -> Outcome:
             outcome.failure, outcome.message = Verdict.ERROR, f"{summarize(error)}\n(raised at {where})"
             outcome.slip = type(error).__name__ if is_slip(error) else ""
             outcome.needs_restart = bool(_STICKY.search(str(error)))
+    outcome.needs_restart |= aoti_libraries.needs_restart()
     for group in lowering.groups.values() if lowering else ():
         outcome.compile_seconds += group.compile_seconds
         outcome.run_seconds += group.run_seconds

@@ -22,6 +22,7 @@ from lowering_tests.graph.tensors import (
     without_data,
 )
 from lowering_tests.graph.traced import TRACED
+from lowering_tests.lowering.aoti_libraries import watch_loads
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
 from lowering_tests.lowering.memory_watch import MemoryWatch
 from lowering_tests.lowering.partition import Segment
@@ -61,6 +62,8 @@ class Group:
         #: What PyTorch ran in the calls that count as evidence, and how many those are.
         self.kernels: list[KernelCall] = []
         self.watched_calls = 0
+        #: What PyTorch runs in every call, unseen by the profiler.
+        self._unseen_kernels: list[KernelCall] = []
         self.memory = MemoryWatch()
         self.recompiled = False
         self.compile_seconds = self.run_seconds = self.last_call_seconds = 0.0
@@ -135,7 +138,8 @@ class Group:
             if getattr(value, "requires_grad", False):
                 examples[position] = tracked(examples[position], position in self.written)[1]
         try:
-            compiled = self._backend.compile(self._graph, examples)
+            with watch_loads(self._unseen_kernels):
+                compiled = self._backend.compile(self._graph, examples)
         finally:
             self.compile_seconds += time.perf_counter() - started
         if not callable(compiled):
@@ -168,7 +172,7 @@ class Group:
         if self._compilations not in (None, compilations):
             self.recompiled = True
         elif not compiles:
-            self.kernels += kernels
+            self.kernels += [*kernels, *self._unseen_kernels]
             self.watched_calls += 1
         self._compilations = compilations
         given, taken = zip(self.sources, inputs, strict=True), zip(self.products, outputs, strict=True)
@@ -185,7 +189,7 @@ class Group:
     def _call_once(self, values: Sequence[Any]) -> tuple[Sequence[Any], list[torch.Tensor], list[KernelCall]]:
         assert self._compiled is not None
         inputs = self._fresh(values)
-        with watch_kernels(self.segment.nodes) as kernels:
+        with watch_loads(self._unseen_kernels), watch_kernels(self.segment.nodes) as kernels:
             started = time.perf_counter()
             outputs = self._compiled(*inputs)
             self.last_call_seconds = time.perf_counter() - started

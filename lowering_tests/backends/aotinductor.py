@@ -1,0 +1,84 @@
+"""AOTInductor: an exported program, compiled into a package and loaded again. Its extern kernels are a fallback."""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+import torch
+import torch._inductor
+from torch._inductor import codecache, config, cpp_builder, cpu_vec_isa, exc
+
+from lowering_tests import internals
+from lowering_tests.backends.base import marshalling
+from lowering_tests.backends.dynamo import _options as compiler_options
+from lowering_tests.backends.inductor_account import placement_in, watching_schedules
+from lowering_tests.backends.vendor.adapter import Build
+from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
+from lowering_tests.backends.vendor.provenance import start_history
+from lowering_tests.backends.vendor.pure import PureGraph
+from lowering_tests.errors import UsageError, did_you_mean
+from lowering_tests.verdicts import Placement
+
+
+class AotInductor(ExportBackend):
+    """`options` is a JSON object of Inductor's configs, and `options.KEY=VALUE` sets one of them."""
+
+    name = "aotinductor"
+    default_options = {"freezing": "false", "options": ""}
+    takes_arrays = False
+    batch_size = 64  # the smallest compile takes many seconds
+    shortcut_modules = ("fx",)
+
+    configs: Mapping[str, Any] = {}
+
+    def configure(self, options: Mapping[str, str]) -> None:
+        internals.require(internals.INDUCTOR)
+        own = {key: value for key, value in options.items() if key.startswith("options.")}
+        super().configure({key: value for key, value in options.items() if key not in own})
+        self.choose("freezing", ("false", "true"))
+        self.options = {**self.options, **own}
+        self.configs = compiler_options(self.options)
+        if self.option("freezing") == "true":
+            self.configs = {"freezing": True, **self.configs}
+        known = torch._inductor.list_options()
+        for key in self.configs:
+            if key not in known:
+                raise UsageError(f"backend {self.name}: Inductor has no config {key!r}.{did_you_mean(key, known)}")
+        try:
+            cpp_builder.get_cpp_compiler()
+        except exc.InvalidCxxCompiler:
+            raise UsageError(f"backend {self.name} needs a C++ compiler: install g++, or name one in CXX") from None
+
+    def load(self, program: torch.export.ExportedProgram) -> Loaded:
+        package = io.BytesIO()
+        torch._inductor.aoti_compile_and_package(program, package_path=package, inductor_configs=dict(self.configs))
+        package.seek(0)
+        return torch._inductor.aoti_load_package(package)
+
+    def build(self, pure: PureGraph) -> Build:
+        sources = start_history(pure.module.graph)
+        placement: dict[str, Placement] = {}
+        watching = watching_schedules({}, lambda schedule: placement.update(placement_in(schedule, sources)))
+        with _leaving_nothing_behind(), config.patch({**watching, "compile_threads": 1}):
+            build = super().build(pure)
+
+        def run(inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+            with marshalling():  # the runtime allocates and copies its outputs with ATen
+                return build.run(inputs)
+
+        return Build(run, placement)
+
+
+@contextmanager
+def _leaving_nothing_behind() -> Iterator[None]:
+    """A compile writes megabytes to Inductor's cache folder, all of which the package holds too."""
+    cpu_vec_isa.pick_vec_isa()  # its probes of the processor take seconds, and are worth keeping
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=folder):
+        try:
+            yield
+        finally:
+            codecache.PyCodeCache.cache_clear()
