@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from lowering_tests.records.record import END_TO_END, SHARED_COMPILE, Record
+from lowering_tests.records.record import END_TO_END, Record
 from lowering_tests.records.wording import NOT_ALONE, VIEW_IS_A_COPY, complaint, count, gist
 from lowering_tests.verdicts import Verdict
 
@@ -87,7 +87,7 @@ def key_of(record: Record, cause: str | None = None) -> Key:
 
 
 def _key_in_its_mode(record: Record, cause: str | None) -> Key:
-    ops, shared = tuple(record.ops), record.kind == SHARED_COMPILE
+    ops, shared = tuple(record.ops), record.is_shared
     if cause := cause or record.cause:
         # Which ops it takes is part of the bug: any fusion may ignore a `dim`. But any write shows a lost view.
         return Key(record.verdict, cause, ops if record.together and cause != VIEW_IS_A_COPY else (), True, shared)
@@ -125,7 +125,7 @@ class Finding:
 
     @property
     def is_expected(self) -> bool:
-        """Whether each of its checks is known, waived, or of a shared compile."""
+        """Whether each of its checks is known or waived."""
         return all(record.is_expected for record in self.records)
 
     @cached_property

@@ -1,11 +1,9 @@
 """What a shared compile does when the backend declines it."""
 
-import numpy as np
 import pytest
 import torch
-from support import Altered, command, python, stored_records, write_file
 
-from lowering_tests import Unsupported, Verdict, cli
+from lowering_tests import Unsupported, Verdict
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.capture import Subject, capture
 from lowering_tests.engine import batch
@@ -123,14 +121,6 @@ def test_cases_that_were_blamed_for_a_neighbours_kernel_share_their_next_compile
     assert [verdicts[case] for case in cases] == ["fallback", "pass", "pass"] and backend.compiles == 2
 
 
-class WrongInCompany(Interpreter):
-    batch_size = 4
-
-    def compile(self, graph, example_inputs):
-        wrong = len(example_inputs) > 1
-        return (Altered(np.negative) if wrong else super()).compile(graph, example_inputs)
-
-
 class KeepsTheExample(Interpreter):
     batch_size = 4
 
@@ -145,16 +135,3 @@ def test_a_case_whose_inputs_cannot_vary_does_not_shield_its_neighbours():
     results = Engine(Settings(KeepsTheExample, allow=frozenset({Verdict.FALLBACK}))).check_together(cases)
     found = {result.case.ops[0]: (result.verdict, result.outcome.sharers) for result in results}
     assert found == {"aten::nonzero": ("pass", 2), "aten::sin": ("fallback", 2)}
-
-
-def test_a_case_that_is_only_wrong_in_company_gets_a_record_that_fails_nothing(tmp_path):
-    words = "run", "--op", "sin", "--op", "cos", "--quick", "--backend", f"{__file__}:WrongInCompany", "--out", "out"
-    done = command(*words, "--known", "known.toml", "--update-known", cwd=tmp_path)
-    assert done.returncode == 0 and "only in a compile that it shares" in done.stdout
-    assert not (tmp_path / "known.toml").read_text()
-    records = stored_records(tmp_path / "out")
-    assert {(each["kind"], each["verdict"]) for each in records} == {("values", "pass"), ("shared_compile", "mismatch")}
-    shared = next(each for each in records if each["kind"] == "shared_compile")
-    assert "AssertionError" in python(tmp_path / "out" / shared["repro"], cwd=tmp_path).stderr
-    write_file(tmp_path / "ops.txt", "sin")
-    assert cli.main(["coverage", str(tmp_path / "out"), "--require", str(tmp_path / "ops.txt")]) == 0

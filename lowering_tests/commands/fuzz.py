@@ -80,9 +80,9 @@ def execute(arguments: argparse.Namespace) -> int:
                 print(f"\n{summary}")
             if account.tests:
                 print(f"a test for each finding: {os.path.join(out, 'findings')}")
+    if not account.checked and not ledger.records:
+        raise UsageError("no graph got as far as a verdict")
     if given(arguments, "update-known"):
         print(update_known(Path(given(arguments, "known")), ledger.records, full_run=False))
         return 0
-    if not account.checked:
-        raise UsageError("no graph got as far as a verdict")
     return int(any(not record.is_expected and record.verdict not in run.settings.allow for record in ledger.records))

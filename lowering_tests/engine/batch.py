@@ -1,14 +1,17 @@
 """Runs many cases through few compiles, since nearly all of a vendor's time on a tiny case is fixed."""
 
+import itertools
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch.fx import Node
 
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Case
+from lowering_tests.engine.shared import Part
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.merge import side_by_side
 from lowering_tests.graph.schema import op_name, source_name
@@ -17,7 +20,16 @@ from lowering_tests.lowering.evidence import is_movement
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.verdicts import Placement, Verdict
 
+
+class Batched(NamedTuple):
+    #: The outcome that the case is to be judged by.
+    outcome: Outcome
+    #: Its part of every compile that it shared, also of those that were given up. Any may hold a wrong result.
+    parts: Sequence[Part] = ()
+
+
 Outcomes = dict[Case, Outcome]
+Batch = dict[Case, Batched]
 
 # Below this, halving a batch that failed costs more compiles than it saves.
 _SMALLEST_TO_HALVE = 6
@@ -35,9 +47,21 @@ class Batcher:
         self._run, self._size, self._allow = run, size, allow
         # Whether the backend took this kind of case before. One that it declines would spoil every batch it joins.
         self._takes: dict[Hashable, bool] = {}
+        self._parts: dict[Case, list[Part]] = {}
 
-    def outcomes(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
-        """Batch by batch. A case that is in none of them is to be run alone."""
+    def batches(self, cases: Sequence[Case]) -> Iterator[Batch]:
+        """A case that is in none of them is to be run alone."""
+        for outcomes in self._outcomes(cases):
+            parts, self._parts = self._parts, {}
+            for case, outcome in outcomes.items():
+                if outcome.failure == Verdict.MISMATCH and outcome.sharers > 1:
+                    outcomes[case] = self._run(case.job, True)
+            yield {
+                case: Batched(outcome, [part for part in parts.get(case, ()) if _concerns(case, part, outcomes)])
+                for case, outcome in outcomes.items()
+            }
+
+    def _outcomes(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
         if len(self._takes) > _KINDS_REMEMBERED:
             self._takes.clear()
         kins: dict[Hashable, list[Case]] = {}
@@ -46,9 +70,7 @@ class Batcher:
                 kins.setdefault(case.kin or case, []).append(case)
         for kin in kins.values():
             if len(kin) > 1 and (runnable := [case for case in kin if case.is_runnable]):
-                # Backends treat a constant weight differently from an input: they pack it, fold it, or take the op
-                # only then. So weights stay constants, and only cases without any can take turns in one graph.
-                yield self._side_by_side(runnable) if kin[0].program.constants else self._in_turns(runnable)
+                yield self._in_turns(runnable) if _can_take_turns(kin[0]) else self._side_by_side(runnable)
         pending = [case for case, *others in kins.values() if not others and self._size > 1 and _can_share(case)]
         unknown = [case for case in reversed(pending) if _kind(case) not in self._takes]
         scouts = list({_kind(case): case for case in unknown}.values())
@@ -103,31 +125,48 @@ class Batcher:
         input_sets = [[each for inputs in row for each in copy_tensors(inputs)] for row in zip(*calls, strict=True)]
         job = Job(program, input_sets, sources=sorted({source for case in cases for source in case.sources}))
         whole = self._run(job, False)
-        outputs = [iter(results) for results in whole.results]
-        after = [iter(results[len(program.outputs) :]) for results in whole.results]
+        outputs, inputs = itertools.count(), itertools.count(len(program.outputs))
         outcomes = {}
         for case, names in zip(cases, all_names, strict=True):
-            outcomes[case] = part = whole.share(len(cases), names)
-            part.whole = job, whole
-            part.results = [
-                [*(next(given) for _ in case.program.outputs), *(next(left) for _ in case.program.placeholders)]
-                for given, left in zip(outputs, after, strict=True)
+            positions = [
+                *itertools.islice(outputs, len(case.program.outputs)),
+                *itertools.islice(inputs, len(case.program.placeholders)),
             ]
+            outcomes[case] = outcome = whole.share(len(cases), names)
+            outcome.results = [[results[position] for position in positions] for results in whole.results]
+            self._parts.setdefault(case, []).append(Part(outcome, cases, job, whole, positions))
         return outcomes
 
     def _in_turns(self, cases: Sequence[Case]) -> Outcomes:
-        whole = self._run(replace(cases[0].job, input_sets=[each for case in cases for each in case.calls]), False)
-        results = iter([] if whole.failure else whole.results)
-        names = {node.name: node.name for node in cases[0].program.graph.nodes}
-        outcomes = {case: whole.share(len(cases), names) for case in cases}
-        for case, outcome in outcomes.items():
-            outcome.results = [each for _, each in zip(case.calls, results, strict=False)]
+        job = replace(cases[0].job, input_sets=[each for case in cases for each in case.calls])
+        program, whole = job.program, self._run(job, False)
+        names = {node.name: node.name for node in program.graph.nodes}
+        positions = range(len(program.outputs) + len(program.placeholders))
+        outcomes, first_call = {}, 0
+        for case in cases:
+            outcomes[case] = outcome = whole.share(len(cases), names)
+            outcome.results = whole.results[first_call : first_call + len(case.calls)]
+            self._parts.setdefault(case, []).append(Part(outcome, cases, job, whole, positions, first_call))
+            first_call += len(case.calls)
         return outcomes
+
+
+def _concerns(case: Case, part: Part, outcomes: Outcomes) -> bool:
+    """The wrong number or kind of outputs is the whole job's fault. Its first case takes it, if none has it alone."""
+    if part.outcome.failure != Verdict.MISMATCH:
+        return True
+    return case is part.batch[0] and all(outcomes[each].failure != Verdict.MISMATCH for each in part.batch)
 
 
 def stands_in_company(outcome: Outcome, allow: Collection[Verdict]) -> bool:
     """Whether a `fallback` needs no compile of its own: it is no failure, or the adapter has named the very nodes."""
     return Verdict.FALLBACK in allow or (bool(outcome.accounted) and outcome.accounted >= outcome.reasons.keys())
+
+
+def _can_take_turns(case: Case) -> bool:
+    # Backends treat a constant weight differently from an input: they pack it, fold it, or take the op only then. So
+    # weights stay constants. A tracer also makes a constant of `.item()`, which its adapter owns up to.
+    return not case.program.constants and all(op_name(node) != "aten::item" for node in case.program.ops)
 
 
 def _can_share(case: Case) -> bool:

@@ -217,8 +217,6 @@ class Result:
     capture_matches: bool | None = None
     #: The custom ops whose budget was derived with no float64 reference.
     without_float64: Sequence[str] = ()
-    #: What a shared compile got wrong of this case, if it is right alone.
-    in_company: "Result | None" = None
     #: Each hypothesis under which eager gives the backend's wrong result, the likeliest first. None before `explain`.
     causes: Sequence[str] | None = None
     #: The same as `explain.Theory`s, which can be run.

@@ -15,9 +15,10 @@ from lowering_tests.verdicts import Verdict
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend
     from lowering_tests.capture.quantize import Recipe
-    from lowering_tests.engine.batch import Batcher, Outcomes
+    from lowering_tests.engine.batch import Batch, Batched, Batcher
     from lowering_tests.engine.case import Case, Result
     from lowering_tests.engine.plan import Plan
+    from lowering_tests.engine.shared import SharedFault
     from lowering_tests.lowering.job import Job, Outcome
 
 
@@ -27,6 +28,9 @@ class Engine:
         self._executor: Executor | None = None
         #: The latest, since the twins of its case come next.
         self._explained: Result | None = None
+        self._shared_faults: list[SharedFault] = []
+        #: Whether any check has ended in another verdict than `skipped`.
+        self.has_verdicts = False
 
     def start(self) -> Executor:
         """Starts the backend if it is not running. In a process of its own, it loads while this one goes on."""
@@ -112,26 +116,32 @@ class Engine:
 
         return shrink(self.explain(result), self.check)
 
-    def look_ahead(self, cases: Sequence["Case"]) -> "Outcomes":
+    def look_ahead(self, cases: Sequence["Case"]) -> "Batch":
         """Compiles cases together now. `check_each` takes the outcomes later."""
-        return {case: outcome for batch in self._batcher.outcomes(cases) for case, outcome in batch.items()}
+        return {case: batched for batch in self._batcher.batches(cases) for case, batched in batch.items()}
 
     def check_together(self, cases: Sequence["Case"]) -> Iterator["Result"]:
-        """With as few compiles as possible, and in any order."""
+        """With as few compiles as possible, and in any order. The caller also has to `take_shared_faults`."""
         done: set[Case] = set()
-        for batch in self._batcher.outcomes(cases):
+        for batch in self._batcher.batches(cases):
             done.update(batch)
             yield from self.check_each(list(batch), batch)
         yield from self.check_each([case for case in cases if case not in done])
 
+    def take_shared_faults(self) -> list["SharedFault"]:
+        """The wrong results in shared compiles that no Result has shown, since this was last called."""
+        faults, self._shared_faults = self._shared_faults, []
+        return faults
+
     def check_each(
         self,
         cases: Sequence["Case"],
-        ahead: Mapping["Case", "Outcome"] = {},
-        is_expected: Callable[["Result"], bool] = lambda _: False,
+        ahead: Mapping["Case", "Batched"] = {},
+        is_waived: Callable[["Result"], bool] = lambda _: False,
     ) -> Iterator["Result"]:
-        """In order. A failure in a shared compile may be a neighbour's, so it is tried again alone if it is news."""
+        """In order. A failure in a shared compile may be a neighbour's, so it is tried again alone."""
         from lowering_tests.engine.judge import judge, without_backend
+        from lowering_tests.engine.shared import shared_fault
 
         twinned = {case.twin for case in cases}
         of_twins: dict[Case | None, Outcome] = {}
@@ -141,26 +151,25 @@ class Engine:
                 yield without_backend(case)
                 continue
             case.tolerance = replace(case.tolerance, precision=self.precision)
+            batched = ahead.get(case)
             outcome = of_twins.get(case.twin) or _charged(
-                case, ahead.get(case) or self._run(case.job, not case.is_experiment)
+                case, batched.outcome if batched else self._run(case.job, not case.is_experiment)
             )
             result = judge(case, outcome)
             if (
                 outcome.sharers > 1
                 and self._is_doubtful(result)
-                and not (result.symptoms and not outcome.failure and is_expected(result))
+                and not (result.symptoms and not outcome.failure and is_waived(result))
                 and (case.kin, result.verdict) not in confirmed
             ):
                 shared, raised = result, outcome.failure in (Verdict.ERROR, Verdict.CRASH)
                 result = judge(case, outcome := _charged(case, self._run(case.job)))
-                if shared.verdict == Verdict.MISMATCH and result.verdict in (Verdict.PASS, Verdict.FALLBACK):
-                    # A failure of the whole job says nothing about this case.
-                    result = replace(
-                        result, in_company=shared if shared.outcome and not shared.outcome.failure else None
-                    )
                 # One call that raises or crashes ends the job for all, and says nothing about its kin.
                 if case.kin and result.verdict == shared.verdict and not raised:
                     confirmed.add((case.kin, shared.verdict))
+            if batched and (fault := shared_fault(result, batched.parts)):
+                self._shared_faults.append(fault)
+            self.has_verdicts |= result.verdict != Verdict.SKIPPED
             # A crash may be down to what the process did before, so each twin gets its own chance.
             if case in twinned and outcome.failure not in (Verdict.CRASH, Verdict.TIMEOUT):
                 of_twins[case] = outcome

@@ -208,13 +208,3 @@ def _interpreted(case: Case, index: int) -> list[Any] | None:
 
     outcome = execute(replace(case.job, input_sets=[case.calls[index]]), Interpreter())
     return outcome.results[0][: len(case.program.outputs)] if outcome.results else None
-
-
-def whole_compile(part: Result) -> Result | None:
-    """For a result from a compile that cases shared side by side: the result of the graph that held them all."""
-    if not part.outcome or not part.outcome.whole:
-        return None
-    job, outcome = part.outcome.whole
-    case = Case(job.program, job.input_sets, capture=part.case.capture, dtype=part.case.dtype, adds_calls=False)
-    case.tolerance = Tolerance(precision=part.case.tolerance.precision)
-    return judge(case, outcome)

@@ -1,21 +1,24 @@
 """A Result in words, and as a record."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from torch._ops import OpOverload
 from torch.fx import Node
 
 from lowering_tests.engine import placement
-from lowering_tests.engine.case import Result
+from lowering_tests.engine.case import Case, Result
+from lowering_tests.engine.shared import SharedFault
 from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.program import Values, resolve
-from lowering_tests.graph.schema import bound_arguments, source_name
+from lowering_tests.graph.schema import bound_arguments, op_name, source_name
 from lowering_tests.graph.tensors import describe
 from lowering_tests.lowering.job import Outcome
 from lowering_tests.oracle.distance import distance, worst
-from lowering_tests.records.record import SHARED_COMPILE, Record
+from lowering_tests.records.record import SHARED_COMPILE, SHARED_SUFFIX, Record
 from lowering_tests.records.wording import count
+from lowering_tests.verdicts import Verdict
 
 _CALLS_SHOWN = 3
 
@@ -94,14 +97,15 @@ def _symptom(result: Result) -> dict[str, Any] | None:
     return {"kind": result.symptoms[0].kind.value, "size": None if None in sizes else max(filter(None, sizes))}
 
 
-def shared_compile_record(part: Result, own: Record) -> Record:
-    """For a case that is right alone, with the record `own`, and wrong beside others."""
-    record = record_of(part, own.test + "[shared compile]", own.backend, own.call)
-    assert part.outcome is not None
-    record.kind, record.known = SHARED_COMPILE, "which cases share a compile varies from run to run"
-    record.message += (
-        f"\nit is right alone, and wrong in one compile with {count(part.outcome.sharers - 1, 'other case')}"
-    )
+def shared_compile_record(fault: SharedFault, name_of: Callable[[Case], str], backend: str, call: int) -> Record:
+    """`name_of` gives the test that a case belongs to."""
+    record = record_of(fault.result, name_of(fault.result.case) + SHARED_SUFFIX, backend, call)
+    record.kind, record.batch = SHARED_COMPILE, list(dict.fromkeys(map(name_of, fault.part.batch)))
+    # An entry can name it by nothing else.
+    record.ops = record.ops or sorted(set(map(op_name, fault.result.case.program.ops)))
+    otherwise = {Verdict.PASS: "it is right", Verdict.MISMATCH: "it is wrong in another way"}
+    record.message += f"\nthat was in one compile with {count(len(fault.part.batch) - 1, 'other case')}; tried again, "
+    record.message += otherwise.get(fault.verdict, f"its verdict is {fault.verdict}")
     return record
 
 

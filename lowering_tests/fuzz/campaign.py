@@ -1,12 +1,10 @@
 """Hands out the graphs of a run to its processes, and keeps the account of what they find."""
 
 import contextlib
-import itertools
 import multiprocessing
 import re
 import signal
 import sys
-import time
 from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field, replace
@@ -16,7 +14,7 @@ from typing import Any
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import key_of
 from lowering_tests.fuzz.hunter import Fate, Hunter, Report
-from lowering_tests.records.record import SHARED_COMPILE, Record
+from lowering_tests.records.record import Record
 from lowering_tests.records.wording import count
 from lowering_tests.run.lifecycle import Ledger, started
 from lowering_tests.run.session import Session
@@ -45,9 +43,10 @@ class Share:
 
 
 def reports(run: Session, share: Share) -> Generator[Report, None, None]:
-    for report in itertools.chain.from_iterable(map(Hunter(run).hunt, share.chunks())):
-        yield report
-        if share.deadline and time.time() > share.deadline:
+    hunter = Hunter(run, share.deadline)
+    for chunk in share.chunks():
+        yield from hunter.hunt(chunk)
+        if hunter.is_late:
             return
 
 
@@ -115,13 +114,19 @@ class Account:
         self.fates[report.fate] += 1
         self.graphs.update([report.finding] if report.finding else [])
         for record, reproducer in report.records:
-            if record.kind == SHARED_COMPILE:
-                self.ledger.add(record, reproducer)
+            if record.is_shared:
+                self._add_shared(record, reproducer)
             elif record.verdict.is_failure:
                 self._add_finding(record, reproducer, report.test or "")
             elif self.ledger.writer:
                 # Not kept in memory, which would then grow all night.
                 self.ledger.writer.add(record)
+
+    def _add_shared(self, record: Record, reproducer: str | None) -> None:
+        """One for each set of ops, or a long run on a backend with a race would fill the disk."""
+        earlier = ((each.ops, each.mode, each.is_expected) for each in self.ledger.records if each.is_shared)
+        if (record.ops, record.mode, record.is_expected) not in earlier:
+            self.ledger.add(record, reproducer)
 
     def _add_finding(self, record: Record, reproducer: str | None, test: str) -> None:
         namesakes = [each for each in self.ledger.records if each.test == record.test]

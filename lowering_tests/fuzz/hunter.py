@@ -1,7 +1,9 @@
 """Checks graphs on a backend, and traces each failure to the fewest ops that show it."""
 
 import contextlib
+import math
 import re
+import time
 import zlib
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -67,17 +69,32 @@ def case_of(graph: Graph) -> Case:
 
 
 class Hunter:
-    def __init__(self, run: Session) -> None:
-        self._run, self._engine = run, run.engine
+    def __init__(self, run: Session, deadline: float | None = None) -> None:
+        """After the `deadline`, as `time.time()` gives it, no more graphs are judged."""
+        self._run, self._engine, self._deadline = run, run.engine, deadline or math.inf
+        #: The number of the graph that each case of the present hunt is, or is a piece of.
+        self._numbers: dict[Case, int] = {}
         self._graphs = Graphs(run.settings.seed, run.settings.ops)
         #: For each kind of call, how much more often it has been part of a right graph than it has failed alone.
         self._credit: Counter[int] = Counter()
         self._avoided: set[int] = set()
+        #: Those of them that are avoided for a wrong result.
+        self._wrong: set[int] = set()
         #: The test id of each failure met so far, by what it looks like before it is shrunk, and after.
         self._findings: dict[Hashable, str] = {}
 
+    @property
+    def is_late(self) -> bool:
+        return time.time() > self._deadline
+
     def hunt(self, numbers: Sequence[int]) -> Iterator[Report]:
         """One report for each graph. They share compiles where the backend allows it."""
+        self._numbers.clear()
+        for report in self._reports(numbers):
+            report.records += self._run.shared_records(lambda case: f"{FUZZ}graph {self._numbers[case]}")
+            yield report
+
+    def _reports(self, numbers: Sequence[int]) -> Iterator[Report]:
         graphs = {number: self._graphs[number] for number in numbers}
         right: dict[int, Report] = {}
         for number, report in self._check({case_of(graph): (number, graph) for number, graph in graphs.items()}):
@@ -106,6 +123,7 @@ class Hunter:
         kinds = {case: _kinds_of_call(case) for case in graphs}
         cases = [case for case in graphs if self._avoided.isdisjoint(kinds[case].values())]
         yield from ((number, Report(Fate.AVOIDED)) for case, (number, _) in graphs.items() if case not in cases)
+        self._numbers.update((case, number) for case, (number, _) in graphs.items())
         failures = []
         for result in self._engine.check_together(cases):
             if result.verdict.is_failure:
@@ -113,11 +131,15 @@ class Hunter:
             else:
                 number = graphs[result.case][0]
                 yield number, self._without_failure(result, number, kinds[result.case])
+            if self.is_late:
+                break
         for result in failures:
             number, graph = graphs[result.case]
-            if self._avoided.isdisjoint(kinds[result.case].values()):
+            # A call that is declined, or that raises, explains no wrong result.
+            excuses = self._wrong if result.verdict == Verdict.MISMATCH else self._avoided
+            if excuses.isdisjoint(kinds[result.case].values()):
                 origin = f"graph {number} of seed {self._run.settings.seed}: {'; '.join(graph.origin)}"
-                yield number, self._traced(result, origin)
+                yield number, self._traced(result, origin, number)
             else:
                 yield number, Report(Fate.AVOIDED)
 
@@ -133,22 +155,25 @@ class Hunter:
         self._run.publish(result, number)
         if report.fate == Fate.PASSED and {Placement.FALLBACK, Placement.PARTIAL} & set(outcome.placement.values()):
             # Eager has computed part of the answer, so the graph has earned no `pass`.
-            return Report(Fate.IN_EAGER, report.records[1:])
+            return Report(Fate.IN_EAGER)
         return report
 
-    def _traced(self, result: Result, origin: str) -> Report:
-        if culprit := self._wrong_alone(result):
+    def _traced(self, result: Result, origin: str, number: int) -> Report:
+        if culprit := self._wrong_alone(result, number):
             # NaN would be the reason, and not the kind of call.
             if "non_finite" not in culprit.case.traits:
                 self._credit.subtract(kinds := _kinds_of_call(culprit.case).values())
                 self._avoided.update(kind for kind in kinds if self._credit[kind] < 0)
-            return self._filed(culprit, origin)
-        return self._filed(self._engine.isolate(result), origin)
+                if culprit.verdict == Verdict.MISMATCH:
+                    self._wrong.update(self._avoided.intersection(kinds))
+            return self._filed(culprit, origin, number)
+        return self._filed(self._engine.isolate(result), origin, number)
 
-    def _wrong_alone(self, result: Result) -> Result | None:
+    def _wrong_alone(self, result: Result, number: int) -> Result | None:
         """The first op whose own failure, on the values that it had in the graph, accounts for the graph's."""
         pieces = Pieces(result)
         cases = [case for node in pieces.ops if (case := pieces.of([node]))]
+        self._numbers.update(dict.fromkeys(cases, number))
         # A wrong shape explains an error further on, but an error explains no wrong result.
         is_wrong = result.verdict == Verdict.MISMATCH
         failures = [
@@ -158,14 +183,14 @@ class Hunter:
         ]
         return min(failures, key=lambda each: cases.index(each.case), default=None)
 
-    def _filed(self, result: Result, origin: str) -> Report:
+    def _filed(self, result: Result, origin: str, number: int) -> Report:
         result = self._engine.explain(result)
         first = self._record(result)
         fate, before = Fate.TOGETHER if first.together else Fate.ONE_OP, _likeness(first)
         if before in self._findings:
             return Report(fate, finding=self._findings[before])
         smallest = self._engine.shrink(result)
-        if first.together and self._wrong_alone(smallest):
+        if first.together and self._wrong_alone(smallest, number):
             # Shrinking has led to another bug.
             smallest = result
         record = self._record(smallest)

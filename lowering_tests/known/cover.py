@@ -14,6 +14,7 @@ from lowering_tests.records.wording import check_name
 from lowering_tests.verdicts import CAPTURES, Mode, Verdict
 
 EXCEPTION = "passes, unlike the rest of a wider entry"
+_SHARED = "wrong, but only in a compile that it shares with other cases"
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Cover:
 
         `heirs` gives that entry by the `id` of a record.
         """
-        findings = findings_of(record for record in self._records if not record.waived)
+        findings = findings_of(record for record in self._records if not record.waived and not record.is_shared)
         # Entries for causes come first, since they cannot spoil another check.
         for finding in sorted(findings, key=lambda each: each.cause is None):
             by_parent: dict[Entry | None, list[Record]] = defaultdict(list)
@@ -65,6 +66,18 @@ class Cover:
         for mode in Mode:
             some = [record for record in passes if record.mode == mode]
             yield from ((entry, None) for entry in self._for(some, Entry(Verdict.PASS, EXCEPTION)))
+        yield from ((entry, None) for entry in self._for_shared_compiles())
+
+    def _for_shared_compiles(self) -> Iterator[Entry]:
+        for mode in Mode:
+            records = [each for each in self._records if each.is_shared and each.mode == mode]
+            ops: set[str] = set()
+            # A graph of several ops needs no entry if one of them is wrong by itself.
+            for record in sorted(records, key=lambda each: len(each.ops)):
+                if not is_green(self._known, record) and ops.isdisjoint(record.ops):
+                    ops.update(record.ops)
+            if ops:
+                yield Entry(Verdict.MISMATCH, _SHARED, tuple(sorted(ops)), modes=(str(mode),), is_shared=True)
 
     def _for(self, records: list[Record], blank: Entry, finding: Finding | None = None) -> Iterator[Entry]:
         """The first way to select these records that selects no other is taken."""

@@ -9,11 +9,13 @@ from typing import Any
 
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.opnames import canonical, same_op
-from lowering_tests.records.record import CAUSE_SEPARATOR, Record
+from lowering_tests.records.record import CAUSE_SEPARATOR, SHARED_COMPILE, Record
 from lowering_tests.verdicts import CAPTURES, DTYPES, SCHEMES, Mode, Verdict, int8_dtype
 
 TABLE = "known"
-_KEYS = ("op", "test", "call", "capture", "dtype", "mode", "cause", "seen_in", "verdict", "size", "strict", "reason")
+# Which cases share a compile, and what goes wrong in it, changes from run to run.
+_NOT_FOR_SHARED_COMPILES = ("test", "call", "cause", "seen_in", "size")
+_KEYS = ("op", "kind", *_NOT_FOR_SHARED_COMPILES, "capture", "dtype", "mode", "verdict", "strict", "reason")
 _VERDICTS = [verdict.value for verdict in Verdict if verdict is not Verdict.SKIPPED]
 # What a backend that lacks an op answers. It gives no value for invalid inputs either, so it passes "rejects" checks.
 _LACKS_THE_OP = (Verdict.UNSUPPORTED, Verdict.FALLBACK, Verdict.ERROR)
@@ -67,6 +69,8 @@ class Entry:
     seen_in: str | None = None
     location: str = field(default="", compare=False)
     modes: tuple[str, ...] = _FORWARD_ONLY
+    #: It selects the wrong results of shared compiles, which no other entry does, and no ordinary check.
+    is_shared: bool = False
 
     def describe(self) -> str:
         """The file, the line and what the entry selects."""
@@ -79,12 +83,13 @@ class Entry:
     @property
     def selection(self) -> tuple[object, ...]:
         """Equal for two entries that select the same checks."""
-        return self.ops, self.tests, self.call, self.captures, self.dtypes, self.modes, self.cause
+        return self.ops, self.tests, self.call, self.captures, self.dtypes, self.modes, self.cause, self.is_shared
 
     def selectors(self) -> dict[str, Any]:
         """The keys that choose checks, as they are written in the file."""
         chosen = {
             "op": self.ops,
+            "kind": SHARED_COMPILE if self.is_shared else None,
             "test": self.tests,
             "call": self.call,
             "capture": self.captures,
@@ -155,7 +160,8 @@ class Entry:
 
     def selects(self, record: Record) -> bool:
         return (
-            self.call in (None, record.call)
+            self.is_shared == record.is_shared
+            and self.call in (None, record.call)
             and record.mode in self.modes
             and (not self.captures or record.capture in self.captures)
             and (not self.dtypes or not record.dtype_names.isdisjoint(self.dtypes))
@@ -214,6 +220,12 @@ def _parse(table: Mapping[str, Any], location: str) -> Entry:
         raise UsageError(f"only a mismatch has a cause, and this entry expects {verdict}")
     if "seen_in" in values and "cause" not in values:
         raise UsageError("seen_in names a check that shows the entry's cause, and it has no cause")
+    if "kind" in values:
+        _one_of("kind", values["kind"], [SHARED_COMPILE])
+        if unfit := [key for key in _NOT_FOR_SHARED_COMPILES if key in values]:
+            raise UsageError(f"shared compiles change from run to run, so their entry names an op and no {unfit[0]}")
+        if verdict is not Verdict.MISMATCH:
+            raise UsageError(f"only a mismatch is recorded of a shared compile, and this entry expects {verdict}")
     tests = tuple(dict.fromkeys(map(_with_forward_slashes, _texts("test", values))))
     if len(tests) > 1 and (pattern := next(filter(_WILDCARD.search, tests), None)):
         raise UsageError(
@@ -232,6 +244,7 @@ def _parse(table: Mapping[str, Any], location: str) -> Entry:
         dtypes=_some_of("dtype", values.get("dtype"), ALL_DTYPES),
         modes=_some_of("mode", values.get("mode", Mode.FORWARD), _MODES),
         strict=strict,
+        is_shared="kind" in values,
         location=location,
     )
 

@@ -131,6 +131,8 @@ class KnownFailures:
         captures = {record.capture for record in records if is_matchable(record)}
         dtypes = {name for record in records if is_matchable(record) for name in record.dtype_names}
         found = {entry for entry in self.entries if set(entry.captures) - captures or set(entry.dtypes) - dtypes}
+        # Another run has other batches.
+        found.update(entry for entry in self.entries if entry.is_shared)
         found.update(
             entry
             for entry in self.entries

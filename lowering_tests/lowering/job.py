@@ -63,8 +63,6 @@ class Outcome:
     started: bool = False
     #: How many cases shared the compile. With more than one, a failure may be a neighbour's.
     sharers: int = 1
-    #: If they stood side by side: the job that held them all, and its outcome.
-    whole: "tuple[Job, Outcome] | None" = None
     #: Seconds in the backend's `compile` and in its callable.
     compile_seconds: float = 0.0
     run_seconds: float = 0.0

@@ -13,7 +13,7 @@ import torch
 
 from lowering_tests.engine.backward import NoGradient
 from lowering_tests.engine.case import Result
-from lowering_tests.engine.wording import record_of, shared_compile_record
+from lowering_tests.engine.wording import record_of
 from lowering_tests.errors import UsageError
 from lowering_tests.graph.tensors import bytes_in, dtype_name
 from lowering_tests.model.capturing import Model, capture_model
@@ -21,6 +21,7 @@ from lowering_tests.model.diagnosis import Investigation
 from lowering_tests.model.findings import Findings, test_of
 from lowering_tests.model.node_files import NodeFiles
 from lowering_tests.model.report import ModelReport
+from lowering_tests.model.shared import add_shared_faults
 from lowering_tests.model.target import Target, load_target
 from lowering_tests.model.text import budget_share
 from lowering_tests.model.trials import BackwardBench, Bench, Progress, Trial
@@ -158,6 +159,7 @@ class Examination:
             self.progress("explaining the failures", 0, None)
         findings = Findings(model, bench, diagnosis, self.run, self.allow)
         self._write_records(findings, ledger)
+        add_shared_faults(findings.report, diagnosis, self.run, self.allow, ledger)
         if ledger.writer and diagnosis.checked_alone:
             # `run --grad` checks the gradients of the forward pass's tests.
             trials = [*(() if isinstance(bench, BackwardBench) else diagnosis.alone.values()), *findings.culprits]
@@ -176,8 +178,6 @@ class Examination:
         ledger.drop_those_for_now()
         for result, record in findings.records.items():
             ledger.add(record, reproducers.get(result))
-            if result.in_company:
-                ledger.add(shared_compile_record(result.in_company, record))
 
 
 def _write_report(report: ModelReport, writer: RunWriter) -> None:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from lowering_tests.errors import UsageError
 from lowering_tests.limits import MOST_RECORDS
 from lowering_tests.records.parsing import RecordParser, conforms
-from lowering_tests.records.record import SHARED_COMPILE, Record
+from lowering_tests.records.record import Record
 from lowering_tests.records.wording import count
 from lowering_tests.records.writer import FORMAT, RESULTS_FILE, RUN_FILE
 from lowering_tests.verdicts import Mode
@@ -75,9 +75,9 @@ class Run:
 
     @property
     def asides(self) -> list[Record]:
-        """The records of shared compiles, which are no checks."""
+        """The records of shared compiles from the release in which no gate counted them."""
         records = (record for folder in self.folders for record in folder.records)
-        return [record for record in records if record.kind == SHARED_COMPILE and self.mode in (None, record.mode)]
+        return [record for record in records if _is_aside(record) and self.mode in (None, record.mode)]
 
     @property
     def header(self) -> dict[str, Any]:
@@ -112,6 +112,10 @@ class Run:
             return content.get("backward") if content and self.mode == Mode.BACKWARD else content
         except ValueError as error:
             raise UsageError(f"{self.folders[0].path / MODEL_FILE} is not valid JSON: {error}") from None
+
+
+def _is_aside(record: Record) -> bool:
+    return record.is_shared and not record.batch
 
 
 def add_folders_argument(parser: argparse.ArgumentParser) -> None:
@@ -231,7 +235,7 @@ def _belonging_together(group: list[Folder]) -> list[list[Folder]]:
 
 
 def _join(folders: list[Folder]) -> Run:
-    records = [record for folder in folders for record in folder.records if record.kind != SHARED_COMPILE]
+    records = [record for folder in folders for record in folder.records if not _is_aside(record)]
     records.sort(key=lambda record: record.key)
     # Of two records of one check, a pass must not hide a failure.
     checks = [

@@ -6,8 +6,10 @@ from typing import Any
 from lowering_tests.traits import EDGES
 from lowering_tests.verdicts import Mode, Placement, Verdict
 
-#: The `kind` of a record about a case that is right alone and wrong in a compile that it shared. It fails no gate.
+#: The `kind` of a record about a wrong result that a case had only in a compile that it shared.
 SHARED_COMPILE = "shared_compile"
+#: What such a record adds to the id of its test.
+SHARED_SUFFIX = "[shared compile]"
 #: The test id of a whole model.
 END_TO_END = "model::end_to_end"
 #: What the test ids of `lowering-tests fuzz` begin with.
@@ -77,6 +79,12 @@ class Record:
     ran_on: dict[str, list[str]] = field(default_factory=dict)
     #: For a quantized graph: its `cost` against the float one, what the backend has `added`, and the `kernels` used.
     quantization: dict[str, Any] | None = None
+    #: For a shared compile: the tests of its cases. Empty in the release in which such a record failed no gate.
+    batch: list[str] = field(default_factory=list)
+
+    @property
+    def is_shared(self) -> bool:
+        return self.kind == SHARED_COMPILE
 
     @property
     def causes(self) -> list[list[str]]:

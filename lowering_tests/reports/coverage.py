@@ -137,7 +137,7 @@ class Coverage:
         self._failing_alone = {
             (record.ops[0], record.verdict)
             for record in records
-            if len(record.ops) == 1 and record.capture_matches is not False
+            if len(record.ops) == 1 and record.capture_matches is not False and not record.is_shared
         }
         self._by_op: dict[str, Tally] = defaultdict(Tally)
         self._by_overload: dict[str, Tally] = defaultdict(Tally)

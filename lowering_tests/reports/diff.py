@@ -84,10 +84,11 @@ def compare(old: Run, new: Run) -> Diff:
     # Shards land on any machine, so a run with several processors does not repeat even itself.
     repeatable = len(new.distinct("processor")) == 1 and all(name not in ("seed", "processor") for name, *_ in settings)
     diff = Diff(settings, repeatable)
-    before = {record.first_key: record for record in old.records}
+    before = {record.first_key: record for record in old.records if not record.is_shared}
     checked_before = {record.test for record in old.records if record.verdict is Verdict.PASS}
     pairs = []
-    for record in new.records:
+    diff.new_failures += [(None, record) for record in _new_in_shared_compiles(old, new)]
+    for record in (record for record in new.records if not record.is_shared):
         if earlier := before.pop(record.first_key, None):
             pairs.append((earlier, record))
             _compare_checks(diff, earlier, record)
@@ -119,6 +120,15 @@ def compare(old: Run, new: Run) -> Diff:
         ]
     _find_changed_findings(diff, old, new)
     return diff
+
+
+def _new_in_shared_compiles(old: Run, new: Run) -> Iterator[Record]:
+    """They are compared by op, since the batches change from run to run. For that reason none counts as fixed."""
+    earlier = [record for record in (*old.records, *old.asides) if record.is_shared and not record.waived]
+    before = {(op, record.mode) for record in earlier for op in record.ops}
+    for record in new.records:
+        if record.is_shared and not record.is_expected and not any((op, record.mode) in before for op in record.ops):
+            yield record
 
 
 def _find_changed_findings(diff: Diff, old: Run, new: Run) -> None:

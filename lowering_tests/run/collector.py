@@ -13,7 +13,7 @@ import pytest
 from lowering_tests import internals
 from lowering_tests.errors import UsageError
 from lowering_tests.opnames import same_op
-from lowering_tests.records.record import Record
+from lowering_tests.records.record import SHARED_SUFFIX, Record
 from lowering_tests.run.lifecycle import Ledger
 from lowering_tests.run.options import given
 from lowering_tests.run.selection import PACKAGE, SUITE
@@ -113,8 +113,8 @@ class Collector:
                 Record(report.nodeid, self._backend, "none", "none", [], {}, Verdict.ERROR, str(report.longrepr)), None
             )
         elif report.failed and isinstance(report.longrepr, str) and self._option("out"):
-            latest = [record for record in self.records[-50:] if record.test == test and record.repro]
-            paths = [os.path.join(self._option("out"), str(record.repro)) for record in latest]
+            latest = [record for record in self.records[-50:] if record.test.removesuffix(SHARED_SUFFIX) == test]
+            paths = [os.path.join(self._option("out"), str(record.repro)) for record in latest if record.repro]
             report.longrepr += "".join(f"\n  reproduce: python {shlex.quote(path)}" for path in paths)
         self._passed_tests += report.when == "call" and report.passed
         self._finished_tests += report.when == "teardown" or test is None

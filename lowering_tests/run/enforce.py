@@ -26,9 +26,12 @@ def enforce(plan: Plan) -> None:
         return run.rehearsal(plan)
     cases = run.prepared.pop((run.test, call), None) or run.engine.cases(plan)
     objections = []
-    for result in run.engine.check_each(cases, run.ahead, lambda result: run.record(result, call).is_expected):
+    for result in run.engine.check_each(cases, run.ahead, lambda result: run.record(result, call).waived):
         record = run.publish(result, call)
         objections.append((record, "" if result.is_mistake else run.objection(record)))
+    for record, reproducer in run.shared_records(run.test_of.__getitem__, call):
+        run.add(record, reproducer)
+        objections.append((record, run.objection(record)))
     if failures := [(record, objection) for record, objection in objections if objection is not None]:
         plain = not any(objection or record.could_not_capture for record, objection in failures)
         raise (BackendFailed if plain else CheckFailed)(_describe(failures))

@@ -64,10 +64,11 @@ class Execution:
         self._record_outside_checks(item, report, error)
         if report.when == "teardown" and _takes_properties(item.config):
             # JUnit XML takes its properties from this report. The schema of xunit2 allows none.
-            report.user_properties += [
-                (f"verdict[{record.call}-{'-'.join(record.setting)}]", record.verdict.value)
-                for record in self._run.records
-            ]
+            for record in self._run.records:
+                name = record.kind if record.is_shared else "verdict"
+                report.user_properties.append(
+                    (f"{name}[{record.call}-{'-'.join(record.setting)}]", record.verdict.value)
+                )
         report.lowering_records, self._unsent = self._unsent, []  # type: ignore[attr-defined]
         report.lowering_in_findings = isinstance(error, BackendFailed)  # type: ignore[attr-defined]
         report.lowering_test = self._run.test  # type: ignore[attr-defined]

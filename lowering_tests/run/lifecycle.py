@@ -11,7 +11,7 @@ from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import findings_of
 from lowering_tests.known.file import KnownFailures
-from lowering_tests.records.record import SHARED_COMPILE, Record
+from lowering_tests.records.record import Record
 from lowering_tests.records.wording import count
 from lowering_tests.records.writer import RunWriter
 from lowering_tests.reports.findings_text import finding_lines, headline
@@ -42,8 +42,6 @@ class Ledger:
     ) -> None:
         self._run, self.folder = run, folder
         self.records: list[Record] = []
-        #: Records of shared compiles, which no gate reads.
-        self.asides: list[Record] = []
         #: Keys of `run.json` that are only known at the end.
         self.closing: dict[str, Any] = {}
         self._mark: tuple[int, int] | None = None
@@ -65,7 +63,7 @@ class Ledger:
         self.writer = RunWriter(folder, header) if folder else None
 
     def add(self, record: Record, reproducer: str | None = None) -> None:
-        (self.asides if record.kind == SHARED_COMPILE else self.records).append(record)
+        self.records.append(record)
         if self.writer:
             self.writer.add(record, reproducer)
 
@@ -90,7 +88,7 @@ class Ledger:
         allowed = self._run.settings.allow
         failures = [record for record in self.records if record.verdict.is_failure]
         news = [record for record in failures if not record.is_expected and record.verdict not in allowed]
-        findings = findings_of([*news, *self.asides])
+        findings = findings_of(news)
         lines = [headline(findings), ""] if findings else []
         for number, finding in enumerate(findings[:_FINDINGS_SHOWN], 1):
             lines += [

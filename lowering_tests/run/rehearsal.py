@@ -50,9 +50,10 @@ class Rehearsal:
                     case(test.name).run(unittest.TestResult())
         finally:
             run.rehearsal = None
+        run.test_of = {case: test for (test, _), cases in run.prepared.items() for case in cases}
         # What a shared compile prints belongs to no test, and pytest is not capturing yet.
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            run.ahead = run.engine.look_ahead([case for cases in run.prepared.values() for case in cases])
+            run.ahead = run.engine.look_ahead(list(run.test_of))
 
     def _prepare(self, plan: "Plan") -> None:
         self._run.prepared[self._run.test, self._run.calls - 1] = self._run.engine.cases(plan)

@@ -18,7 +18,7 @@ from lowering_tests.verdicts import Verdict
 
 if TYPE_CHECKING:
     from lowering_tests.capture.kept import KeptCaptures
-    from lowering_tests.engine.batch import Outcomes
+    from lowering_tests.engine.batch import Batch
     from lowering_tests.engine.case import Case, Result
     from lowering_tests.engine.plan import Plan
 
@@ -40,7 +40,9 @@ class Session:
         self.rehearsal: Callable[[Plan], None] | None = None
         #: The cases that a rehearsal has captured, by test and call, and the outcomes that it got for some.
         self.prepared: dict[tuple[str, int], list[Case]] = {}
-        self.ahead: Outcomes = {}
+        self.ahead: Batch = {}
+        #: The test that each of those cases belongs to.
+        self.test_of: dict[Case, str] = {}
         #: Set if the run holds only built-in tests.
         self.kept: KeptCaptures | None = None
         self.seconds_by_stage: Counter[str] = Counter()
@@ -63,6 +65,24 @@ class Session:
 
         record = record_of(result, self.test, self.backend.name, call)
         record.together = together
+        return self._with_excuses(result, record)
+
+    def shared_records(
+        self, name_of: Callable[["Case"], str], call: int = 0, with_reproducers: bool = True
+    ) -> Iterator[tuple[Record, str | None]]:
+        """The wrong results that only shared compiles have shown since the last time, each with its reproducer.
+
+        That holds the whole batch and is not shrunk, since a race or a misplaced buffer may need all of it.
+        """
+        from lowering_tests.emit.reproducer import write_reproducer
+        from lowering_tests.engine.wording import shared_compile_record
+
+        for fault in self.engine.take_shared_faults():
+            record = self._with_excuses(fault.result, shared_compile_record(fault, name_of, self.backend.name, call))
+            wanted = with_reproducers and self.wants_reproducers
+            yield record, write_reproducer(fault.replay(), record, self.backend) if wanted else None
+
+    def _with_excuses(self, result: "Result", record: Record) -> Record:
         entry = self.known.entry_for(record) if self.known and not result.is_mistake else None
         if entry and entry.verdict == record.verdict and entry.accepts(record):
             record.known = entry.reason
@@ -75,18 +95,10 @@ class Session:
 
     def publish(self, result: "Result", call: int = 0) -> Record:
         """Explains the result if it is a failure, makes it a record of the current test, and hands that on."""
-        from lowering_tests.engine.judge import whole_compile
-        from lowering_tests.engine.wording import shared_compile_record
-
         result = self.engine.explain(result)
         record = self.record(result, call)
         self.add(record, self.reproducer(result, record) if self.wants_reproducers else None)
         self.seconds_by_stage.update(result.case.seconds)
-        if result.in_company and self.sink:
-            # Not among the test's own records, since it says nothing about the test.
-            aside = shared_compile_record(result.in_company, record)
-            whole = whole_compile(result.in_company) if self.wants_reproducers else None
-            self.sink(aside, self.reproducer(whole, aside) if whole else None)
         return record
 
     def reproducer(self, result: "Result", record: Record) -> str | None:
