@@ -59,7 +59,7 @@ class Engine:
         if settings.schemes:
             from lowering_tests.engine.int8 import int8_cases
 
-            cases += int8_cases(plan, list(map(self.recipe, settings.schemes)))
+            cases += int8_cases(plan, list(map(self.recipe, settings.schemes)), settings.ops)
         return cases
 
     def recipe(self, scheme: str) -> "Recipe":

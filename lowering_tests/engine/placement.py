@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from torch.fx import Node
 
@@ -41,6 +42,8 @@ def ops_under_test(program: Program, request: Request) -> dict[str, list[Node]]:
     """Each op that must be lowered, with its nodes. One that the capture resolved from shapes has none."""
     if program.derivation:
         return _backward_ops(program, program.derivation, request)
+    if request.decomposed:
+        return _under_the_tests_names(program, request)
     if not request.fusible_ops:
         return _compute_ops(program, request)
     found: dict[str, list[Node]] = {}
@@ -59,6 +62,17 @@ def ops_under_test(program: Program, request: Request) -> dict[str, list[Node]]:
     if not program.ops:
         raise MissingOp("the captured graph has no op to lower")
     return found
+
+
+def _under_the_tests_names(program: Program, request: Request) -> dict[str, list[Node]]:
+    found = ops_under_test(program, replace(request, decomposed={}))
+    varying = depends_on_inputs(program.graph)
+    renamed = {part for parts in request.decomposed.values() for part in parts}
+    named = {name: nodes for name, nodes in found.items() if name not in renamed}
+    for name, parts in request.decomposed.items():
+        if nodes := [node for part in parts for node in found.get(part, ()) if part == name or node in varying]:
+            named[name] = nodes
+    return named or found
 
 
 def _backward_ops(program: Program, derivation: Derivation, request: Request) -> dict[str, list[Node]]:

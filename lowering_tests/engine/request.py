@@ -1,6 +1,6 @@
 """What a test asks to have checked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -38,6 +38,8 @@ class Request:
     #: Whether to check the gradients of all float inputs. Otherwise those of `marked_inputs` are, by position.
     gradients: bool = False
     marked_inputs: Sequence[int] = ()
+    #: If a quantizer has decomposed some: each op that the test is about, with the ops of the graph that stand for it.
+    decomposed: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def asks_for_gradients(self) -> bool:

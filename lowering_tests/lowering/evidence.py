@@ -16,6 +16,7 @@ from torch.fx import Node
 
 from lowering_tests import opnames
 from lowering_tests.backends.base import MARSHALLING_SCOPE
+from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.schema import op_name
 from lowering_tests.verdicts import Placement
 
@@ -35,6 +36,17 @@ _PYTORCH_NAMESPACES = (*opnames.TORCH_NAMESPACES, *_LIBRARY_NAMESPACES.split())
 # The rest of `inductor::` allocates and makes views.
 _OTHER_KERNELS = ("inductor::_mm_plus_mm",)
 _QUERIES = re.compile(r"mkldnn::(data_ptr|_nbytes|_is_\w+|_get_\w+)")
+_CONVERSIONS = {"aten::quantize_per_tensor", "aten::quantize_per_channel", "aten::dequantize"}
+# A sign for each step of a conversion, and the orders of steps that quantize, and that dequantize.
+_ARITHMETIC = {
+    "aten::mul": "*",
+    "aten::div": "/",
+    "aten::add": "+",
+    "aten::sub": "-",
+    "aten::round": "r",
+    "aten::clamp": "c",
+}
+_WRITTEN_OUT = ("*r+c", "/r+c", "*+rc", "/+rc", "*rc", "/rc", "-*")
 
 
 @dataclass(frozen=True)
@@ -123,6 +135,36 @@ def attribute(
     observed: Sequence[KernelCall], call_count: int, in_eager: Mapping[Node, Sequence[KernelCall]]
 ) -> dict[Node, tuple[Placement, str]]:
     """The nodes that PyTorch ran, wholly or in part, and the evidence. `in_eager` is what each runs in eager."""
+    found = _attribute(observed, call_count, in_eager)
+    if not any(map(converts, in_eager)):
+        return found
+    # What the host computes in order to quantize or dequantize says nothing about the graph's own `mul` or `clamp`.
+    rest = _attribute(_without_conversions(observed, in_eager), call_count, in_eager)
+    return {node: why for node, why in found.items() if converts(node)} | {
+        node: why for node, why in rest.items() if not converts(node)
+    }
+
+
+def _without_conversions(
+    observed: Sequence[KernelCall], in_eager: Mapping[Node, Sequence[KernelCall]]
+) -> list[KernelCall]:
+    """A host converts by calling an op for that, or by writing the arithmetic out."""
+    others = [call for node, calls in in_eager.items() if not converts(node) for call in calls]
+    own = {name for call in others for name in (call.name, *call.nested)}
+    ops = {calls[0].name for node, calls in in_eager.items() if calls and converts(node)} | (_CONVERSIONS - own)
+    rest = [call for call in observed if call.name not in ops]
+    arithmetic = "".join(_ARITHMETIC.get(call.name, ".") for call in rest if call.computes)
+    for written_out in _WRITTEN_OUT:
+        # If the graph has all of these steps itself, they may be its own nodes that the host ran.
+        if not set(written_out) <= {_ARITHMETIC.get(name) for name in own}:
+            arithmetic = arithmetic.replace(written_out, ".")
+    # A step that is left over shows that the host did more, and then there is no telling which steps were which.
+    return rest if arithmetic.strip(".") else [call for call in rest if call.name not in _ARITHMETIC]
+
+
+def _attribute(
+    observed: Sequence[KernelCall], call_count: int, in_eager: Mapping[Node, Sequence[KernelCall]]
+) -> dict[Node, tuple[Placement, str]]:
     counts = Counter(call.name for call in observed)
     computed = set().union(*(call.compute_kernels for call in observed))
     instances = Counter(calls[0].name for calls in in_eager.values() if calls)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -146,9 +147,17 @@ class Collector:
         checks = [record for record in self.records if record.verdict is not Verdict.SKIPPED]
         checked = {op for record in checks for op in record.ops}
         if missing := [op for op in self._run.settings.ops if not any(same_op(op, other) for other in checked)]:
-            return f"no test checks {', '.join(missing)}"
+            return "\n".join(map(self._why_unchecked, missing))
         # Among a project's other tests, ours may all be skipped.
         return "" if checks or self._passed_tests else "every test was skipped, so nothing was checked"
+
+    def _why_unchecked(self, op: str) -> str:
+        skipped = Counter(record.message for record in self.records if any(same_op(op, each) for each in record.ops))
+        if skipped:
+            return f"every check of {op} was skipped: {'; '.join(reason for reason, _ in skipped.most_common(2))}"
+        if self._run.settings.schemes:
+            return f"no test checks {op} on finite float32 tensors in a graph that exports, which --quantize needs"
+        return f"no test checks {op}"
 
     def _settle_known_failures(self, session: pytest.Session) -> None:
         from lowering_tests.known.update import update_known
