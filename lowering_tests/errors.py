@@ -4,11 +4,15 @@ import difflib
 import signal
 from collections.abc import Iterable
 
+from lowering_tests.masking import SECRETS
 from lowering_tests.verdicts import Verdict
 
 
 class UsageError(Exception):
     """The user asked for something that cannot be done. Shown without a traceback; exit code 2."""
+
+    def __init__(self, message: object = "", *more: object) -> None:
+        super().__init__(SECRETS.masked(message), *more)
 
 
 class Unsupported(Exception):
@@ -25,7 +29,7 @@ class BackendLost(Exception):
     @classmethod
     def with_output(cls, verdict: Verdict, cause: str, output: str) -> "BackendLost":
         """With the end of what the process printed, and the innermost frames if Python dumped its stack."""
-        native, _, python = output.partition("Fatal Python error")
+        native, _, python = SECRETS.masked(output).partition("Fatal Python error")
         frames = [line for line in python.splitlines() if line.startswith("  File")][:3]
         lines = [line[:300] for line in (*native.strip().splitlines()[-12:], *frames)]
         return cls(verdict, "\n".join([cause + "; its last output:" * bool(lines), *lines]))
@@ -47,7 +51,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 def summarize(error: BaseException, limit: int = 600) -> str:
     """An exception as `Type: message`, cut to a length that fits a record."""
-    text = f"{type(error).__name__}: {str(error).strip()}"
+    # Before the cut, which could leave half of a secret.
+    text = SECRETS.masked(f"{type(error).__name__}: {str(error).strip()}")
     return text if len(text) <= limit else f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"
 
 

@@ -116,4 +116,5 @@ def crashing():
 
 CRASHES_ON_MEAN = crashing()
 WRONG_TANH = Faulty(is_a("tanh"))
+CAPPED_RELU = Faulty(is_a("relu"), fault=capped)
 DECLINE = raising(Unsupported("no such kernel"))

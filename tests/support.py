@@ -1,8 +1,11 @@
 """What the harness's own tests share."""
 
+import base64
 import contextlib
+import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -93,3 +96,10 @@ def is_running(pid):
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     return False
+
+
+def unpacked_page(path):
+    """An HTML report, with all the text that is packed into it."""
+    page = path.read_text(encoding="utf-8")
+    packed = [json.loads(gzip.decompress(base64.b64decode(each))) for each in re.findall(r"H4sI[\w+/=]+", page)]
+    return "\n".join([page, *("\n".join(each) if isinstance(each, list) else json.dumps(each) for each in packed)])

@@ -35,7 +35,7 @@ def failing_tests(folder, backend):
 
 
 def saved_tensors(folder):
-    return [tensor for file in (folder / "nodes").glob("*.pt") for tensor in torch.load(file).values()]
+    return [tensor for file in folder.rglob("*.pt") for tensor in torch.load(file).values()]
 
 
 def test_the_command_from_model_to_generated_tests(tmp_path):

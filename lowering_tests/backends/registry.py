@@ -16,6 +16,7 @@ from lowering_tests import internals
 from lowering_tests.backends.route import Route
 from lowering_tests.errors import BackendLost, UsageError, did_you_mean, summarize
 from lowering_tests.limits import DEFAULT_TIMEOUT
+from lowering_tests.masking import SECRETS
 from lowering_tests.records.writer import package_versions
 from lowering_tests.traits import trait_names
 from lowering_tests.verdicts import DTYPE_SPELLINGS, PRECISIONS
@@ -217,6 +218,7 @@ def load(
 ) -> "Backend":
     """A configured backend from a name, a `Backend` class or instance, or a function like `Backend.compile`."""
     os.environ.update(NO_TELEMETRY)
+    SECRETS.add(options or {})
     internals.require(internals.CORE)
     from lowering_tests.backends.base import Backend
 
@@ -234,6 +236,7 @@ def load(
         if remote:
             backend.remote_machine = backend.connect(remote, timeout)
         backend.configure(options or {})
+        SECRETS.add(backend.options)
         _check_device(backend)
     except UsageError:
         raise

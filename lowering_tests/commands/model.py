@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
-from lowering_tests.run.lifecycle import started
+from lowering_tests.masking import SECRETS, masked_option
+from lowering_tests.run.lifecycle import check_folder, started
 from lowering_tests.run.options import OPTIONS, add_options, destination, given
 
 if TYPE_CHECKING:
@@ -65,6 +66,8 @@ def _check(arguments: argparse.Namespace, targets: list["Target"]) -> "ModelRepo
         settings = run.settings
         if len(settings.dtypes) > 1:
             raise UsageError(f"a model is checked in one type at a time, not in {' and '.join(settings.dtypes)}")
+        if out:
+            check_folder(run, "model", out, [arguments.target])
         # The backend's process starts while the model loads.
         run.engine.start()
 
@@ -89,10 +92,12 @@ def _check(arguments: argparse.Namespace, targets: list["Target"]) -> "ModelRepo
     if summary := ledger.summary(folder):
         print(f"\n{summary}")
     if folder and (Path(folder) / FOLDER).is_dir() and report.checked_alone:
-        options = [f"--backend-option={key}={value}" for key, value in settings.backend_options.items()]
+        options = [
+            f"--backend-option={key}={masked_option(key, value)}" for key, value in settings.backend_options.items()
+        ]
         options += [f"--precision={settings.precision}"] * bool(settings.precision)
         options += [f"--remote={settings.remote}"] * bool(settings.remote)
         words = ["lowering-tests", "run", str(Path(folder) / FOLDER), "--backend", settings.backend, *options]
-        print(f"its calls as tests: {shlex.join(words)}")
+        print(f"its calls as tests: {shlex.join(SECRETS.masked(words))}")
     print(end="\n" * (len(arguments.backends or ()) > 1), flush=True)
     return report

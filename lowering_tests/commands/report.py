@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
+from lowering_tests.records.folder import OWN_FILES
 from lowering_tests.records.reader import MODEL_FILE, add_folders_argument, read_runs
 from lowering_tests.records.wording import printable
-from lowering_tests.records.writer import MANIFEST_FILE, RESULTS_FILE, RUN_FILE
 from lowering_tests.reports.markdown import render_markdown
 from lowering_tests.reports.page import render_page
 from lowering_tests.reports.summary import summarize_runs
@@ -30,7 +30,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if len({path.resolve() for path, _ in outputs}) < len(outputs):
         raise UsageError("--html and --markdown name the same file")
     for path, _ in outputs:
-        if path.name in (RUN_FILE, RESULTS_FILE, MANIFEST_FILE, MODEL_FILE):
+        if path.name in (*OWN_FILES, MODEL_FILE):
             raise UsageError(f"{path} has the name of a run's own file; choose another")
     summaries = summarize_runs(read_runs(arguments.folders))
     for summary in summaries:

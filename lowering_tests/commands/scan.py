@@ -45,7 +45,7 @@ def execute(arguments: argparse.Namespace) -> int:
         if not arguments.opinfo:
             check_ops(ops)
         targets = opinfo.select(ops) if arguments.opinfo else discovery.discover(arguments.paths, ops)
-        with Ledger(run, "scan", arguments.words, folder, examples=examples) as ledger:
+        with Ledger(run, "scan", arguments.words, folder, arguments.paths, examples=examples) as ledger:
             tallies = sweep.run_all(targets, run, examples, ledger)
     report.print_summary(tallies, run.backend.name, arguments.opinfo)
     if summary := ledger.summary(out):

@@ -17,6 +17,7 @@ from lowering_tests.graph.branches import COND
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.source import helpers_for, input_lines
 from lowering_tests.graph.tensors import share_memory, tensors_in
+from lowering_tests.masking import SECRETS
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record
 from lowering_tests.verdicts import Verdict
@@ -33,7 +34,7 @@ def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> st
     imports, definitions, statements = (GradientScript if needs_autograd(result) else _Script)(result, backend).parts()
     body = "\n\n\n".join([*definitions, "\n".join(statements)])
     imports = [*imports, *helpers_for(body), *(line for source in result.case.sources for line in import_lines(source))]
-    return f"{_comment(result, record, backend)}\n{_once(imports)}\n\n\n{body}\n"
+    return SECRETS.script(f"{_comment(result, record, backend)}\n{_once(imports)}\n\n\n{body}\n")
 
 
 def _once(lines: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lowering_tests.backends import registry
 from lowering_tests.engine.settings import Settings
 from lowering_tests.lowering.executors import Executor, InProcessExecutor, IsolatedExecutor
+from lowering_tests.masking import SECRETS
 from lowering_tests.verdicts import Verdict
 
 # These import torch, which waits so that the backend's process can start first.
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 class Engine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        SECRETS.add(settings.backend_options)
         self._executor: Executor | None = None
         #: The latest, since the twins of its case come next.
         self._explained: Result | None = None
@@ -192,6 +194,7 @@ class Engine:
         started = time.perf_counter()
         outcome = self.start().run(job, retry)
         outcome.seconds = time.perf_counter() - started
+        outcome.message, outcome.reasons = SECRETS.masked([outcome.message, outcome.reasons])
         return outcome
 
 

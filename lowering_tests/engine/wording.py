@@ -10,7 +10,7 @@ from torch.fx import Node
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Case, Result
 from lowering_tests.engine.shared import SharedFault
-from lowering_tests.graph.int8 import is_int8
+from lowering_tests.graph.int8 import converts, is_int8
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, op_name, source_name
 from lowering_tests.graph.tensors import describe
@@ -169,6 +169,9 @@ def describe_call(node: Node, values: Values) -> str:
     words: list[str] = []
     for parameter, (key, argument) in zip(node.target._schema.arguments, bound_arguments(node).items(), strict=True):
         value = resolve(argument, values)
+        if key == "scale" and type(value) is float and converts(node):
+            # It was measured on a model's data.
+            value = float(f"{value:.2g}")
         given = not parameter.kwarg_only or key in node.kwargs
         if given and (not parameter.has_default_value() or describe(value) != describe(parameter.default_value)):
             leading = "Tensor" in str(parameter.type) and not any("=" in word for word in words) and value is not None

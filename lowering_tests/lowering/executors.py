@@ -13,6 +13,7 @@ from lowering_tests.backends import registry
 from lowering_tests.errors import BackendLost, UsageError, cause_of_death
 from lowering_tests.limits import START_SECONDS
 from lowering_tests.lowering.supervisor import Supervisor
+from lowering_tests.masking import SECRETS
 from lowering_tests.records.wording import NOT_ALONE
 from lowering_tests.verdicts import Verdict
 
@@ -98,7 +99,9 @@ class IsolatedExecutor:
             # Its answer would be taken for the next job's.
             self._stop()
             raise
-        sys.stdout.write(self._new_output() * self._echo)
+        output = self._new_output()
+        if self._echo:
+            sys.stdout.write(SECRETS.masked(output))
         if outcome.needs_restart:
             self._stop()
         return outcome

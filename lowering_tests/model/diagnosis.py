@@ -107,7 +107,8 @@ class Investigation:
         if self._bench.is_right_at_fixed_sizes():
             self._notes.append("compiled for those very sizes it is right, so the backend mishandles a dynamic size")
             return []
-        candidates = [node for node in nodes if node not in self._in_eager and not int8.converts(node)]
+        suspects = self._bench.suspects(self._runs[-1], nodes)
+        candidates = [node for node in suspects if node not in self._in_eager and not int8.converts(node)]
         failing: list[Trial] = []
 
         def fails(subset: list[Node]) -> bool:

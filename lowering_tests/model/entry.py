@@ -20,6 +20,7 @@ from lowering_tests.model.capturing import Model, capture_model
 from lowering_tests.model.diagnosis import Investigation
 from lowering_tests.model.findings import Findings, test_of
 from lowering_tests.model.node_files import NodeFiles
+from lowering_tests.model.privacy import Witnesses
 from lowering_tests.model.report import ModelReport
 from lowering_tests.model.shared import add_shared_faults
 from lowering_tests.model.target import Target, load_target
@@ -29,7 +30,7 @@ from lowering_tests.records.reader import MODEL_FILE
 from lowering_tests.records.record import END_TO_END
 from lowering_tests.records.writer import RunWriter
 from lowering_tests.run import session
-from lowering_tests.run.lifecycle import Ledger
+from lowering_tests.run.lifecycle import Ledger, check_folder
 from lowering_tests.verdicts import DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
 
 # A reproducer holds its tensors as text. Past this many bytes of them, the generated test has to do.
@@ -51,7 +52,7 @@ def check_model(
     precision: str | None = None,
     end_to_end: bool = False,
 ) -> ModelReport:
-    """Checks `module(*args, **kwargs)` end to end and op by op. The report is true if there is no finding.
+    """Checks `module(*args, **kwargs)` end to end and op by op. The report is true if that proves it right.
 
     `module` is a `torch.nn.Module`, an `ExportedProgram`, a `Target`, or a target's name as the command takes it.
     `backend` is a name or an object, and defaults to that of the test run. Verdicts in `allow` are no findings. `out`
@@ -69,6 +70,8 @@ def check_model(
     dtypes = _dtypes(dtype, quantize)
     _insist("precision", precision, PRECISIONS)
     with _session_for(ambient, backend, backend_options, precision) as run:
+        if out:
+            check_folder(run, "model", Path(out), [os.fspath(module)] if is_named else [])
         with torch.random.fork_rng(devices=[]):
             target = load_target(os.fspath(module)) if is_named else module
             model = captured_for(run, target if isinstance(target, Target) else Target(module, args, kwargs), dtypes)
@@ -158,23 +161,26 @@ class Examination:
         if diagnosis.blamed:
             self.progress("explaining the failures", 0, None)
         findings = Findings(model, bench, diagnosis, self.run, self.allow)
-        self._write_records(findings, ledger)
+        witnesses = Witnesses(bench, self.run.engine)
+        self._write_records(findings, ledger, witnesses)
         add_shared_faults(findings.report, diagnosis, self.run, self.allow, ledger)
         if ledger.writer and diagnosis.checked_alone:
             # `run --grad` checks the gradients of the forward pass's tests.
             trials = [*(() if isinstance(bench, BackwardBench) else diagnosis.alone.values()), *findings.culprits]
-            NodeFiles(bench, ledger.writer, findings.culprits).write(trials, self.progress)
+            if ops := NodeFiles(bench, ledger.writer, findings.culprits, witnesses).write(trials, self.progress):
+                findings.report.notes.append(f"some calls of {', '.join(ops)} take no random data, and so get no test")
         return findings.report
 
-    def _write_records(self, findings: Findings, ledger: Ledger) -> None:
+    def _write_records(self, findings: Findings, ledger: Ledger, witnesses: Witnesses) -> None:
         """Each culprit has a test. Of those with one cause, the smallest also gets a reproducer."""
         largest_first = sorted(findings.culprits, key=lambda trial: bytes_in(trial.piece.tensors))[::-1]
         shown = {(trial.result.causes or [trial.piece.signature])[0]: trial for trial in largest_first}
-        reproducers = {
-            trial.result: self.run.reproducer(trial.result, findings.records[trial.result])
-            for trial in shown.values()
-            if ledger.writer and bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES
-        }
+        reproducers = {}
+        for trial in shown.values():
+            if ledger.writer and bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES:
+                witness, record = witnesses.of(trial), findings.records[trial.result]
+                reproducers[trial.result] = self.run.reproducer(witness.result, record)
+                record.private = witness.is_private
         ledger.drop_those_for_now()
         for result, record in findings.records.items():
             ledger.add(record, reproducers.get(result))

@@ -45,7 +45,7 @@ class Findings:
                 trial.verdict,
                 problem_text(trial.result),
                 cause=next(iter(trial.result.causes or ()), None),
-                together=trial not in diagnosis.alone.values(),
+                together=len(trial.piece.own) > 1 and trial not in diagnosis.alone.values(),
             )
             for trial in diagnosis.blamed
             if trial.verdict != Verdict.UNSUPPORTED
@@ -82,7 +82,7 @@ class Findings:
             dtype=model.dtype,
             precision=run.engine.precision,
             samples=len(model.input_sets),
-            outputs=[] if isinstance(bench, BackwardBench) else model.outputs.measured(diagnosis.whole),
+            outputs=[] if isinstance(bench, BackwardBench) else model.outputs.measured(bench.judged(diagnosis.whole)),
             quantizer=model.quantizer or None,
             is_int8=is_int8(model.program),
             kernels=kernel_counts(diagnosis.whole.outcome),

@@ -47,6 +47,8 @@ class Outputs:
     accept: Callable[[dict[str, Any], dict[str, Any]], Any] | None = None
     #: Gives the model's arguments their structure.
     example: Subject | None = field(default=None, repr=False)
+    #: The positions that a pass may stand on, if those are not the ones that count.
+    telling: Sequence[int] = ()
 
     @classmethod
     def of(cls, target: Target, names: Sequence[str], count: int, example: Subject) -> "Outputs":
@@ -71,7 +73,7 @@ class Outputs:
 
     @property
     def counted(self) -> Sequence[int]:
-        return list(self.masks or range(len(self.names)))
+        return list(self.telling or self.masks or range(len(self.names)))
 
     def regarded(self, expectation: Expectation, results: Sequence[Any]) -> list[Any]:
         found = list(results)

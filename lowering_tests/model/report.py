@@ -76,7 +76,7 @@ class Culprit:
 
 @dataclass(repr=False)
 class ModelReport:
-    """True if there is no finding, so `assert report` does, and shows the whole report when it fails."""
+    """True if it is `ok`, so `assert report` does, and shows the whole report when it fails."""
 
     model: str
     backend: str
@@ -112,8 +112,8 @@ class ModelReport:
 
     @property
     def ok(self) -> bool:
-        checked = not (self.verdict == Verdict.SKIPPED and self.unchecked == self.calls)
-        return checked and not self.findings and (self.backward is None or self.backward.ok)
+        """False also if the end-to-end check was skipped, since right ops may still be fused wrongly."""
+        return self.verdict != Verdict.SKIPPED and not self.findings and (self.backward is None or self.backward.ok)
 
     @property
     def fallbacks(self) -> list[Call]:

@@ -2,11 +2,14 @@
 
 import functools
 import math
+import unittest
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor
+
+from lowering_tests.run import session
 
 Sizes = Sequence[int]
 
@@ -30,14 +33,26 @@ def floats(
 
 
 def integers(
-    shape: Sizes, low: int, high: int, dtype: torch.dtype = torch.int64, strides: Sizes | None = None
+    shape: Sizes,
+    low: int,
+    high: int,
+    dtype: torch.dtype = torch.int64,
+    strides: Sizes | None = None,
+    order: int = 0,
 ) -> Tensor:
-    """From `low` to `high`, both included. Distinct if they can be: a repeated index may leave a result open."""
+    """From `low` to `high`, both included. Distinct if they can be: a repeated index may leave a result open.
+
+    With an `order` of 1 they rise from the one to the other, as positions and offsets do, and with -1 they fall.
+    """
     count, span = math.prod(shape), min(high - low + 1, 2**62)
     if span >= count:
         steps = (torch.randperm(count) * (span // max(count, 1))) + torch.randint(span // max(count, 1), (count,))
     else:
         steps = torch.randint(span, (count,))
+    if order and count > 1:
+        steps = steps.sort().values
+        steps[0], steps[-1] = 0, span - 1
+        steps = steps if order > 0 else steps.flip(0)
     return _laid_out((steps + low).reshape(tuple(shape)).to(dtype), strides)
 
 
@@ -51,8 +66,41 @@ def bools(shape: Sizes, true: int, strides: Sizes | None = None) -> Tensor:
 
 
 def saved(test_file: str, name: str) -> dict[str, Tensor]:
-    """The tensors in a file beside the test's own, for a call that needs the model's real data."""
+    """The model's own tensors, for a call that needs them. `name` is relative to the test's folder."""
+    path = Path(test_file).resolve().parent / name
+    if not path.exists():
+        raise unittest.SkipTest(f"it needs the model's own data, and {path} is not there")
+    session.current().mark_data(private=True)
+    return torch.load(path, weights_only=True)
+
+
+def saved_stand_ins(test_file: str, name: str) -> dict[str, Tensor]:
+    """The random tensors on which a culprit was seen to fail, from a file beside the test's own."""
+    session.current().mark_data(private=False)
     return torch.load(Path(test_file).with_name(name), weights_only=True)
+
+
+def two_digits(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _leading_digits(value: int) -> int:
+    """Towards zero, so that an index stays in range."""
+    unit = 10 ** max(0, len(str(abs(value))) - 2)
+    return abs(value) // unit * unit * (1 if value > 0 else -1)
+
+
+def _range_and_order(tensor: Tensor) -> dict[str, int]:
+    flat = tensor.flatten().long()
+    low, high = map(int, flat.aminmax()) if len(flat) else (0, 0)
+    steps = flat.diff()
+    order = 0 if low == high else 1 if (steps >= 0).all() else -1 if (steps <= 0).all() else 0
+    # The ends of int8 are mostly those of the type.
+    if tensor.element_size() > 1:
+        rounded = _leading_digits(low)
+        counts_up = low >= 0 and bool((steps == 1).all())
+        low, high = rounded, rounded + high - low if counts_up else _leading_digits(high)
+    return {"low": low, "high": high, "order": order} if order else {"low": low, "high": high}
 
 
 def _laid_out(values: Tensor, strides: Sizes | None) -> Tensor:
@@ -74,8 +122,7 @@ def recipe(tensor: Tensor) -> functools.partial[Tensor]:
     if tensor.dtype not in (torch.float32, torch.int64):
         more["dtype"] = tensor.dtype
     if not (tensor.is_floating_point() or tensor.is_complex()):
-        low, high = map(int, tensor.long().aminmax()) if tensor.numel() else (0, 0)
-        return functools.partial(integers, shape, low=low, high=high, **more)  # type: ignore[arg-type]
+        return functools.partial(integers, shape, **_range_and_order(tensor), **more)  # type: ignore[arg-type]
     finite = tensor.real.float() if tensor.is_complex() or tensor.element_size() < 4 else tensor
     finite = finite if finite.isfinite().all() else finite[finite.isfinite()]
     if finite.numel():
@@ -84,5 +131,5 @@ def recipe(tensor: Tensor) -> functools.partial[Tensor]:
         scale = max(-lowest, highest) or 1.0
         std, mean = (float(each) * scale for each in torch.std_mean(finite / scale, correction=0))
         figures = {"mean": mean, "std": std, "low": lowest, "high": highest}
-        more = {key: float(f"{value:.2g}") for key, value in figures.items()} | more
+        more = {key: two_digits(value) for key, value in figures.items()} | more
     return functools.partial(floats, shape, **more)  # type: ignore[arg-type]

@@ -35,9 +35,13 @@ def _headline(report: ModelReport) -> str:
     )
     settings += [f"{report.samples} sets of inputs"] * (report.samples > 1)
     findings = [*report.findings, *(f"{each} in the gradients" for each in getattr(report.backward, "findings", ()))]
-    verdict = (
-        f"Findings: {', '.join(findings)}" if findings else "No findings." if report else "Nothing could be checked."
-    )
+    if findings:
+        verdict = f"Findings: {', '.join(findings)}"
+    elif report:
+        verdict = "No findings."
+    else:
+        what = "the end-to-end check" if report.verdict == Verdict.SKIPPED else "the end-to-end check of the gradients"
+        verdict = f"Not proved right: {what} was skipped."
     return f"{report.model} on {report.backend}" + f" ({', '.join(settings)})" * bool(settings) + f"\n{verdict}"
 
 

@@ -10,6 +10,7 @@ from torch.fx import Node
 from lowering_tests.engine.backward import NoGradient, skipped
 from lowering_tests.engine.case import Case, Result
 from lowering_tests.engine.check import Engine
+from lowering_tests.engine.judge import judge
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import UsageError
 from lowering_tests.graph import int8
@@ -19,6 +20,7 @@ from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.tensors import identical, main_dtype
 from lowering_tests.lowering.job import Outcome
 from lowering_tests.model.capturing import Model
+from lowering_tests.model.draws import Draws, has_inner_dropout, turn_off_inner_dropout
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.verdicts import Placement, Verdict, combine_placements
 
@@ -59,30 +61,96 @@ class Bench:
             raise UsageError(f"{model.name} does not run on its inputs: {self._whole.capture_problem}")
         model.outputs.insist_on_something(self._whole.expectations[0])
         self._call, self._layers = self._whole.expectations[0], int8.layers(model.program)
-        self.activations = Activations(model.program, model.input_sets[0])
+        #: If the model draws random numbers: those, the model with them as inputs, and its result for each whole run.
+        self._draws: Draws | None = None
+        self._same_draws: Case | None = None
+        self._on_same_draws: dict[Result, Result] = {}
+        if self._call.draws_random_numbers:
+            self._draws = Draws(model.program, model.input_sets)
+            self._same_draws = self._draws.case(self._whole, model.outputs)
+            # The user's rule would compare the results of different draws.
+            self._whole = replace(self._whole, rules=replace(model.outputs, accept=None), twin=self._whole)
+        self._activate(0)
+
+    def _activate(self, call: int) -> None:
+        if self._draws and call < len(self._draws.states):
+            torch.set_rng_state(self._draws.states[call])
+        self.activations = Activations(self._model.program, self._call.inputs)
 
     def focus_on(self, failed: Result) -> None:
         """From here on, pieces get the activations of the call that failed."""
         if failed.failed_set:
             self._call = self._whole.expectations[failed.failed_set]
-            self.activations = Activations(self._model.program, self._call.inputs)
+            self._activate(failed.failed_set)
 
     def is_right_at_fixed_sizes(self) -> bool:
         """Whether the model fails at other sizes than the example's, and is right if it is compiled for those."""
         shapes = [[each.shape for each in inputs] for inputs in (self._call.inputs, self._model.input_sets[0])]
-        return (
-            shapes[0] != shapes[1] and not self.alone(self.activations.cut(self._model.program.ops)).verdict.is_failure
-        )
+        if shapes[0] == shapes[1]:
+            return False
+        return not self.alone(self.cut(self._without_draws(self._model.program.ops))).verdict.is_failure
 
     def whole(self, in_eager: Mapping[Node, str]) -> Result:
         """The model end to end. `in_eager` holds the nodes to keep from the backend, each with the reason."""
         names = {node.name: reason for node, reason in in_eager.items()}
-        return self._engine.check(replace(self._whole, in_eager=names, twin=self._whole))
+        result = self._engine.check(replace(self._whole, in_eager=names, twin=self._whole))
+        if not result.outcome or result.outcome.failure:
+            return result
+        if self._same_draws:
+            return self._with_same_draws(result, self._same_draws)
+        if result.verdict == Verdict.FALLBACK:
+            # That verdict does not say whether the values could be judged.
+            values = judge(replace(result.case, request=Request(proves_placement=False)), result.outcome)
+            return (
+                replace(result, verdict=values.verdict, reason=values.reason)
+                if values.verdict == Verdict.SKIPPED
+                else result
+            )
+        return result
+
+    def _with_same_draws(self, as_written: Result, case: Case) -> Result:
+        """The model as it is tells where its ops run, and the one with its draws as inputs whether they are right."""
+        values = self._engine.check(replace(case, in_eager=as_written.case.in_eager, twin=case))
+        verdict, reason = values.verdict, values.reason
+        if as_written.verdict == Verdict.MISMATCH and verdict != Verdict.MISMATCH:
+            return as_written
+        if verdict == Verdict.PASS and as_written.unlowered:
+            verdict = Verdict.FALLBACK
+        elif verdict not in (Verdict.PASS, Verdict.MISMATCH, Verdict.SKIPPED):
+            # The user's model runs, so this is no finding.
+            verdict, reason = (
+                Verdict.SKIPPED,
+                f"with its random numbers as inputs, the model ends in {verdict}: {reason}",
+            )
+        result = replace(
+            as_written,
+            verdict=verdict,
+            reason=reason,
+            symptoms=values.symptoms,
+            budget_used=values.budget_used,
+            failed_set=values.failed_set if values.symptoms else 0,
+        )
+        self._on_same_draws[result] = values
+        return result
+
+    def judged(self, whole: Result) -> Result:
+        """The run whose values that verdict is about."""
+        return self._on_same_draws.get(whole, whole)
+
+    def suspects(self, whole: Result, nodes: Sequence[Node]) -> list[Node]:
+        """Those of these ops that took part in the failure."""
+        return self._without_draws(nodes) if whole in self._on_same_draws else list(nodes)
+
+    def _without_draws(self, nodes: Sequence[Node]) -> list[Node]:
+        return [node for node in nodes if not self._draws or node not in self._draws.nodes]
 
     def cut(self, nodes: Sequence[Node]) -> Piece:
         """These ops, and in int8 the rest of their layers."""
         taken = {each for layer in self._layers if not set(nodes).isdisjoint(layer) for each in layer}
-        return self.activations.cut([node for node in self._model.program.ops if node in taken])
+        piece = self.activations.cut([node for node in self._model.program.ops if node in taken])
+        if self._on_same_draws and any(map(has_inner_dropout, taken)):
+            turn_off_inner_dropout(piece.program.graph)
+        return piece
 
     def alone(self, piece: Piece) -> Trial:
         """A piece with a compile of its own."""
@@ -165,7 +233,8 @@ class BackwardBench(Bench):
         vars(self).update(vars(bench), capture_result=None)
         if (whole := self._engine.backward(self._whole)) is None:
             raise NoGradient("no output depends on a float input or on a parameter that requires gradients")
-        self._whole = whole
+        self._whole, self._on_same_draws = whole, {}
+        self._same_draws = self._same_draws and self._engine.backward(self._same_draws)
 
     def focus_on(self, failed: Result) -> None:
         """Output gradients are drawn anew for each piece anyway."""

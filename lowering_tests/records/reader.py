@@ -7,15 +7,17 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from lowering_tests.errors import UsageError
 from lowering_tests.limits import MOST_RECORDS
+from lowering_tests.masking import Secrets, masked_header
+from lowering_tests.records.folder import FORMAT, PRIVATE_FOLDER, RESULTS_FILE, RUN_FILE
 from lowering_tests.records.parsing import RecordParser, conforms
-from lowering_tests.records.record import Record
+from lowering_tests.records.record import MODEL_CALL, Record
 from lowering_tests.records.wording import count
-from lowering_tests.records.writer import FORMAT, RESULTS_FILE, RUN_FILE
 from lowering_tests.verdicts import Mode
 
 MODEL_FILE = "model.json"
@@ -38,6 +40,8 @@ _HEADER_TYPES: dict[str, Any] = {
 class Folder:
     path: Path
     header: dict[str, Any]
+    #: Earlier releases stored these as they are.
+    secrets: Secrets = field(default_factory=Secrets)
     records: list[Record] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -50,6 +54,20 @@ class Folder:
             return None if limit and path.stat().st_size > limit else path.read_text("utf-8-sig", errors="replace")
         except (OSError, ValueError):
             return None
+
+    def shareable_reproducer(self, record: Record, limit: int) -> str | None:
+        """None also if it may hold a model's own weights or activations."""
+        if not record.repro or record.private or PRIVATE_FOLDER in Path(record.repro).parts or self._mixes_in_data:
+            return None
+        text = self.read_file(record.repro, limit)
+        return text and self.secrets.script(text)
+
+    @cached_property
+    def _mixes_in_data(self) -> bool:
+        """Earlier releases put a model's data into any reproducer of its check, or of the tests made from that."""
+        if self.header.get("keeps_data_private"):
+            return False
+        return self.header.get("command") == "model" or any(MODEL_CALL.search(each.test) for each in self.records)
 
 
 @dataclass
@@ -108,7 +126,7 @@ class Run:
         """The content of a model run's `model.json`; None for other runs."""
         text = self.folders[0].read_file(MODEL_FILE) if self.header.get("command") == "model" else None
         try:
-            content = None if text is None else json.loads(text)
+            content = None if text is None else self.folders[0].secrets.masked(json.loads(text))
             return content.get("backward") if content and self.mode == Mode.BACKWARD else content
         except ValueError as error:
             raise UsageError(f"{self.folders[0].path / MODEL_FILE} is not valid JSON: {error}") from None
@@ -197,7 +215,7 @@ def _read_header(path: Path) -> dict[str, Any]:
 
 
 def _read_folder(path: Path) -> Folder:
-    folder = Folder(path, _read_header(path / RUN_FILE))
+    folder = Folder(path, *masked_header(_read_header(path / RUN_FILE)))
     if folder.header.get("complete") is not True:
         folder.problems.append(f"{path} is incomplete: the run was interrupted, or is still going")
     written, parser = folder.header.get("records"), RecordParser()
@@ -207,6 +225,8 @@ def _read_folder(path: Path) -> Folder:
         if max(present, written or 0) > MOST_RECORDS:
             raise UsageError(f"{path} has more than {MOST_RECORDS:,} records, which is the most that a folder may have")
         if record := parser.parse(line):
+            if folder.secrets:
+                record.mask(folder.secrets)
             folder.records.append(record)
         else:
             damaged.append(number)

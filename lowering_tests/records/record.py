@@ -1,8 +1,10 @@
 """One line of `results.jsonl`."""
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from lowering_tests.masking import Secrets
 from lowering_tests.traits import EDGES
 from lowering_tests.verdicts import Mode, Placement, Verdict
 
@@ -12,6 +14,8 @@ SHARED_COMPILE = "shared_compile"
 SHARED_SUFFIX = "[shared compile]"
 #: The test id of a whole model.
 END_TO_END = "model::end_to_end"
+#: How the id ends of a test that `lowering-tests model` wrote for a call. A culprit's may load the model's own data.
+MODEL_CALL = re.compile(r"::test_call_\d+(?P<culprit>_culprit)?$")
 #: What the test ids of `lowering-tests fuzz` begin with.
 FUZZ = "fuzz::"
 #: Between the parts of a `cause` that takes two hypotheses.
@@ -54,6 +58,8 @@ class Record:
     known: str | None = None
     #: The reproducer's path, relative to the run folder.
     repro: str | None = None
+    #: The reproducer holds a model's own weights or activations.
+    private: bool = False
     #: What the first release wrote for `dtype`, if that was another name. Old files know the check by it.
     former_dtype: str | None = None
     #: What the adapter did in the vendor's place, such as `write_back` or `dense_input`.
@@ -145,6 +151,9 @@ class Record:
         """Whether the capture that a test requires gave no usable graph, so that the backend was never asked."""
         reached_backend = self.capture_matches is not None or self.placement or self.overloads
         return self.verdict is Verdict.ERROR and self.kind == "values" and not reached_backend
+
+    def mask(self, secrets: Secrets) -> None:
+        self.message, self.example, self.known = secrets.masked([self.message, self.example, self.known])
 
     def to_json(self) -> dict[str, Any]:
         """Plain types only, so that it also travels between xdist workers."""

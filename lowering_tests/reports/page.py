@@ -170,7 +170,7 @@ def _pack_reproducers(summaries: list[Summary]) -> tuple[list[str], dict[int, tu
     texts: list[str] = []
     room = ALL_REPRODUCERS_BYTES
     for folder, record in _reproducers_by_turns(summaries):
-        if (text := folder.read_file(record.repro or "", REPRODUCER_BYTES)) is None:
+        if (text := folder.shareable_reproducer(record, REPRODUCER_BYTES)) is None:
             continue
         places[id(record)] = len(bundles), len(texts)
         texts.append(without_paths(text))

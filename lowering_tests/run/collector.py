@@ -85,6 +85,7 @@ class Collector:
                     "run",
                     self._config.stash.get(COMMAND_LINE, list(invocation.args)),
                     invocation.dir / self._option("out") if self._option("out") else None,
+                    self._config.args,
                     shard=[int(part) for part in shard.split("/")] if shard else None,
                     selection={"paths": self._paths(), **selection, "quick": bool(self._option("quick"))},
                 )

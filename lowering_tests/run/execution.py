@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from lowering_tests.errors import BackendFailed, CheckFailed, summarize
+from lowering_tests.masking import SECRETS
 from lowering_tests.opnames import canonical
 from lowering_tests.records.record import Record
 from lowering_tests.run.collector import Collector
@@ -26,6 +27,17 @@ def _report_checks_plainly(item: pytest.Item) -> None:
     vars(item)["repr_failure"] = lambda info, **options: (
         str(info.value) if isinstance(info.value, CheckFailed) else usual(info, **options)
     )
+
+
+def _mask_secrets(report: pytest.TestReport) -> None:
+    """pytest shows what a test printed and raised, in the terminal and in JUnit XML."""
+    if not SECRETS:
+        return
+    report.sections = [(title, SECRETS.masked(text)) for title, text in report.sections]
+    if report.failed and (text := SECRETS.masked(str(report.longrepr))) != str(report.longrepr):
+        report.longrepr = text
+    if hasattr(report, "wasxfail"):
+        report.wasxfail = SECRETS.masked(report.wasxfail)
 
 
 class Execution:
@@ -61,6 +73,7 @@ class Execution:
             report.longrepr = str(error)
         if report.when == "call" and report.passed and type(report) is pytest.TestReport:
             self._qualify_pass(item, report)
+        _mask_secrets(report)
         self._record_outside_checks(item, report, error)
         if report.when == "teardown" and _takes_properties(item.config):
             # JUnit XML takes its properties from this report. The schema of xunit2 allows none.

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import findings_of
 from lowering_tests.known.file import KnownFailures
+from lowering_tests.records.folder import replaceable_files
 from lowering_tests.records.record import Record
 from lowering_tests.records.wording import count
 from lowering_tests.records.writer import RunWriter
@@ -30,16 +31,38 @@ def started(options: Any, echo: bool = True) -> Iterator[Session]:
     if updating and not path:
         raise UsageError("--update-known needs --known FILE")
     with activated(Session(settings, KnownFailures.load(Path(path), missing_ok=updating) if path else None)) as run:
+        run.reading += [path] if path else []
         run.wants_reproducers = bool(given(options, "out"))
         yield run
+
+
+def check_folder(run: Session, command: str, folder: Path, reading: Iterable[str] = ()) -> None:
+    """Refuses, before any work is done, a folder that the run's `Ledger` would refuse."""
+    replaceable_files(folder, command, _inputs(run, reading))
+
+
+def _inputs(run: Session, reading: Iterable[str]) -> list[str]:
+    """Whatever may name a file that the run reads. A test id and `file.py:name` start with theirs."""
+    names = [*reading, *run.reading, *map(str, run.settings.backend_options.values())]
+    if isinstance(run.settings.backend, str):
+        names.append(run.settings.backend)
+    paths = (path for name in names for path in (name.partition("::")[0], name.rpartition(":")[0]))
+    return [path for path in paths if path and "\0" not in path]
 
 
 class Ledger:
     """All the records of a run, and its folder if it has one. An exception in its context leaves it incomplete."""
 
     def __init__(
-        self, run: Session, command: str, arguments: Sequence[str], folder: Path | None, **header: Any
+        self,
+        run: Session,
+        command: str,
+        arguments: Sequence[str],
+        folder: Path | None,
+        reading: Iterable[str] = (),
+        **header: Any,
     ) -> None:
+        """`reading` are the tests or the target that the run was given."""
         self._run, self.folder = run, folder
         self.records: list[Record] = []
         #: Keys of `run.json` that are only known at the end.
@@ -60,7 +83,7 @@ class Ledger:
             "precision": run.settings.precision or run.backend.precision,
             **header,
         }
-        self.writer = RunWriter(folder, header) if folder else None
+        self.writer = RunWriter(folder, header, _inputs(run, reading)) if folder else None
 
     def add(self, record: Record, reproducer: str | None = None) -> None:
         self.records.append(record)

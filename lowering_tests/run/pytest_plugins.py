@@ -11,7 +11,8 @@ import pytest
 from lowering_tests.engine.settings import Settings
 from lowering_tests.run.collector import Collector, usage_errors_as_pytests
 from lowering_tests.run.execution import Execution
-from lowering_tests.run.lifecycle import started
+from lowering_tests.run.lifecycle import check_folder, started
+from lowering_tests.run.options import given
 from lowering_tests.run.selection import Selection, check_ops
 
 
@@ -26,6 +27,8 @@ def start(config: pytest.Config, name: str) -> None:
         run = cleanup.enter_context(started(config.option))
         if not is_worker:
             check_ops(run.settings.ops)
+            if (out := given(config.option, "out")) and not config.option.collectonly:
+                check_folder(run, "run", config.invocation_params.dir / out, config.args)
         if not config.option.collectonly:
             # The backend loads while the tests are collected.
             run.engine.start()

@@ -12,7 +12,8 @@ from lowering_tests.engine.check import Engine
 from lowering_tests.engine.settings import Settings
 from lowering_tests.findings import key_of, severity_of
 from lowering_tests.known.file import KnownFailures
-from lowering_tests.records.record import Record
+from lowering_tests.masking import SECRETS
+from lowering_tests.records.record import MODEL_CALL, Record
 from lowering_tests.traits import trait_names
 from lowering_tests.verdicts import Verdict
 
@@ -32,10 +33,14 @@ class Session:
         self.engine = Engine(settings)
         self.sink: Sink | None = None
         self.wants_reproducers = False
+        #: Files that the run's options name, which its folder must not replace.
+        self.reading: list[str] = []
         #: The current test's id, its records so far, and how many helper calls it has made.
         self.test = ""
         self.records: list[Record] = []
         self.calls = 0
+        #: Whether the current test holds a model's own data, and whether any so far has.
+        self._test_is_private = self._any_is_private = False
         #: Set while tests are rehearsed for a batched compile: takes each helper call instead of it being run.
         self.rehearsal: Callable[[Plan], None] | None = None
         #: The cases that a rehearsal has captured, by test and call, and the outcomes that it got for some.
@@ -50,10 +55,20 @@ class Session:
 
     @cached_property
     def backend(self) -> BackendInfo:
-        return self.engine.start().info
+        info = self.engine.start().info
+        # An adapter may have a secret among its defaults.
+        SECRETS.add(info.options)
+        return info
 
     def begin_test(self, test: str) -> None:
         self.test, self.records, self.calls = test, [], 0
+        # The first release's tests load their data by themselves, so only the name tells.
+        self.mark_data(private=bool((call := MODEL_CALL.search(test)) and call["culprit"]))
+
+    def mark_data(self, private: bool) -> None:
+        """Says whether the current test holds a model's own data, which its reproducers would copy."""
+        self._test_is_private = private
+        self._any_is_private |= private
 
     @property
     def waives(self) -> frozenset[str]:
@@ -79,6 +94,8 @@ class Session:
 
         for fault in self.engine.take_shared_faults():
             record = self._with_excuses(fault.result, shared_compile_record(fault, name_of, self.backend.name, call))
+            # It holds the data of its whole batch.
+            record.private = self._any_is_private
             wanted = with_reproducers and self.wants_reproducers
             yield record, write_reproducer(fault.replay(), record, self.backend) if wanted else None
 
@@ -108,6 +125,7 @@ class Session:
 
         if not result.verdict.is_failure:
             return None
+        record.private = self._test_is_private
         if (first := (key_of(record), severity_of(record))) not in self._shrunk:
             self._shrunk.add(first)
             with result.case.timed("shrink"):
