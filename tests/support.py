@@ -41,6 +41,25 @@ class Altered(Backend):
         return altered
 
 
+class Overriding(Backend):
+    """Eager, with other kernels for the ops that are named."""
+
+    name = "overriding"
+    folds_constants = False
+
+    def __init__(self, **kernels):
+        self.kernels = kernels
+
+    def compile(self, graph, example_inputs):
+        kernels = self.kernels
+
+        class Runner(torch.fx.Interpreter):
+            def call_function(self, target, args, kwargs):
+                return kernels.get(target.__name__.partition(".")[0], target)(*args, **kwargs)
+
+        return lambda *inputs: Runner(graph).run(*inputs)
+
+
 def records_of(backend, module, *inputs, helper=utils.compare_tracing_methods, settings=None, **arguments):
     """The records of one helper call, which must have raised exactly if one of them is a failure."""
     raised = False

@@ -419,7 +419,7 @@ RIGHT = {
         torch.tensor([0, 4]),
     ),
     "a strided weight that eager reads as contiguous": lambda: (
-        SKIPPED,
+        PASS,
         Interpreter,
         lambda x, w: torch.native_group_norm(x, w, None, 2, 6, 5, 3, 1e-5),
         randn(2, 6, 5),

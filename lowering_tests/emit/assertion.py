@@ -1,5 +1,6 @@
 """The last lines of a reproducer: they fail on what the backend gave, and pass on whatever the budget passes."""
 
+import cmath
 from collections.abc import Sequence
 
 import torch
@@ -12,7 +13,7 @@ from lowering_tests.oracle.symptom import Kind, Symptom
 
 
 def assertion(result: Result, inputs: Sequence[str]) -> list[str]:
-    """They read `actual`, and may read `expected`, `again` and the inputs. None if the backend gives no result."""
+    """They read `actual`, and may read `expected`, `again`, `outputs` and the inputs. None without a result."""
     if result.case.rejection:
         return ['raise AssertionError(f"eager rejects these inputs, but the backend gave {actual}")'] * bool(
             result.symptoms
@@ -28,7 +29,7 @@ def assertion(result: Result, inputs: Sequence[str]) -> list[str]:
     if symptom.kind == Kind.REPEATS:
         return ['assert not torch.equal(actual, again), "two calls gave the very same random numbers"']
     if symptom.condition:
-        return [f"assert {symptom.condition}, {symptom.detail!r}"]
+        return [*symptom.setup, f"assert {symptom.condition}, {symptom.detail!r}"]
     return _comparison(result, symptom)
 
 
@@ -44,8 +45,17 @@ def _comparison(result: Result, symptom: Symptom) -> list[str]:
         return ["torch.testing.assert_close(actual, expected, equal_nan=True)"]
     if expected.is_quantized:
         return [_close("actual.int_repr().long(), expected.int_repr().long()", 0, symptom.allowed or 0)]
+    at = f"[{', '.join(map(str, symptom.index)) or '()'}]"
+    if expectation.eager_bugs:
+        value = expected[symptom.index].item()
+        number = repr(value) if cmath.isfinite(value) else f"{type(value).__name__}('{value}')"
+        return [
+            "# Eager is wrong here too. This is its result on dense copies.",
+            _close(f"actual{at}, torch.tensor({number}, dtype=actual.dtype)", 0, float(f"{symptom.allowed or 0:.2g}")),
+        ]
     if not is_inexact(expected):
-        return ["torch.testing.assert_close(actual, expected)"]
+        at = "" if expectation.has_one_answer(symptom.position) else at
+        return [f"torch.testing.assert_close(actual{at}, expected{at})"]
     assert result.outcome is not None
     got, wide = widen(as_tensor(result.outcome.results[result.failed_set][symptom.position])), widen(expected)
     limits = expectation.budget_at(symptom.position, result.case.tolerance)
@@ -57,7 +67,6 @@ def _comparison(result: Result, symptom: Symptom) -> list[str]:
     if expectation.has_one_answer(symptom.position) and not torch.allclose(got, wide, rtol, atol, equal_nan=True):
         return [_close("actual, expected", rtol, atol)]
     # The allowance of the largest elements would hide the error, or some elements may be anything.
-    at = f"[{', '.join(map(str, symptom.index)) or '()'}]"
     return [_close(f"actual{at}, expected{at}", 0, float(f"{allowed[symptom.index]:.2g}"))]
 
 

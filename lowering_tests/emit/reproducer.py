@@ -139,6 +139,7 @@ class _Script:
         )
         actual = tensor.format(f"{call(self._parameters, self._tensors)}[{self._position}]")
         lines.append(f"actual = {actual}")
+        lines += self._outputs(f"[{tensor.format('each')} for each in {call(self._parameters, self._tensors)}]")
         lines += [f"again = {actual}"] * (self._kind == Kind.REPEATS)
         several = outputs + len(self._written) > 1
         lines += self._expected(f"Model()({', '.join(self._parameters)})" + f"[{self._position}]" * several)
@@ -154,6 +155,7 @@ class _Script:
                 f"copies = copy.deepcopy({given})",
                 f"actual = [*run_backend(Model(), copies), *copies][{self._position}]",
             ]
+        lines += self._outputs(f"run_backend(Model(), {given})")
         lines += self._expected(self._eager_result(bare=False))
         source = [imports, definitions] if definitions else ["", imports]
         return (
@@ -185,6 +187,7 @@ class _Script:
         ]
         lines.append(f"results = run_calls({', '.join(['backend', repr(options), 'Model()', *calls, *more])})")
         lines.append(f"actual = results[{len(calls) - 1}][{self._position}]")
+        lines += self._outputs(f"results[{len(calls) - 1}]")
         lines += [f"again = results[0][{self._position}]"] * (self._kind == Kind.REPEATS)
         bare = len(self._program.outputs) == 1
         lines += self._expected(self._eager_result(bare))
@@ -206,6 +209,9 @@ class _Script:
 
     def _expected(self, source: str) -> list[str]:
         return [f"expected = {source}"] * any("expected" in line for line in self.ending())
+
+    def _outputs(self, source: str) -> list[str]:
+        return [f"outputs = {source}"] if self._symptom and self._symptom.setup else []
 
     def _model(self, pure: bool = False, bare: bool = False) -> str:
         return readable_class(self._program, self._names, self._values, pure, bare, self._is_dynamic)

@@ -217,6 +217,8 @@ class Result:
     capture_matches: bool | None = None
     #: The custom ops whose budget was derived with no float64 reference.
     without_float64: Sequence[str] = ()
+    #: The calls on which eager is wrong, so that its result on dense copies was expected instead.
+    eager_bugs: Sequence[str] = ()
     #: Each hypothesis under which eager gives the backend's wrong result, the likeliest first. None before `explain`.
     causes: Sequence[str] | None = None
     #: The same as `explain.Theory`s, which can be run.

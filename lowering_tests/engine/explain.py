@@ -80,7 +80,7 @@ class Theory:
         return any(part in OF_INT8 for part in self.parts)
 
     def predict(self, expectation: Expectation, got: Sequence[Any]) -> list[Any]:
-        step: Step = call_target
+        step: Step = expectation.call
         for part in reversed(self.parts):
             step = functools.partial(part.wrap, step)
         results = expectation.program.results(expectation.program.evaluate(expectation.inputs, step))

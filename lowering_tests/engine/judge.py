@@ -10,7 +10,7 @@ import torch
 from lowering_tests.capture.subject import flatten_outputs
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Case, Result
-from lowering_tests.graph.aliasing import upstream
+from lowering_tests.graph.aliasing import downstream, upstream
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.tensors import describe, identical
 from lowering_tests.lowering.job import Outcome
@@ -48,6 +48,7 @@ def judge(case: Case, outcome: Outcome) -> Result:
             budget_used=judgement.budget_used,
             capture_matches=True,
             without_float64=case.expectations[0].ops_without_float64 if outcome.results else (),
+            eager_bugs=sorted({bug.call for each in case.expectations for bug in (each.eager_bugs or {}).values()}),
         )
         if symptoms:
             return result(Verdict.MISMATCH, symptoms=symptoms, unlowered=unlowered, failed_set=failed_set)
@@ -65,6 +66,9 @@ def judge(case: Case, outcome: Outcome) -> Result:
         # A model's pass stands on the outputs that can be judged, and names the others.
         parts: Sequence[int | None] = case.rules.counted if case.rules else [None]
         doubts = [case.expectations[0].weakness(case.tolerance, only) for only in parts or [None]]
+        # A wrong reference makes a wide budget.
+        if all(doubts) and case.expectations[0].doubt_eager():
+            return judge(case, outcome)
         return result(Verdict.SKIPPED if all(doubts) else Verdict.PASS, "\n".join(filter(None, doubts)))
 
 
@@ -91,6 +95,9 @@ def _judge_calls(case: Case, outcome: Outcome, limit: int | None = None) -> tupl
         limit = len(case.input_sets)
     for index, (expectation, results) in enumerate(zip(case.expectations[:limit], outcome.results, strict=False)):
         judgement = _judge_call(case, index, results)
+        if judgement.symptoms and expectation.doubt_eager():
+            judgement = _judge_call(case, index, results)
+        _excuse_eagers_kernels(expectation, outcome, judgement)
         if case.adds_calls and expectation.draws_random_numbers and index == len(case.expectations) - 1:
             judgement.symptoms += expectation.repeated_draws([outcome.results[0], *outcome.results[-2:]])
         if judgement.budget_used is not None:
@@ -115,6 +122,20 @@ def _judge_call(case: Case, index: int, results: Sequence[Any]) -> Judgement:
     if case.interpreter_tolerance.given and (interpreted := _interpreted(case, index)):
         _compare_with(interpreted, "the Interpreter", results, expectation, case.interpreter_tolerance, judgement)
     return judgement
+
+
+def _excuse_eagers_kernels(expectation: Expectation, outcome: Outcome, judgement: Judgement) -> None:
+    """A backend that leaves a call to PyTorch gets PyTorch's wrong result."""
+    left = (Placement.FALLBACK, Placement.PARTIAL)
+    calls = [node for node in expectation.eager_bugs or () if outcome.placement.get(node.name) in left]
+    if not calls:
+        return
+    program = expectation.program
+    spoilt, nodes = downstream(program.graph, calls), [*program.outputs, *program.placeholders]
+    own = [symptom for symptom in judgement.symptoms if nodes[symptom.position] not in spoilt]
+    if len(own) < len(judgement.symptoms):
+        judgement.symptoms = own
+        judgement.doubts.append("the backend leaves a call to PyTorch, which gets it wrong")
 
 
 def _uncast(case: Case, index: int) -> Sequence[Any]:

@@ -17,7 +17,7 @@ from lowering_tests.graph.tensors import describe
 from lowering_tests.lowering.job import Outcome
 from lowering_tests.oracle.distance import distance, worst
 from lowering_tests.records.record import SHARED_COMPILE, SHARED_SUFFIX, Record
-from lowering_tests.records.wording import count
+from lowering_tests.records.wording import count, eager_bug_text
 from lowering_tests.verdicts import Verdict
 
 _CALLS_SHOWN = 3
@@ -54,6 +54,7 @@ def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) 
         other_causes=list(result.causes[1:]) if result.causes else [],
         example=example_text(result) if result.verdict.is_failure else None,
         ran_on=_ran_on(result),
+        eager_bugs=list(result.eager_bugs),
         quantization=_quantization(result) if is_int8(case.program) else None,
         tolerance_values=case.tolerance.given | against_interpreter,
     )
@@ -133,6 +134,7 @@ def problem_text(result: Result) -> str:
     lines += [
         f"{op} takes no float64, so its budget is derived from its own type alone" for op in result.without_float64
     ]
+    lines += map(eager_bug_text, result.eager_bugs)
     return "\n".join(filter(None, lines))
 
 

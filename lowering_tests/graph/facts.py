@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Node
 
@@ -52,6 +53,12 @@ class Facts:
     uninitialised: bool = False
     #: What a call must satisfy to mean the same everywhere, though eager does not check it.
     needs: Callable[[Arguments], bool] | None = None
+    #: How its right results may differ from each other, as `oracle/open_results.py` names the ways.
+    choice: str = ""
+    #: For the choice "undefined": the elements of the result that may be anything.
+    undefined: Callable[[Arguments], Tensor] | None = None
+    #: Its result depends on where an operand lies in memory, though it is no view.
+    reads_layout: bool = False
     #: Why PyTorch has no one answer for this call; empty if it has.
     open_because: Callable[[Arguments], str] | None = None
     #: Arguments that have to agree with each other, or that hold packed bytes, and so cannot be varied.
@@ -143,6 +150,28 @@ _row("embedding_bag _embedding_bag _embedding_bag_forward_only", terms=lambda ca
 _row("scaled_dot_product_attention", terms=lambda call: max(call["key"].shape[-2:]), staged=True)
 _row("lstm gru rnn_tanh rnn_relu lstm_cell gru_cell bilinear grid_sampler grid_sampler_#d", staged=True)
 
+_row(" ".join(opnames.SHAPE_OPS), reads_layout=True)
+_row("as_strided_copy as_strided_scatter _reshape_alias_copy view_copy resize resize_as set", reads_layout=True)
+
+_row(
+    "scatter index_put _unsafe_index_put index_copy put max_unpool#d",
+    choice="writes",
+    needs=validity.writes_each_element_once,
+)
+_row("to _to_copy type_as copy", choice="undefined", undefined=validity.outside_the_integer_type)
+_row("__rshift__ bitwise_right_shift", choice="undefined", undefined=validity.shifts_out_of_range)
+_row("searchsorted bucketize", choice="undefined", undefined=validity.unsorted_sequence)
+_row("polar", choice="undefined", undefined=validity.outside_polar_coordinates)
+_row("mvlgamma special_multigammaln", choice="undefined", undefined=validity.outside_mvlgamma)
+_row("cummax cummin max_pool#d_with_indices adaptive_max_pool#d fractional_max_pool#d", choice="ties")
+_row("mode", choice="mode")
+_row("_unique _unique2 unique_dim", choice="unique")
+_row("svd linalg_svd _linalg_svd", choice="svd")
+_row("qr linalg_qr", choice="qr")
+_row("linalg_eigh _linalg_eigh", choice="eigh")
+_row("linalg_eig linalg_eigvals _linalg_eigvals", choice="eig")
+_row("linalg_lu linalg_lu_factor linalg_lu_factor_ex _lu_with_info", choice="lu")
+
 _row("embedding_bag _embedding_bag _embedding_bag_forward_only", open_because=validity.indices_past_the_last_bag)
 _row("embedding_bag _embedding_bag _embedding_bag_forward_only", needs=validity.offsets_rise)
 _row(
@@ -151,9 +180,8 @@ _row(
     needs=validity.offsets_rise,
     coupled=("weight", "compressed_indices_mapping"),
 )
-_row("native_group_norm", open_because=validity.affine_is_strided)
+_row("native_group_norm", needs=validity.affine_is_dense)
 _row("searchsorted bucketize", needs=validity.sequence_is_sorted, coupled=("sorter",))
-_row("scatter index_put index_copy put max_unpool#d", needs=validity.writes_each_element_once)
 _row("quantize_per_tensor quantize_per_channel", needs=validity.none_is_halfway)
 _row("quantized_decomposed::quantize_per_tensor", needs=validity.few_are_halfway)
 _row("div floor_divide fmod remainder", needs=validity.quotient_fits)

@@ -1,5 +1,6 @@
 """Conditions on a call that eager does not check. Each takes the arguments by name; `facts` says which op has which."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,10 +13,6 @@ Arguments = Mapping[str, Any]
 
 def _rises(values: Tensor) -> bool:
     return not values.dim() or bool((values[..., 1:] >= values[..., :-1]).all())
-
-
-def _repeats(values: Tensor, dim: int = 0) -> bool:
-    return bool(values.dim()) and bool((values.sort(dim).values.diff(dim=dim) == 0).any())
 
 
 def offsets_rise(call: Arguments) -> bool:
@@ -33,10 +30,9 @@ def indices_past_the_last_bag(call: Arguments) -> str:
     return "indices that follow the last offset of an embedding bag" if short else ""
 
 
-def affine_is_strided(call: Arguments) -> str:
-    """Eager reads the weight and the bias as if they were contiguous."""
-    strided = any(call[name] is not None and not call[name].is_contiguous() for name in ("weight", "bias"))
-    return "a weight or bias of native_group_norm that is not contiguous" if strided else ""
+def affine_is_dense(call: Arguments) -> bool:
+    """Eager reads the weight and the bias as if they were, and so may read out of bounds."""
+    return all(call[name] is None or call[name].is_contiguous() for name in ("weight", "bias"))
 
 
 def sequence_is_sorted(call: Arguments) -> bool:
@@ -44,17 +40,39 @@ def sequence_is_sorted(call: Arguments) -> bool:
     return _rises(sequence if order is None else sequence.gather(-1, order))
 
 
+def unsorted_sequence(call: Arguments) -> Tensor:
+    return torch.tensor(not sequence_is_sorted(call))
+
+
+def writes(call: Arguments) -> tuple[Tensor, Tensor]:
+    """For each write of a scatter or its like: the place in the flattened result, and the value."""
+    target, index = call["self"], call.get("index", call.get("indices"))
+    if "output_size" in call:
+        planes = index.flatten(-len(call["output_size"])).flatten(0, -2)
+        places = planes + math.prod(call["output_size"]) * torch.arange(len(planes)).unsqueeze(1)
+        return places.flatten(), target.flatten()
+    numbers = torch.arange(target.numel()).view(target.shape)
+    if "indices" in call:
+        places, values = torch.ops.aten.index.Tensor(numbers, index), call["values"]
+        values = torch.broadcast_tensors(values, places)[0]
+    elif "src" in call:
+        places = numbers.gather(call["dim"], index)
+        values = torch.atleast_1d(call["src"])[tuple(map(slice, torch.atleast_1d(index).shape))]
+    else:
+        places = numbers.index_select(call["dim"], index) if "dim" in call else numbers.take(index)
+        values = call["source"]
+    return places.flatten(), values.flatten()
+
+
 def writes_each_element_once(call: Arguments) -> bool:
     """Otherwise any of the writes may be the last."""
     if call.get("accumulate") or call.get("reduce") or "value" in call:
         return True
-    target, index = call["self"], call.get("index", call.get("indices"))
-    if isinstance(index, list):
-        places = torch.ops.aten.index.Tensor(torch.arange(target.numel()).view(target.shape), index)
-        return not _repeats(places.flatten())
-    if "output_size" in call:
-        return not _repeats(index.flatten(-len(call["output_size"])), -1)
-    return not (_repeats(index, call["dim"]) if "src" in call else _repeats(index.flatten() % max(1, target.numel())))
+    index = call.get("index", call.get("indices"))
+    if not call["self"].numel() or (torch.is_tensor(index) and not index.numel()):
+        return True
+    places = writes(call)[0]
+    return len(places.unique()) == len(places)
 
 
 def quotient_fits(call: Arguments) -> bool:
@@ -65,19 +83,36 @@ def quotient_fits(call: Arguments) -> bool:
     return not ((dividend == torch.iinfo(dividend.dtype).min) & (divisor == -1)).any()
 
 
+def shifts_out_of_range(call: Arguments) -> Tensor:
+    bits, count = 8 * torch.result_type(call["self"], call["other"]).itemsize, torch.as_tensor(call["other"])
+    return (count < 0) | (count >= bits)
+
+
 def shift_is_in_range(call: Arguments) -> bool:
-    bits, count = 8 * torch.as_tensor(call["self"]).element_size(), torch.as_tensor(call["other"])
-    return bool(((count >= 0) & (count < bits)).all())
+    return not shifts_out_of_range(call).any()
+
+
+def outside_the_integer_type(call: Arguments) -> Tensor:
+    """The floats that a cast cannot truncate into its type."""
+    source = call.get("src", call["self"])
+    dtype = call.get("dtype") or call.get("other", call["self"]).dtype
+    is_float = torch.is_tensor(source) and source.is_floating_point()
+    if not is_float or dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
+        return torch.tensor(False)
+    whole = source.double().trunc()
+    return ~((whole >= float(torch.iinfo(dtype).min)) & (whole < torch.iinfo(dtype).max + 1.0))
 
 
 def fits_the_integer_type(call: Arguments) -> bool:
-    source = call.get("src", call["self"])
-    dtype = call.get("dtype") or call.get("other", call["self"]).dtype
-    if not source.is_floating_point() or dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
-        return True
-    return bool(
-        ((source.double() > torch.iinfo(dtype).min - 1.0) & (source.double() < torch.iinfo(dtype).max + 1.0)).all()
-    )
+    return not outside_the_integer_type(call).any()
+
+
+def outside_polar_coordinates(call: Arguments) -> Tensor:
+    return ~(call["abs"] >= 0) | call["angle"].isinf()
+
+
+def outside_mvlgamma(call: Arguments) -> Tensor:
+    return call["self"] <= (call["p"] - 1) / 2
 
 
 def no_row_is_masked_out(call: Arguments) -> bool:

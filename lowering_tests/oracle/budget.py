@@ -13,7 +13,7 @@ from torch.fx.node import map_aggregate
 from lowering_tests.graph.aliasing import downstream
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.int8 import is_int8
-from lowering_tests.graph.program import Program, Values, call_target
+from lowering_tests.graph.program import Program, Step, Values, call_target
 from lowering_tests.graph.tensors import as_tensor, copy_tensors
 from lowering_tests.oracle import quantized
 from lowering_tests.oracle.int8 import Slack, Steps
@@ -53,9 +53,11 @@ class Budget:
 class Budgets:
     """One for each of `Program.results`."""
 
-    def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values, precision: Precision) -> None:
+    def __init__(
+        self, program: Program, inputs: Sequence[Tensor], eager: Values, precision: Precision, call: Step
+    ) -> None:
         self._program, self._inputs, self._eager, self._precision = program, inputs, eager, precision
-        self._reference = Reference(program, inputs, eager, precision)
+        self._reference = Reference(program, inputs, eager, precision, call)
         self._results = list(map(as_tensor, self._reference.results(eager)))
         self._steps = Steps(program, inputs, eager, self._reference.computed) if is_int8(program) else None
 

@@ -7,17 +7,20 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import Node
+from torch.fx import Graph, Node
 
 from lowering_tests.errors import summarize
 from lowering_tests.graph.aliasing import downstream, fed_by, upstream, written_arguments
 from lowering_tests.graph.facts import facts
-from lowering_tests.graph.program import Program, Values, call_target
+from lowering_tests.graph.program import Program, Step, Values, call_target
 from lowering_tests.graph.schema import bind, is_custom, op_name
 from lowering_tests.graph.tensors import are_large, as_tensor, copy_tensors, identical, is_scalar
 from lowering_tests.oracle import budget, unspecified
 from lowering_tests.oracle.budget import Budget, Budgets
+from lowering_tests.oracle.choices import Choice
 from lowering_tests.oracle.compare import Comparison, Tolerance, compare
+from lowering_tests.oracle.eager_bugs import EagerBug, call_around, find_eager_bugs
+from lowering_tests.oracle.open_results import OpenResults, choice_of
 from lowering_tests.oracle.precision import BY_NAME
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact
@@ -50,14 +53,27 @@ class Expectation:
         """`eager_results` are the module's own outputs and inputs after its call. Without them the graph's stand."""
         self.program, self.inputs = program, inputs
         self._nodes = [*program.outputs, *program.placeholders]
-        self._random_arguments: dict[Node, dict[str, Any]] = {}
-        self._open_calls: dict[Node, str] = {}
-        self._wraps = False
-        self._by_precision: dict[str | None, Budgets] = {}
+        #: The calls on which eager disagrees with itself. None until somebody has had a reason to look.
+        self.eager_bugs: dict[Node, EagerBug] | None = None
+        #: Runs one node as the expected results were computed.
+        self.call: Step = call_target
+        self._eager_results = eager_results
         #: How the captured graph alone, with no backend, differs from the module.
         self.capture_problem: str | None = None
+        self._evaluate()
+        if self.capture_problem:
+            self.doubt_eager()
+
+    def _evaluate(self) -> None:
+        program, self.capture_problem = self.program, None
+        self._random_arguments: dict[Node, dict[str, Any]] = {}
+        self._open_calls: dict[Node, str] = {}
+        self._choices: dict[Node, Choice] = {}
+        self._wraps = False
+        self._by_precision: dict[str | None, Budgets] = {}
+        self._inherited: dict[tuple[Node, str | None], Tensor] = {}
         try:
-            self.values = program.evaluate(inputs, functools.partial(self._step, 0))
+            self.values = program.evaluate(self.inputs, self._first_step)
         except Exception as error:
             self.capture_problem = summarize(error)
             return
@@ -65,8 +81,26 @@ class Expectation:
         self._unset = self._find_unset()
         self._random = downstream(program.graph, self._random_arguments)
         self._open = downstream(program.graph, self._open_calls)
-        if eager_results is not None:
-            self._adopt(eager_results)
+        self._chosen = OpenResults(program, self.inputs, self.values, self._choices, functools.partial(self._step, 0))
+        if self._eager_results is not None:
+            self._adopt(self._eager_results)
+
+    def doubt_eager(self) -> bool:
+        """Whether eager turns out to be wrong on these inputs. Then its results on dense copies are expected."""
+        if self.eager_bugs is not None:
+            return False
+        self.eager_bugs = find_eager_bugs(self.program, self.inputs)
+        if self.eager_bugs:
+            self.call = functools.partial(call_around, self.eager_bugs)
+            with torch.random.fork_rng(devices=[]):
+                self._evaluate()
+        return bool(self.eager_bugs)
+
+    def _first_step(self, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        # A backward pass has rules of its own for ties.
+        if not (self.program.derivation and facts(node).picks) and (choice := choice_of(node, args, kwargs)):
+            self._choices[node] = choice
+        return self._step(0, node, args, kwargs)
 
     def _step(self, filler: int, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
         known = facts(node)
@@ -77,11 +111,11 @@ class Expectation:
             # Attention and dropout carry the tag even where they draw nothing.
             arguments = bind(node.target, copy_tensors(args), kwargs)  # type: ignore[arg-type]
             before = torch.get_rng_state()
-            result = call_target(node, args, kwargs)
+            result = self.call(node, args, kwargs)
             if not torch.equal(before, torch.get_rng_state()):
                 self._random_arguments[node] = arguments
             return result
-        result = call_target(node, args, kwargs)
+        result = self.call(node, args, kwargs)
         if known.uninitialised and not result.is_quantized:
             flat = result.as_strided((result.untyped_storage().nbytes() // result.element_size(),), (1,))
             flat.fill_(torch.nan if filler and result.is_floating_point() else filler)
@@ -102,6 +136,11 @@ class Expectation:
             outputs = len(eager_results) - len(self.inputs)
             self.capture_problem = f"it has {len(self.program.outputs)} outputs, eager {outputs}"
             return
+        # The module has met eager's bugs too.
+        spoilt = downstream(self.program.graph, self.eager_bugs or ())
+        for position, node in enumerate(self._nodes):
+            if node in spoilt:
+                from_module[position] = self.expected[position]
         from_graph, self.expected = self.expected, from_module
         for node, ours, theirs in zip(self.program.outputs, from_graph, from_module, strict=False):
             if are_large([ours]) and identical(ours, theirs) and not self.program.mutates and not facts(node).exact:
@@ -114,7 +153,9 @@ class Expectation:
 
     def _budgets_in(self, precision: str | None) -> Budgets:
         if precision not in self._by_precision:
-            self._by_precision[precision] = Budgets(self.program, self.inputs, self.values, BY_NAME[precision])
+            self._by_precision[precision] = Budgets(
+                self.program, self.inputs, self.values, BY_NAME[precision], self.call
+            )
         return self._by_precision[precision]
 
     def budget_at(self, position: int, tolerance: Tolerance, with_exact: bool = True, thorough: bool = True) -> Budget:
@@ -142,7 +183,10 @@ class Expectation:
         return sorted(set(map(op_name, self._budgets.without_float64))) if has_any else []
 
     def has_one_answer(self, position: int) -> bool:
-        """Like `is_specified`, and not an order of ties either."""
+        """Like `is_specified`, and no order of ties or other choice of the backend's has a say in it."""
+        return self._has_one_order(position) and self._nodes[position] not in self._chosen.nodes
+
+    def _has_one_order(self, position: int) -> bool:
         node = self._nodes[position]
         ordered = unspecified.unsorted_dim(node, self.values) is not None or unspecified.ordering_rule(
             node, self.values
@@ -181,6 +225,7 @@ class Expectation:
         """`results` as `Program.results` orders them. `also_right` holds other values that a float result may match."""
         judgement = Judgement()
         outputs = dict(zip(self.program.outputs, results, strict=False))
+        free: set[int] = set()
         for position, (node, got, expected) in enumerate(zip(self._nodes, results, self.expected, strict=True)):
             alike = is_scalar(got) or is_scalar(expected) or (got.shape, got.dtype) == (expected.shape, expected.dtype)
             limits = functools.partial(self.budget_at, position, tolerance, with_exact=not is_capture)
@@ -191,7 +236,7 @@ class Expectation:
                     if (
                         comparison.symptom
                         and comparison.symptom.kind == Kind.SHAPE
-                        and limits(thorough=False).any_shape
+                        and (limits(thorough=False).any_shape or self._chosen.may_change_shape(position))
                     ):
                         continue
                 elif node in self._random or node in self._open:
@@ -199,6 +244,10 @@ class Expectation:
                         [] if is_capture else self._judge_by_properties(position, got, outputs, tolerance.precision)
                     )
                     continue
+                elif node in self._chosen.nodes:
+                    comparison, is_free = self._compare_chosen(position, results, limits, others, tolerance.precision)
+                    if is_free:
+                        free.add(position)
                 else:
                     comparison = self._compare(position, got, outputs, limits, others, tolerance.precision)
             except unspecified.Violation as violation:
@@ -206,7 +255,50 @@ class Expectation:
             if position >= len(self.program.outputs) and not self.program.mutates:
                 comparison.budget_used = None
             judgement.add(position, self.label(position), comparison)
+        if free and free >= set(range(len(self.program.outputs))):
+            judgement.doubts.append(f"PyTorch leaves every element of the result open, given {self._chosen.words}")
         return judgement
+
+    def _compare_chosen(
+        self,
+        position: int,
+        results: Sequence[Any],
+        limits: Callable[..., Budget],
+        others: Sequence[Any],
+        precision: str | None,
+    ) -> tuple[Comparison, bool]:
+        """For a result that depends on a choice of the backend's. Also tells whether every element of it is free."""
+        chosen, expected = self._chosen, self.expected[position]
+        error_in = functools.partial(self._error_in, precision)
+        if symptom := chosen.missing_property(position, results, BY_NAME[precision], error_in):
+            return Comparison(symptom), False
+        if chosen.is_a_factor(self._nodes[position]):
+            return Comparison(), False
+        settled = chosen.settled(position, results)
+        got = results[position] if settled is None else settled
+        if (unset := self._unset[position]) is not None:
+            got = as_tensor(expected).where(unset, got)
+        outputs = dict(zip(self.program.outputs, results, strict=False))
+        comparison = self._compare(position, got, outputs, limits, others, precision)
+        if not comparison.symptom or not comparison.symptom.total:
+            return comparison, False
+        if settled is not None:
+            return replace(comparison, symptom=chosen.told(position, comparison.symptom)), False
+        return chosen.compare(position, got, expected, limits(), others)
+
+    def _error_in(self, precision: str | None, node: Node) -> Tensor:
+        """How far a right backend's value of an inner node may be from eager's."""
+        if node.op != "call_function":
+            return torch.zeros((), dtype=torch.float64)
+        if (node, precision) not in self._inherited:
+            graph, copies = Graph(), dict[Node, Node]()
+            graph.graph_copy(self.program.graph, copies)
+            graph.output((copies[node],))
+            inner = Expectation(replace(self.program, graph=graph, derivation=None), self.inputs)
+            limits = inner.budget_at(0, Tolerance(precision=precision))
+            jumps = False if limits.undecided is None else limits.undecided
+            self._inherited[node, precision] = limits.allowed + widen(inner.expected[0]).abs().max() * jumps
+        return self._inherited[node, precision]
 
     def _compare(
         self,
@@ -283,6 +375,9 @@ class Expectation:
             unchanged = (node not in made and not self.program.mutates) or only not in (None, position)
             if unchanged or not (expected.numel() and self.is_specified(position) and self._proves_something(position)):
                 continue
+            if self._chosen.is_a_factor(node):
+                decided += 1
+                continue
             if (not is_inexact(expected) and not any(map(is_inexact, self.values.values()))) or (
                 are_large([expected]) and tolerance == _DERIVED and not self._budgets.computed
             ):
@@ -291,7 +386,7 @@ class Expectation:
             limits = self.budget_at(position, tolerance, thorough=False)
             if limits.any_shape:
                 return f"rounding decides the shape of {self._name(position)}"
-            if not self.has_one_answer(position):
+            if not self._has_one_order(position):
                 limits = replace(limits, undecided=None)
             if limits.undecided is not None and limits.undecided.all():
                 undecided += 1

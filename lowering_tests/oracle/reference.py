@@ -13,10 +13,11 @@ from torch.fx.node import map_aggregate
 
 from lowering_tests.graph.aliasing import fed_by, written_arguments, written_roots
 from lowering_tests.graph.facts import facts
-from lowering_tests.graph.program import Program, Values, call_target, resolve
+from lowering_tests.graph.program import Program, Step, Values, call_target, resolve
 from lowering_tests.graph.schema import bind, is_custom, op_name, shortest_call
 from lowering_tests.graph.tensors import copy_tensors, identical, storage_id
 from lowering_tests.oracle import rounding, unspecified
+from lowering_tests.oracle.factorisations import FACTORISATIONS
 from lowering_tests.oracle.precision import FULL, Precision
 from lowering_tests.oracle.rounding import is_inexact
 
@@ -57,8 +58,11 @@ def _float64_by_default() -> Iterator[None]:
 
 
 class Reference:
-    def __init__(self, program: Program, inputs: Sequence[Tensor], eager: Values, precision: Precision) -> None:
-        """`eager` holds each node's value in the program's own types."""
+    def __init__(
+        self, program: Program, inputs: Sequence[Tensor], eager: Values, precision: Precision, call: Step
+    ) -> None:
+        """`eager` holds each node's value in the program's own types, as `call` has computed it."""
+        self._call = call
         self._program, self._eager, self._precision = program, eager, precision
         self._start = program.initial_values(inputs, only_read=True)
         written = written_roots(program.graph)
@@ -222,9 +226,12 @@ class Reference:
         )
         try:
             with _float64_by_default():
-                result = call_target(node, list(args), dict(kwargs))
+                result = self._call(node, list(args), dict(kwargs))
         except Exception:
             return self._in_own_types(node, values)
+        if kind := FACTORISATIONS.get(facts(node).choice):
+            choice = kind(node, bind(node.target, args, kwargs))  # type: ignore[arg-type]
+            return choice.aligned(result, self._eager[node]) if choice.is_open else result
         if facts(node).casts:
             return self._as_cast(node, result)
         return widen(result) if name == "aten::dequantize" else result
@@ -248,7 +255,7 @@ class Reference:
             source: values[source].to(self._eager[source].dtype) if is_inexact(values[source]) else values[source]
             for source in node.all_input_nodes
         }
-        result = call_target(node, resolve(node.args, narrow), resolve(node.kwargs, narrow))
+        result = self._call(node, resolve(node.args, narrow), resolve(node.kwargs, narrow))
         for target in written_arguments(node):
             values[target].copy_(narrow[target])
             if result is narrow[target]:

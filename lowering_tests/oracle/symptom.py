@@ -54,6 +54,8 @@ class Symptom:
 
     #: For a missing property: a Python condition on `actual` and `expected` that every right result meets.
     condition: str = ""
+    #: Statements that define any other names in the condition. They may read `outputs`, which are all the backend's.
+    setup: tuple[str, ...] = ()
 
     @property
     def signature(self) -> str:

@@ -87,6 +87,8 @@ class Record:
     quantization: dict[str, Any] | None = None
     #: For a shared compile: the tests of its cases. Empty in the release in which such a record failed no gate.
     batch: list[str] = field(default_factory=list)
+    #: The calls that eager PyTorch itself gets wrong. The backend was judged against eager's result on dense copies.
+    eager_bugs: list[str] = field(default_factory=list)
 
     @property
     def is_shared(self) -> bool:

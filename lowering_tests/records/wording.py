@@ -81,3 +81,7 @@ _ABSOLUTE_PATH = re.compile(rf"(?<![\w/.<)\]*~-])(?:/{_NAME}+(?:(?: {_NAME}+){{1
 def without_paths(text: str) -> str:
     """For what is shared with others: an absolute path keeps only its last name."""
     return _ABSOLUTE_PATH.sub(lambda found: f".../{found[1]}", text)
+
+
+def eager_bug_text(call: str) -> str:
+    return f"a bug of PyTorch's, not the backend's: eager's {call} is not that of a dense copy"

@@ -13,7 +13,7 @@ from lowering_tests.findings import findings_of
 from lowering_tests.known.file import KnownFailures
 from lowering_tests.records.folder import replaceable_files
 from lowering_tests.records.record import Record
-from lowering_tests.records.wording import count
+from lowering_tests.records.wording import count, eager_bug_text
 from lowering_tests.records.writer import RunWriter
 from lowering_tests.reports.findings_text import finding_lines, headline
 from lowering_tests.run.options import given, settings_from
@@ -125,6 +125,9 @@ class Ledger:
                 else "run with --out DIR, then lowering-tests triage DIR"
             )
             lines.append(f"For the other {count(rest, 'finding')}: {how}")
+        # One line for each op will do.
+        eager_bugs = {call.split()[0]: call for record in reversed(self.records) for call in record.eager_bugs}
+        lines += map(eager_bug_text, sorted(eager_bugs.values()))
         if waived := sum(record.waived for record in failures):
             lines.append(f"{count(waived, 'failed check')} waived")
         lines += [f"note: {each}" for each in self._run.backend.departures]
