@@ -163,7 +163,7 @@ _row("__rshift__ bitwise_right_shift", choice="undefined", undefined=validity.sh
 _row("searchsorted bucketize", choice="undefined", undefined=validity.unsorted_sequence)
 _row("polar", choice="undefined", undefined=validity.outside_polar_coordinates)
 _row("mvlgamma special_multigammaln", choice="undefined", undefined=validity.outside_mvlgamma)
-_row("cummax cummin max_pool#d_with_indices adaptive_max_pool#d fractional_max_pool#d", choice="ties")
+_row("cummax cummin max_pool#d_with_indices adaptive_max_pool#d", choice="ties")
 _row("mode", choice="mode")
 _row("_unique _unique2 unique_dim", choice="unique")
 _row("svd linalg_svd _linalg_svd", choice="svd")

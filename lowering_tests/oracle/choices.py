@@ -25,6 +25,8 @@ class Choice:
     is_discrete = True
     #: The draws below this number give every element each of its right values. Zero if no draws are sure to.
     variants = 0
+    #: So many draws in a row are all but sure to move each element that any right choice moves.
+    fewest_draws = 12
     #: What is open is the order of its results.
     reorders = False
 
@@ -84,8 +86,8 @@ class UndefinedElements(Choice):
         # The very smallest integer would kill the process if it were divided by -1.
         largest = torch.inf if is_inexact(result) else torch.iinfo(result.dtype).max
         extremes = [0, 1, largest, -largest if result.dtype.is_signed else 2, torch.nan if is_inexact(result) else 3]
-        if number < len(extremes):
-            return result.masked_fill_(self._elements, extremes[number])
+        if (turn := number % self.fewest_draws) < len(extremes):
+            return result.masked_fill_(self._elements, extremes[turn])
         anything = torch.randint(-100, 100, result.shape, generator=generator).to(result.dtype)
         return result.copy_(anything.where(self._elements, result))
 
@@ -114,7 +116,11 @@ class TiedIndices(Choice):
         source = self._call["self"]
         ranks = source.double().unique(return_inverse=True)[1].double()
         ranks = ranks.where(~source.isnan(), -1.0 if op_name(self.node) == "aten::cummin" else source.numel())
-        return result[0], self._on(ranks + torch.rand(source.shape, generator=generator).double() / 2)[1]
+        rising = torch.arange(source.numel()).view(source.shape).double() / source.numel()
+        # Kernels mostly take the first or the last, which chance could miss in a large window.
+        turn = number % self.fewest_draws
+        nudges = (rising, 1 - rising)[turn] if turn < 2 else torch.rand(source.shape, generator=generator)
+        return result[0], self._on(ranks + nudges / 2)[1]
 
     def settled(self, part: int, got: Mapping[int, Tensor], eager: Any) -> Tensor:
         if part == 0:

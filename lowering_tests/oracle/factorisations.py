@@ -45,6 +45,7 @@ class Factorisation(Choice):
     #: A name for each result. Those with a leading underscore have one right value, and are compared as usual.
     names: Sequence[str] = ()
     properties: Sequence[Property] = ()
+    fewest_draws = 24
 
     def __init__(self, node: Node, call: Arguments) -> None:
         super().__init__(node, call)

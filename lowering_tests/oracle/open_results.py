@@ -40,8 +40,8 @@ _KINDS: dict[str, type[Choice]] = {
     **FACTORISATIONS,
 }
 # As many as an int64 has bits to spare for. Large results get fewer.
-_DRAWS, _FEW_DRAWS = 62, 12
-_MOST_VARIANTS, _MOST_ELEMENTS = 4096, 2**25
+_DRAWS = 62
+_MOST_VARIANTS, _MOST_ELEMENTS = 4096, 2**24
 
 
 def choice_of(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Choice | None:
@@ -180,7 +180,7 @@ class OpenResults:
     def told(self, position: int, symptom: Symptom) -> Symptom:
         """The symptom of a result that was settled, with a condition that any right choice meets."""
         choice, part = self.source_of(self._nodes[position]) or (None, 0)
-        if not choice or not symptom.total:
+        if not choice or len(symptom.index) != self._at(position).dim():
             return symptom
         if not choice.reorders:
             values = torch.stack([self._at(position), *(run[position] for run in self._runs)])[:, *symptom.index]
@@ -203,7 +203,8 @@ class OpenResults:
         )
         room = _MOST_ELEMENTS // max(elements, 1)
         variants = max(choice.variants for choice in self._choices.values())
-        return min(variants, _MOST_VARIANTS, max(room, _FEW_DRAWS)), _DRAWS if room >= _DRAWS else _FEW_DRAWS
+        fewest = max(choice.fewest_draws for choice in self._choices.values())
+        return min(variants, _MOST_VARIANTS, max(room, fewest)), _DRAWS if room >= _DRAWS else fewest
 
     @functools.cached_property
     def _runs(self) -> list[dict[int, Any]]:
