@@ -15,3 +15,5 @@ MOST_RECORDS = 5_000_000
 DEFAULT_TIMEOUT = 300.0
 #: What a backend, or a remote, gets to start on top of `--timeout`.
 START_SECONDS = 20.0
+#: How many tests `--quick` takes from a file that calls none of them ordinary.
+QUICK_FALLBACK = 3

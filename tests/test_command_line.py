@@ -191,7 +191,7 @@ def test_a_run_folder_loses_only_what_an_earlier_run_wrote(tmp_path):
     [
         (["--op", "tanh", "--op", "lgamma", "--quick"], 2, "no test checks aten::lgamma"),
         (["skipped_test.py"], 2, "every test was skipped"),
-        (["skipped_test.py", "--shard", "1/1"], 0, ""),
+        (["skipped_test.py", "--shard", "1/1"], 2, "every test was skipped"),
     ],
 )
 def test_a_run_that_checks_nothing_of_what_was_asked_is_not_green(words, code, note, tmp_path):

@@ -20,18 +20,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", type=Path, metavar="OLD", help="a run folder, or a folder of shards or of runs")
     parser.add_argument("new", type=Path, metavar="NEW", help="the same, of the later run")
     parser.add_argument("--all", action="store_true", help=f"list every change, not the first {_SHOWN} of each kind")
+    parser.add_argument(
+        "--accept-new", action="store_true", help="do not fail on what a later release of the suite has added"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
     pairs = pair_runs(read_runs([arguments.old]), read_runs([arguments.new]))
     if not any(old and new for old, new in pairs):
         raise UsageError(f"{arguments.old} and {arguments.new} have no backend in common")
-    outcomes = [_judge(old, new, None if arguments.all else _SHOWN) for old, new in pairs]
+    outcomes = [_judge(old, new, None if arguments.all else _SHOWN, arguments.accept_new) for old, new in pairs]
     print(printable("\n\n".join("\n".join(lines) for lines, _ in outcomes)))
     return 0 if all(passed for _, passed in outcomes) else 1
 
 
-def _judge(old: Run | None, new: Run | None, limit: int | None) -> tuple[list[str], bool]:
+def _judge(old: Run | None, new: Run | None, limit: int | None, accept_new: bool) -> tuple[list[str], bool]:
     """The text for one backend, and whether it passes."""
     problems = [
         f"warning: {side}: {problem}" for side, run in (("OLD", old), ("NEW", new)) if run for problem in run.problems
@@ -40,7 +43,7 @@ def _judge(old: Run | None, new: Run | None, limit: int | None) -> tuple[list[st
         label = next(run.label for run in (old, new) if run)
         news = "only in NEW, so there is nothing to compare it with" if new else "REGRESSION: the run is missing in NEW"
         return [*problems, f"{label}: {news}"], bool(new) and not problems
-    diff = compare(old, new)
+    diff = compare(old, new, accept_new)
     lines = []
     for title, items in _sections(diff).items():
         if items:
@@ -68,6 +71,9 @@ def _sections(diff: Diff) -> dict[str, list[str]]:
         "Findings that got worse": list(map(_finding, diff.worse_findings)),
         "Fixed findings": list(map(_finding, diff.fixed_findings)),
         "New failures": [_change(*pair) for pair in diff.new_failures],
+        "New in this version of the suite, which --accept-new lets pass": [
+            f"{check_name(record)}: {record.verdict}" for record in diff.new_in_suite
+        ],
         "Failures that got worse": [_change(*pair) for pair in diff.worse],
         "Passed before, skipped now": [_change(*pair) for pair in diff.now_skipped],
         "Ops no longer lowered": [_unlowered(op, pairs) for op, pairs in sorted(diff.no_longer_lowered.items())],

@@ -32,8 +32,12 @@ def execute(arguments: argparse.Namespace) -> int:
     quieten_torch()
     import pytest
 
+    from lowering_tests.run import junit
     from lowering_tests.run.collector import COMMAND_LINE
     from lowering_tests.run.progress import ProgressBar
+
+    if arguments.junitxml:
+        junit.write_unfinished(arguments.junitxml)
 
     class Invocation:
         interrupted = False
@@ -66,7 +70,6 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
             words.append(f"--lowering-{name}" if each is True else f"--lowering-{name}={each}")
     words += [f"-k={arguments.keyword}"] * bool(arguments.keyword) + ["-x"] * arguments.exit_first
     if arguments.junitxml:
-        _insist_on_writable(Path(os.path.expanduser(os.path.expandvars(arguments.junitxml))))
         # The default family, xunit2, allows a test no properties.
         words += [f"--junitxml={arguments.junitxml}", "--override-ini=junit_family=xunit1"]
 
@@ -89,18 +92,6 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
     if workers > 1:
         words.append(f"-n={workers}")
     return [*words, *paths]
-
-
-def _insist_on_writable(path: Path) -> None:
-    """pytest would only find out once all tests have run."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        existed = path.exists()
-        path.open("a").close()
-        if not existed:
-            path.unlink()
-    except OSError as error:
-        raise UsageError(f"cannot write the JUnit file {path}: {error.strerror}") from None
 
 
 def _locate(path: str, package: Path) -> str:

@@ -26,6 +26,14 @@ class Sight:
     whole_tests: bool
     #: Whether each test had its gradients checked, and not only those that ask for it.
     grad: bool = False
+    #: If given, a cause is selected only where one of these entries selects it already. It may have struck other tests.
+    causes_within: tuple[Entry, ...] | None = None
+
+    def may_select(self, cause: str, ops: Sequence[str], modes: Sequence[str]) -> bool:
+        return self.causes_within is None or any(
+            entry.cause == cause and set(entry.ops).issuperset(ops) and set(entry.modes).issuperset(modes)
+            for entry in self.causes_within
+        )
 
 
 def is_green(known: KnownFailures, record: Record) -> bool:
@@ -100,7 +108,7 @@ class Cover:
         saw_all = self._sight.every_test and (self._sight.grad or not records[0].is_backward)
         if finding:
             ops = tuple(sorted({op for record in records for op in set(finding.ops) & set(record.ops) or record.ops}))
-            if finding.cause:
+            if finding.cause and self._sight.may_select(finding.cause, ops, blank.modes):
                 witness = min(
                     records,
                     key=lambda record: (record.cause != finding.cause, "ordinary" not in record.test, record.key),

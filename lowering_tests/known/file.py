@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
+from lowering_tests.known.baseline import KEYS, Baseline
 from lowering_tests.known.entry import (
     TABLE,
     Entry,
@@ -32,6 +33,8 @@ class KnownText:
     preamble: str
     #: Each entry with its text, which runs up to the next header.
     blocks: list[tuple[Entry, str]]
+    #: What the preamble says.
+    baseline: Baseline
 
     @classmethod
     def read(cls, path: Path, missing_ok: bool) -> "KnownText":
@@ -44,7 +47,7 @@ class KnownText:
             raise UsageError(f"{path} is not UTF-8 text, which TOML requires; save it as UTF-8") from None
         except tomllib.TOMLDecodeError as error:
             raise UsageError(f"{path} is not valid TOML: {error}") from None
-        for key in document.keys() - {TABLE}:
+        for key in document.keys() - {TABLE, *KEYS}:
             raise UsageError(f"{path}: unknown key {key!r}; each entry starts with a line [[{TABLE}]]")
         starts = _header_offsets(text)
         tables = document.get(TABLE, [])
@@ -57,7 +60,12 @@ class KnownText:
             blocks.append((parse_entry(table, f"{path}, entry {number} at line {line}"), piece))
             line += piece.count("\n")
         _refuse_repeats(entry for entry, _ in blocks)
-        return cls(preamble, blocks)
+        try:
+            if any(key in document and key not in tomllib.loads(preamble) for key in KEYS):
+                raise UsageError(f"{' and '.join(KEYS)} must stand above the first entry")
+            return cls(preamble, blocks, Baseline.parse(document))
+        except UsageError as error:
+            raise UsageError(f"{path}: {error}") from None
 
 
 def _header_offsets(text: str) -> list[int]:
@@ -83,8 +91,8 @@ def _refuse_repeats(entries: Iterable[Entry]) -> None:
 
 
 class KnownFailures:
-    def __init__(self, entries: Iterable[Entry] = ()) -> None:
-        self.entries = list(entries)
+    def __init__(self, entries: Iterable[Entry] = (), baseline: Baseline | None = None) -> None:
+        self.entries, self.baseline = list(entries), baseline or Baseline()
         # Indexed, because a real backend has thousands of entries and a run has many thousands of checks.
         self._by_test_or_file: dict[str, list[Entry]] = defaultdict(list)
         self._with_op: list[Entry] = []
@@ -101,7 +109,8 @@ class KnownFailures:
 
     @classmethod
     def load(cls, path: Path, missing_ok: bool = False) -> "KnownFailures":
-        return cls(entry for entry, _ in KnownText.read(path, missing_ok).blocks)
+        text = KnownText.read(path, missing_ok)
+        return cls((entry for entry, _ in text.blocks), text.baseline)
 
     def entry_for(self, record: Record) -> Entry | None:
         """The most specific entry that selects the check. None if the check is expected to pass."""

@@ -13,6 +13,8 @@ import tomlkit
 
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import findings_of
+from lowering_tests.known import releases
+from lowering_tests.known.baseline import Baseline, Scope
 from lowering_tests.known.cover import EXCEPTION, Cover, Sight, is_green
 from lowering_tests.known.entry import TABLE, Entry, is_matchable
 from lowering_tests.known.file import KnownFailures, KnownText
@@ -37,21 +39,33 @@ class _Plan:
 
 
 def update_known(
-    path: Path, records: Iterable[Record], full_run: bool, whole_tests: bool = False, grad: bool = False
+    path: Path,
+    records: Iterable[Record],
+    full_run: bool,
+    whole_tests: bool = False,
+    grad: bool = False,
+    scope: Scope | None = None,
+    narrowly: bool = False,
 ) -> str:
     """Updates the file, creating it if need be, and returns a summary of one line.
 
     `full_run` says that every test ran. `whole_tests` says that those which ran did so with all their captures and
-    dtypes, as in a full run; without it, new entries name the captures and dtypes that were seen.
+    dtypes, as in a full run; without it, new entries name the captures and dtypes that were seen. With a `scope`,
+    the file notes that it has met those checks in this release. `narrowly` keeps new entries to the tests that ran.
     """
-    run = _Run(list(records), Sight(every_test=full_run, whole_tests=full_run or whole_tests, grad=grad))
     before = text = KnownText.read(path, missing_ok=True)
+    limits = tuple(entry for entry, _ in before.blocks) if narrowly else None
+    run = _Run(list(records), Sight(full_run, full_run or whole_tests, grad, limits))
     # One round can make room for a smaller file, and the next update must find nothing left to do.
     for _ in range(_MOST_ROUNDS):
         if (revised := _revise(text, run)) is None:
             break
         text = revised
     old, new = ({entry for entry, _ in each.blocks} for each in (before, text))
+    baseline = Baseline(releases.current()) if run.records and not path.exists() else before.baseline
+    baseline = baseline.after(scope, run.all_records) if scope else baseline
+    if baseline != before.baseline:
+        text = replace(text, preamble=baseline.written_into(text.preamble))
     if text is not before or not path.exists():
         _replace_file(path, text.preamble + "".join(block for _, block in text.blocks))
     changes = f"{len(new - old)} added, {len(old - new)} removed" if old != new else "unchanged"
@@ -256,7 +270,7 @@ def _apply(text: KnownText, plan: _Plan) -> KnownText:
         pieces[-1] = _with_blank_line(pieces[-1])
         append(entry)
     pieces[-1] = _with_blank_line(pieces[-1]).removesuffix("\n")
-    return KnownText(pieces[0], list(zip(entries, pieces[1:], strict=True)))
+    return KnownText(pieces[0], list(zip(entries, pieces[1:], strict=True)), text.baseline)
 
 
 def _with_blank_line(piece: str) -> str:

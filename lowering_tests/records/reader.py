@@ -30,7 +30,7 @@ _HEADER_TYPES: dict[str, Any] = {
     "shard": list | None,
     "selection": dict | None,
     "records": int | None,
-    **dict.fromkeys(("command", "started", "processor", "model", "precision"), str | None),
+    **dict.fromkeys(("command", "started", "processor", "model", "precision", "suite"), str | None),
     **dict.fromkeys(("arguments", "waives"), list[str] | None),
     **dict.fromkeys(("seed", "budget_rule"), int | None),
 }

@@ -89,6 +89,15 @@ class Record:
     batch: list[str] = field(default_factory=list)
     #: The calls that eager PyTorch itself gets wrong. The backend was judged against eager's result on dense copies.
     eager_bugs: list[str] = field(default_factory=list)
+    #: Whether its test is one of the suite's. A user's may have the same id.
+    built_in: bool = False
+    #: Why this failure comes from a later release of the suite than the known-failures file has met, if it does.
+    new_because: str | None = None
+
+    @property
+    def own_test(self) -> str:
+        """The test that fails on it."""
+        return self.test.removesuffix(SHARED_SUFFIX) if self.is_shared else self.test
 
     @property
     def is_shared(self) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import Finding, findings_of
+from lowering_tests.known import releases
 from lowering_tests.records.reader import Run
 from lowering_tests.records.record import Record
 from lowering_tests.reports.coverage import is_lowered
@@ -45,6 +46,8 @@ class Diff:
     fixed_findings: list[Finding] = field(default_factory=list)
     #: The old check is None where the check is new too.
     new_failures: list[tuple[Record | None, Record]] = field(default_factory=list)
+    #: Failures that the release of the old run could not have had. They are among `new_failures` unless accepted.
+    new_in_suite: list[Record] = field(default_factory=list)
     worse: list[Pair] = field(default_factory=list)
     now_skipped: list[Pair] = field(default_factory=list)
     #: By op.
@@ -79,7 +82,7 @@ def pair_runs(old: list[Run], new: list[Run]) -> list[tuple[Run | None, Run | No
     return pairs
 
 
-def compare(old: Run, new: Run) -> Diff:
+def compare(old: Run, new: Run, accept_new: bool = False) -> Diff:
     settings = list(_changed_settings(old, new))
     # Shards land on any machine, so a run with several processors does not repeat even itself.
     repeatable = len(new.distinct("processor")) == 1 and all(name not in ("seed", "processor") for name, *_ in settings)
@@ -119,7 +122,19 @@ def compare(old: Run, new: Run) -> Diff:
             and (now.size or math.inf) > _GROWTH * was.size
         ]
     _find_changed_findings(diff, old, new)
+    release = old.header.get("suite") or releases.FIRST
+    if release in releases.versions():
+        diff.new_in_suite = [now for was, now in diff.new_failures if was is None and _came_after(release, now)]
+    if accept_new:
+        accepted = set(map(id, diff.new_in_suite))
+        diff.new_failures = [(was, now) for was, now in diff.new_failures if id(now) not in accepted]
     return diff
+
+
+def _came_after(release: str, record: Record) -> bool:
+    if record.is_shared and not releases.counts_shared_compiles(release):
+        return True
+    return record.built_in and not record.could_not_capture and record.own_test not in releases.tests_of(release)
 
 
 def _new_in_shared_compiles(old: Run, new: Run) -> Iterator[Record]:

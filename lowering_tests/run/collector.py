@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections import Counter
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,19 @@ import pytest
 from lowering_tests import internals
 from lowering_tests.errors import UsageError
 from lowering_tests.opnames import same_op
-from lowering_tests.records.record import SHARED_SUFFIX, Record
+from lowering_tests.records.record import Record
+from lowering_tests.run import junit
+from lowering_tests.run.gate import Extent, Gate
 from lowering_tests.run.lifecycle import Ledger
+from lowering_tests.run.novelty import scope_of
 from lowering_tests.run.options import given
-from lowering_tests.run.selection import PACKAGE, SUITE
+from lowering_tests.run.selection import PACKAGE, SELECTED, SUITE
 from lowering_tests.run.session import Session
 from lowering_tests.verdicts import Verdict
 
 #: What `lowering-tests run` was called with, where it was.
 COMMAND_LINE = pytest.StashKey[list[str]]()
+_CHECKS_SOMETHING = "the run checks what was asked for"
 
 
 @contextlib.contextmanager
@@ -33,13 +38,20 @@ def usage_errors_as_pytests() -> Iterator[None]:
         raise pytest.UsageError(str(error)) from None
 
 
+def _status_name(status: int) -> str:
+    names = {int(code): code.name.lower().replace("_", " ") for code in pytest.ExitCode}
+    return f"the status {names.get(status, status)!r}"
+
+
 class Collector:
     def __init__(self, config: pytest.Config, run: Session) -> None:
         self._config, self._run = config, run
         self._ledger: Ledger | None = None
         self._notes: list[str] = []
+        #: Why the run fails, apart from its tests, by a name for the JUnit file.
+        self._faults: dict[str, str] = {}
         self._finished_tests = self._passed_tests = 0
-        self._failed_outside_checks = False
+        self._failed_outside_checks = self._has_verdicts = False
         self._backend = ""
         self._has_updated = False
 
@@ -69,6 +81,12 @@ class Collector:
         from lowering_tests.run.scheduling import ChunkScheduling
 
         return ChunkScheduling(config, log) if config.option.dist == "load" else None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        """Under xdist only the workers collect."""
+        if selected := getattr(node, "workeroutput", {}).get("lowering_selected"):
+            self._config.stash[SELECTED] = selected
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logstart(self) -> None:
@@ -115,9 +133,10 @@ class Collector:
                 Record(report.nodeid, self._backend, "none", "none", [], {}, Verdict.ERROR, str(report.longrepr)), None
             )
         elif report.failed and isinstance(report.longrepr, str) and self._option("out"):
-            latest = [record for record in self.records[-50:] if record.test.removesuffix(SHARED_SUFFIX) == test]
+            latest = [record for record in self.records[-50:] if record.own_test == test]
             paths = [os.path.join(self._option("out"), str(record.repro)) for record in latest if record.repro]
             report.longrepr += "".join(f"\n  reproduce: python {shlex.quote(path)}" for path in paths)
+        self._has_verdicts |= getattr(report, "lowering_has_verdicts", False)
         self._passed_tests += report.when == "call" and report.passed
         self._finished_tests += report.when == "teardown" or test is None
 
@@ -126,10 +145,21 @@ class Collector:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not self._backend:
-            return
-        status = session.exitstatus
-        if status == pytest.ExitCode.NO_TESTS_COLLECTED and self._option("shard"):
+        if self._backend:
+            self._conclude(session)
+        faults = self._faults
+        if session.exitstatus and not faults and not session.testsfailed:
+            faults = {"the run ends": f"the run ended with {_status_name(session.exitstatus)}; its output says why"}
+        counters = [self, session, self._config.pluginmanager.get_plugin("terminalreporter")]
+        for name, message in faults.items() if getattr(self._config.option, "xmlpath", None) else ():
+            junit.report_failure(self._config, name, message, counters)
+
+    def _conclude(self, session: pytest.Session) -> None:
+        status, selected = session.exitstatus, self._config.stash.get(SELECTED, {})
+        if status == pytest.ExitCode.NO_TESTS_COLLECTED:
+            if not selected.get("tests"):
+                self._faults[_CHECKS_SOMETHING] = "the selection holds no test"
+                return
             # With more shards than tests, an empty one is still part of the run.
             self._open_ledger()
             status = session.exitstatus = pytest.ExitCode.OK
@@ -137,20 +167,30 @@ class Collector:
         complete = ended and self._finished_tests >= session.testscollected and not self._failed_outside_checks
         if self._ledger:
             self._ledger.finish(complete)
-        if complete and self._run.known and self.records:
-            self._settle_known_failures(session)
-        # A shard holds only some of the tests, and may rightly check nothing.
-        if complete and not self._option("shard") and (gap := self._what_went_unchecked()):
-            self._notes.append(gap)
+        if not complete:
+            return
+        is_part = bool(self._option("shard")) and session.testscollected < selected.get("tests", 0)
+        gap = self._what_went_unchecked(selected.get("lacks", []) if is_part else None)
+        if self._run.known and self.records:
+            self._settle_known_failures(session, is_part)
+        if gap:
+            self._faults[_CHECKS_SOMETHING] = gap
             session.exitstatus = session.exitstatus or pytest.ExitCode.NO_TESTS_COLLECTED
 
-    def _what_went_unchecked(self) -> str:
+    def _what_went_unchecked(self, lacking_in_all_shards: list[str] | None) -> str:
+        """Takes None unless other shards hold some of the tests."""
         checks = [record for record in self.records if record.verdict is not Verdict.SKIPPED]
         checked = {op for record in checks for op in record.ops}
-        if missing := [op for op in self._run.settings.ops if not any(same_op(op, other) for other in checked)]:
+        asked = self._run.settings.ops if lacking_in_all_shards is None else lacking_in_all_shards
+        if missing := [op for op in asked if not any(same_op(op, other) for other in checked)]:
             return "\n".join(map(self._why_unchecked, missing))
+        # A shard may hold none of the tests that `--op` or `--quantize` is about.
+        if checks or self._has_verdicts or (lacking_in_all_shards is not None and not self.records):
+            return ""
+        if not self._passed_tests:
+            return "every test was skipped, so nothing was checked"
         # Among a project's other tests, ours may all be skipped.
-        return "" if checks or self._passed_tests else "every test was skipped, so nothing was checked"
+        return "no check reached a verdict" if COMMAND_LINE in self._config.stash else ""
 
     def _why_unchecked(self, op: str) -> str:
         skipped = Counter(record.message for record in self.records if any(same_op(op, each) for each in record.ops))
@@ -160,35 +200,35 @@ class Collector:
             return f"no test checks {op} on finite float32 tensors in a graph that exports, which --quantize needs"
         return f"no test checks {op}"
 
-    def _settle_known_failures(self, session: pytest.Session) -> None:
-        from lowering_tests.known.update import update_known
+    def _extent(self, is_part: bool) -> Extent:
+        options, scope = self._config.option, scope_of(self._run, bool(self._option("quick")))
+        picked = is_part or options.keyword or options.markexpr or options.deselect or getattr(options, "lf", False)
+        whole_tests = not (scope.captures or scope.dtypes or scope.quick)
+        unfiltered = whole_tests and not picked and not scope.ops
+        paths = self._paths()
+        has_suite = set(SUITE) <= set(paths)
+        if not has_suite:
+            scope = replace(scope, files=tuple(sorted({record.test.partition("::")[0] for record in self.records})))
+        is_full = unfiltered and (has_suite or self._config.args_source != pytest.Config.ArgsSource.ARGS)
+        return Extent(scope, not picked and not any("::" in path for path in paths), whole_tests, unfiltered, is_full)
 
-        assert self._run.known is not None
-        options, settings = self._config.option, self._run.settings
-        whole_tests = not (settings.captures or settings.dtypes or self._option("quick"))
-        narrowed = settings.ops or self._option("shard") or options.keyword or options.markexpr or options.deselect
-        narrowed = narrowed or getattr(options, "lf", False)
-        whole_suite = set(SUITE) <= set(self._paths()) or self._config.args_source != pytest.Config.ArgsSource.ARGS
-        unfiltered = whole_tests and not narrowed
-        full_run = unfiltered and whole_suite
-        if self._option("update-known"):
-            try:
-                path = Path(self._option("known"))
-                self._notes.append(update_known(path, self.records, full_run, whole_tests, settings.grad))
-            except UsageError as error:
-                self._notes.append(str(error))
-                session.exitstatus = pytest.ExitCode.USAGE_ERROR
-                return
-            failures = [record for record in self.records if record.verdict.is_failure]
-            if not any(record.capture == "none" or record.could_not_capture for record in failures):
-                session.exitstatus, self._has_updated = pytest.ExitCode.OK, True
-        elif full_run and (stale := self._run.known.unmatched(self.records, settings.grad)):
-            self._notes += [f"{entry.describe()} matches no check; remove it" for entry in stale]
+    def _settle_known_failures(self, session: pytest.Session, is_part: bool) -> None:
+        gate = Gate(self._run, Path(self._option("known")), self.records, self._extent(is_part))
+        try:
+            if self._option("update-known"):
+                conclusion = gate.update()
+            else:
+                conclusion = gate.accept_new() if self._option("accept-new") else gate.check()
+        except UsageError as error:
+            self._faults["the known-failures file is written"] = str(error)
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+            return
+        self._notes += conclusion.notes
+        self._faults |= conclusion.faults
+        if conclusion.faults:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        elif unfiltered and not any(path.startswith(SUITE) for path in self._paths()):
-            # They may be meant for tests outside these paths, so they fail nothing.
-            stale = self._run.known.unmatched(self.records, settings.grad)
-            self._notes += [f"{entry.describe()} matches no check in these paths" for entry in stale]
+        elif conclusion.is_accepted:
+            session.exitstatus, self._has_updated = pytest.ExitCode.OK, True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
@@ -211,7 +251,7 @@ class Collector:
         if self._ledger and self.records:
             terminalreporter.write("\n" + verdict_table(self.records, terminalreporter.hasmarkup, brief))
         summary = self._ledger.summary(self._option("out")) if self._ledger else ""
-        for line in filter(None, [summary, *self._notes]):
+        for line in filter(None, [summary, *self._notes, *self._faults.values()]):
             terminalreporter.write_line(f"\n{line}")
         if self._has_updated:
             # pytest's last line would count the tests as failed, though the file now expects them.

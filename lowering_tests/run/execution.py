@@ -59,7 +59,7 @@ class Execution:
             # The collector would walk torch's million objects again and again.
             gc.freeze()
         self._rehearsal.before(item)
-        self._run.begin_test(test_id(item))
+        self._run.begin_test(test_id(item), is_built_in(item.path))
         _report_checks_plainly(item)
         return (yield)
 
@@ -85,6 +85,7 @@ class Execution:
         report.lowering_records, self._unsent = self._unsent, []  # type: ignore[attr-defined]
         report.lowering_in_findings = isinstance(error, BackendFailed)  # type: ignore[attr-defined]
         report.lowering_test = self._run.test  # type: ignore[attr-defined]
+        report.lowering_has_verdicts = self._run.engine.has_verdicts  # type: ignore[attr-defined]
         return report
 
     def _qualify_pass(self, item: pytest.Item, report: pytest.TestReport) -> None:

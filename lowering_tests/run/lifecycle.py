@@ -10,6 +10,7 @@ from typing import Any
 from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import findings_of
+from lowering_tests.known import releases
 from lowering_tests.known.file import KnownFailures
 from lowering_tests.records.folder import replaceable_files
 from lowering_tests.records.record import Record
@@ -30,6 +31,8 @@ def started(options: Any, echo: bool = True) -> Iterator[Session]:
     registry.check_name(settings.backend)
     if updating and not path:
         raise UsageError("--update-known needs --known FILE")
+    if given(options, "accept-new") and (updating or not path):
+        raise UsageError("--accept-new needs --known FILE, and does not go with --update-known, which accepts all")
     with activated(Session(settings, KnownFailures.load(Path(path), missing_ok=updating) if path else None)) as run:
         run.reading += [path] if path else []
         run.wants_reproducers = bool(given(options, "out"))
@@ -70,6 +73,7 @@ class Ledger:
         self._mark: tuple[int, int] | None = None
         header = {
             "command": command,
+            "suite": releases.current(),
             "backend": run.backend.name,
             "backend_options": run.backend.options,
             "versions": run.backend.versions,

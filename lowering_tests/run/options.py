@@ -116,6 +116,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "waive": _repeated(_traits, "TRAIT", f"do not fail on cases with this trait: {', '.join(MEANINGS)}"),
     "known": {"metavar": "FILE", "help": "a TOML file of known failures"},
     "update-known": _flag("rewrite the --known file to explain this run"),
+    "accept-new": _flag("add to the --known file only the failures that a later release of this suite has brought"),
     "out": {"metavar": "DIR", "help": "write the records and reproducers to this run folder"},
     "no-shortcuts": _flag("take the vendor's public route for every check, one compile each"),
     "no-isolation": _flag("run the backend in the tests' own process, for a debugger; a crash ends the run"),

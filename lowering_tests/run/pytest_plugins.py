@@ -12,6 +12,7 @@ from lowering_tests.engine.settings import Settings
 from lowering_tests.run.collector import Collector, usage_errors_as_pytests
 from lowering_tests.run.execution import Execution
 from lowering_tests.run.lifecycle import check_folder, started
+from lowering_tests.run.novelty import Novelty, scope_of
 from lowering_tests.run.options import given
 from lowering_tests.run.selection import Selection, check_ops
 
@@ -25,6 +26,9 @@ def start(config: pytest.Config, name: str) -> None:
     config.add_cleanup(cleanup.close)
     with usage_errors_as_pytests():
         run = cleanup.enter_context(started(config.option))
+        if run.known and not given(config.option, "update-known"):
+            novelty = Novelty(run, run.known.baseline, scope_of(run, bool(given(config.option, "quick"))))
+            run.novelty = cleanup.enter_context(contextlib.closing(novelty)).reason
         if not is_worker:
             check_ops(run.settings.ops)
             if (out := given(config.option, "out")) and not config.option.collectonly:

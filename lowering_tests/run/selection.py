@@ -14,13 +14,14 @@ import pytest
 
 from lowering_tests import opnames
 from lowering_tests.errors import UsageError, did_you_mean
+from lowering_tests.limits import QUICK_FALLBACK
 from lowering_tests.run.options import given
 from lowering_tests.run.session import Session
 
 PACKAGE = Path(__file__).resolve().parents[1]
 SUITE = ("nodes", "patterns")
-# How many tests `--quick` takes from a file that calls none of them ordinary.
-_QUICK_FALLBACK = 3
+#: What the tests of all shards come to: their number under `tests`, and under `lacks` the `--op`s that none can check.
+SELECTED = pytest.StashKey[dict[str, Any]]()
 
 
 @functools.cache
@@ -109,13 +110,20 @@ class Selection:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         kept: list[pytest.Item] = []
+        selected = 0
         for _, group in itertools.groupby(items, lambda item: item.path):
             tests = list(group)
             if given(self._options, "quick"):
-                tests = [test for test in tests if "ordinary" in test.name] or tests[:_QUICK_FALLBACK]
+                tests = [test for test in tests if "ordinary" in test.name] or tests[:QUICK_FALLBACK]
+            selected += len(tests)
             if shard := given(self._options, "shard"):
                 tests = _shard_of(tests, *map(int, shard.split("/")))
             kept += tests
+        files = {item.path for item in items}
+        # What a user's test checks shows only when it runs.
+        lacks = [op for op in self._ops if all(is_built_in(file) and not _names_any(file, [op]) for file in files)]
+        config.stash[SELECTED] = {"tests": selected, "lacks": lacks}
+        getattr(config, "workeroutput", {})["lowering_selected"] = config.stash[SELECTED]
         if len(kept) < len(items):
             config.hook.pytest_deselected(items=list(set(items) - set(kept)))
             items[:] = kept

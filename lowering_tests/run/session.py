@@ -41,6 +41,9 @@ class Session:
         self.calls = 0
         #: Whether the current test holds a model's own data, and whether any so far has.
         self._test_is_private = self._any_is_private = False
+        self.is_built_in = False
+        #: Set for a gate: says why a failure is new in this release of the suite, if it is.
+        self.novelty: Callable[[Result, Record], str | None] | None = None
         #: Set while tests are rehearsed for a batched compile: takes each helper call instead of it being run.
         self.rehearsal: Callable[[Plan], None] | None = None
         #: The cases that a rehearsal has captured, by test and call, and the outcomes that it got for some.
@@ -60,8 +63,8 @@ class Session:
         SECRETS.add(info.options)
         return info
 
-    def begin_test(self, test: str) -> None:
-        self.test, self.records, self.calls = test, [], 0
+    def begin_test(self, test: str, is_built_in: bool = False) -> None:
+        self.test, self.records, self.calls, self.is_built_in = test, [], 0, is_built_in
         # The first release's tests load their data by themselves, so only the name tells.
         self.mark_data(private=bool((call := MODEL_CALL.search(test)) and call["culprit"]))
 
@@ -96,6 +99,7 @@ class Session:
             record = self._with_excuses(fault.result, shared_compile_record(fault, name_of, self.backend.name, call))
             # It holds the data of its whole batch.
             record.private = self._any_is_private
+            self._note_origin(fault.result, record)
             wanted = with_reproducers and self.wants_reproducers
             yield record, write_reproducer(fault.replay(), record, self.backend) if wanted else None
 
@@ -114,9 +118,15 @@ class Session:
         """Explains the result if it is a failure, makes it a record of the current test, and hands that on."""
         result = self.engine.explain(result)
         record = self.record(result, call)
+        self._note_origin(result, record)
         self.add(record, self.reproducer(result, record) if self.wants_reproducers else None)
         self.seconds_by_stage.update(result.case.seconds)
         return record
+
+    def _note_origin(self, result: "Result", record: Record) -> None:
+        record.built_in = self.is_built_in
+        if self.novelty and record.verdict.is_failure and self.objection(record) is not None:
+            record.new_because = self.novelty(result, record)
 
     def reproducer(self, result: "Result", record: Record) -> str | None:
         """Shrinking takes compiles, so it is done for the first check of each finding only."""
@@ -184,6 +194,9 @@ def activated(session: Session) -> Iterator[Session]:
     finally:
         _sessions.remove(session)
         session.close()
+        if _sessions:
+            # A test may check a model on a backend of its own.
+            _sessions[-1].engine.has_verdicts |= session.engine.has_verdicts
 
 
 def using(backend: Any, **settings: Any) -> contextlib.AbstractContextManager[Session]:
