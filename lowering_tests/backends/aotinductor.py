@@ -17,10 +17,11 @@ from lowering_tests.backends.base import marshalling
 from lowering_tests.backends.dynamo import _options as compiler_options
 from lowering_tests.backends.inductor_account import placement_in, watching_schedules
 from lowering_tests.backends.vendor.adapter import Build
+from lowering_tests.backends.vendor.export import is_quantized
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 from lowering_tests.backends.vendor.provenance import start_history
 from lowering_tests.backends.vendor.pure import PureGraph
-from lowering_tests.errors import UsageError, did_you_mean
+from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
 from lowering_tests.verdicts import Placement
 
 
@@ -64,7 +65,12 @@ class AotInductor(ExportBackend):
         placement: dict[str, Placement] = {}
         watching = watching_schedules({}, lambda schedule: placement.update(placement_in(schedule, sources)))
         with _leaving_nothing_behind(), config.patch({**watching, "compile_threads": 1}):
-            build = super().build(pure)
+            try:
+                build = super().build(pure)
+            except exc.InductorError as error:
+                if not is_quantized(pure.module, pure.examples):
+                    raise
+                raise Unsupported(f"AOTInductor does not take quantized tensors. {summarize(error, 200)}") from error
 
         def run(inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
             with marshalling():  # the runtime allocates and copies its outputs with ATen
