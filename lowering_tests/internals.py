@@ -26,13 +26,11 @@ CORE = """
     torch.utils._python_dispatch._disable_current_modes torch.UntypedStorage._cdata
 """
 DYNAMO = """
-    torch._TorchCompileInductorWrapper torch._check torch._dynamo.exc.TensorifyScalarRestartAnalysis
-    torch._dynamo.lookup_backend torch._dynamo.source.LocalSource torch._dynamo.symbolic_convert.TensorifyState.clear
-    torch._functorch.config.force_non_lazy_backward_lowering torch._functorch.config.patch torch._guards.TracingContext
-    torch._guards.tracing
+    torch._dynamo.OptimizedModule torch._dynamo.maybe_mark_dynamic torch._dynamo.utils.counters
+    torch._dynamo.utils.graph_break_reasons torch._dynamo.config._is_default
 """
 INDUCTOR = """
-    torch._inductor.compile torch._inductor.codecache.PyCodeCache.cache_clear torch._inductor.ir.ExternKernel
+    torch._inductor.list_mode_options torch._inductor.codecache.PyCodeCache.cache_clear torch._inductor.ir.ExternKernel
     torch._inductor.config._post_fusion_custom_pass torch._inductor.cpp_builder.get_cpp_compiler
 """
 HYPOTHESIS = """

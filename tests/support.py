@@ -77,9 +77,11 @@ def verdicts_of(*arguments, **keywords):
     return {str(record.verdict) for record in records_of(*arguments, **keywords)}
 
 
-def traced(backend, module, *inputs, **arguments):
+def traced(backend, module, *inputs, isolation=True, **arguments):
     """The one record of the trace capture."""
-    [record] = records_of(backend, module, *inputs, settings={"captures": ("trace",)}, **arguments)
+    [record] = records_of(
+        backend, module, *inputs, settings={"captures": ("trace",), "isolation": isolation}, **arguments
+    )
     return record
 
 

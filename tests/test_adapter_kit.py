@@ -115,7 +115,7 @@ def test_a_torch_compile_backend_gets_its_import_mode_and_options(tmp_path):
 
 
 def test_inductor_takes_a_mode_and_refuses_an_unknown_option():
-    assert registry.load("inductor", {"mode": "max-autotune"}).compiler.keywords["config_patches"]["max_autotune"]
+    assert registry.load("inductor", {"mode": "max-autotune"}).inductors_options()["max_autotune"]
     with pytest.raises(UsageError, match="no_such"):
         registry.load("inductor", {"options.no_such": "1"})
 

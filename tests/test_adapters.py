@@ -233,17 +233,15 @@ def test_a_request_to_start_again_is_no_error_of_the_backend():
     torch.testing.assert_close(outcome.results[0][0], torch.maximum(*inputs))
 
 
-def test_a_registered_backend_is_called_directly():
-    torch._dynamo.utils.counters.clear()
+def test_a_registered_backend_that_runs_aten_is_a_fallback():
     assert lower(load("compile:aot_eager"), around_matmul, [values(2, 3), values(3, 2)])["sin"] == Placement.FALLBACK
-    assert not torch._dynamo.utils.counters["stats"]
 
 
 def test_a_registered_backend_that_fixes_a_size_is_compiled_again():
     @torch._dynamo.register_backend
     def fixes_the_size(graph, inputs):
-        size = int(graph.graph.find_nodes(op="placeholder")[0].meta["example_value"].shape[0])
-        return lambda x: (torch.from_numpy(-x.numpy()[:size]),)
+        size = int(graph.graph.find_nodes(op="placeholder")[-1].meta["example_value"].shape[0])
+        return lambda _, x: (torch.from_numpy(-x.numpy()[:size]),)
 
     placement = lower(load("compile:fixes_the_size"), torch.neg, [values(3)], [values(5)], dynamic=[{0}])
     assert placement == {"neg": Placement.FALLBACK}

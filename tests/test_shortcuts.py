@@ -6,13 +6,9 @@ import time
 
 import pytest
 import torch
-import torch.nn.functional as F
 from support import NODES, Altered, python, records_of, stored_header, stored_records
-from torch.utils import _pytree as pytree
 
-from lowering_tests import ExportBackend, Unsupported
 from lowering_tests.backends import shortcuts
-from lowering_tests.backends.vendor.provenance import start_history
 from lowering_tests.capture import Subject, capture, kept
 from lowering_tests.engine import explain
 from lowering_tests.errors import CaptureError
@@ -40,54 +36,6 @@ def test_shortcuts_stay_off_on_other_versions(monkeypatch):
     assert not shortcuts.patches("no_such_module")
 
 
-def facts_of(program):
-    """All that a vendor can read from an exported program."""
-    storages = {}
-
-    def described(value):
-        if torch.is_tensor(value):
-            memory = storages.setdefault(value.untyped_storage()._cdata, len(storages))
-            return (
-                type(value),
-                value.dtype,
-                value.shape,
-                value.stride(),
-                value.storage_offset(),
-                value.requires_grad,
-                memory,
-            )
-        return value.to_dict() | {"graph_id": 0} if hasattr(value, "to_dict") else repr(value)
-
-    # These say where in PyTorch's own tracer a node was made.
-    nodes = [
-        (
-            node.format_node(),
-            pytree.tree_map(
-                described,
-                {key: each for key, each in node.meta.items() if key not in ("stack_trace", "seq_nr", "custom")},
-            ),
-        )
-        for node in program.graph.nodes
-    ]
-    held = {name: each for name, each in vars(program).items() if name != "_graph_module"}
-    return [*nodes, program.graph_module.meta, *((name, repr(each)) for name, each in held.items())]
-
-
-class Recording(ExportBackend):
-    takes_arrays = False
-
-    def __init__(self, shortcut_modules):
-        self.shortcut_modules, self.programs = shortcut_modules, []
-
-    def build(self, pure):
-        start_history(pure.module.graph)
-        return super().build(pure)
-
-    def load(self, program):
-        self.programs.append(facts_of(program))
-        raise Unsupported("it only looks")
-
-
 class Layers(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -95,61 +43,6 @@ class Layers(torch.nn.Module):
 
     def forward(self, x):
         return self.norm(self.linear(self.linear(x).relu()))
-
-
-def writes(x):
-    x[1:].add_(1)
-    return x.contiguous().t().to(torch.float16), x * 2
-
-
-@needs_the_tested_torch
-@pytest.mark.parametrize(
-    "module, is_assembled",
-    [
-        (Layers(), True),
-        (writes, True),
-        (lambda x: (x.max(0)[1], x.split(2)[1], *torch._foreach_neg([x, x])), True),
-        (lambda x: F.interpolate(x.view(1, 1, 3, 4), scale_factor=2.0) + torch.arange(8), True),
-        (lambda x: x.nonzero(), False),
-        (lambda x: x * x.sum().item(), False),
-        (lambda x: x.detach() + 1, False),
-    ],
-)
-def test_an_assembled_program_is_the_one_that_export_gives(module, is_assembled, monkeypatch):
-    from lowering_tests.backends.shortcuts import assembly
-
-    exports, export = [], assembly._exported
-    monkeypatch.setattr(assembly, "_exported", lambda *call: exports.append(call) or export(*call))
-    slow, quick = Recording(()), Recording(("assembly", "fx"))
-    for backend in (slow, quick):
-        records_of(backend, module, torch.arange(12.0).view(3, 4), settings={"captures": ("export",)})
-    assert quick.programs and quick.programs == slow.programs
-    assert bool(exports) != is_assembled
-
-
-@needs_the_tested_torch
-@pytest.mark.parametrize("captures", [("export",), ("trace", "export")])
-def test_what_export_has_traced_is_not_worked_out_again(captures, monkeypatch):
-    from lowering_tests.backends.shortcuts import assembly
-
-    made, make = [], assembly._Assembly._fake
-    monkeypatch.setattr(assembly._Assembly, "_fake", lambda self, layout: made.append(layout) or make(self, layout))
-    records_of(Recording(("assembly",)), lambda x: x.t().max(0), torch.randn(3, 4), settings={"captures": captures})
-    assert [(each.dtype, each.shape) for each in made] == [(torch.float32, (3,)), (torch.int64, (3,))]
-
-
-@needs_the_tested_torch
-def test_a_traced_layout_does_not_serve_inputs_that_the_adapter_has_laid_out_anew():
-    slow, quick, x = Recording(()), Recording(("assembly",)), torch.randn(3, 4).t()
-    for backend in (slow, quick):
-        records_of(backend, torch.sin, x, settings={"captures": ("export",)})
-    assert quick.programs and quick.programs == slow.programs
-
-
-@pytest.mark.filterwarnings("ignore:Sparse")
-def test_a_call_on_a_tensor_without_strides_is_captured_but_not_noted():
-    program = capture(Subject.of(lambda x: x.to_sparse_csr().to_dense().sin(), (torch.eye(3),)), "export")
-    assert [key.partition("[")[0] for key in program.traced] == ["aten.sin.default"]
 
 
 @needs_the_tested_torch

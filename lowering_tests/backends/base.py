@@ -14,6 +14,27 @@ Compiled = Callable[..., Sequence[torch.Tensor]]
 MARSHALLING_SCOPE = "lowering_tests::marshalling"
 #: A key of `graph.meta`, which is true if `Backend.kernels` is going to be called.
 ASKS_FOR_KERNELS = "lowering_tests.asks_for_kernels"
+#: A key of `graph.meta`, with an `AsWritten`, if the graph is the whole of a user's own module.
+AS_WRITTEN = "lowering_tests.as_written"
+
+
+class AsWritten(NamedTuple):
+    #: Takes a function such as `torch.compile`, and applies it to the user's module. The result is called as the graph.
+    compiled_by: Callable[[Callable[[Any], Any]], Compiled]
+    #: `str(graph.graph)` of the graph that the module stands for.
+    graph_text: str
+
+
+class GraphBreak(NamedTuple):
+    """A place at which a compiler of Python has handed control back to the interpreter."""
+
+    reason: str
+    where: str
+    #: The name of the node, if it is known.
+    node: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.reason}, at {self.where}"
 
 
 class DynamicDim(NamedTuple):
@@ -59,6 +80,8 @@ class Backend:
     #: Whether the callable takes part in autograd by the vendor's own route. If not, a backward pass arrives as one
     #: more graph, from the inputs and the output gradients to the input gradients.
     differentiates: bool = False
+    #: Whether it compiles Python, as `torch.compile` does. A user's own module then comes along as `AS_WRITTEN`.
+    compiles_python: bool = False
     #: `float16`, `bfloat16` or `tf32`, if it computes float32 graphs in that inside. `configure` may set it.
     precision: str | None = None
     #: Whether `--quantize` stores weights in int8. If not, they stay floats with a `quantize` node behind them.
@@ -95,6 +118,9 @@ class Backend:
         self.options = {**defaults, **options}
         self.device = self.options["device"]
 
+    def reset(self) -> None:
+        """Called when no earlier compile is going to be called again, so that the backend can forget them."""
+
     def supports(self, node: torch.fx.Node) -> bool:
         """Whether to hand this node to `compile`. A declined node runs in eager."""
         return True
@@ -109,6 +135,10 @@ class Backend:
     def placement(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Mapping[str, Placement]:
         """The backend's own account, by node name, of nodes that it did not lower. It can only make a verdict worse."""
         return {}
+
+    def graph_breaks(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Sequence[GraphBreak]:
+        """Those that the calls so far have met. Each makes the verdict `fallback`."""
+        return ()
 
     def ran_on(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Mapping[str, Collection[str]]:
         """By node name, which of the vendor's libraries ran it. Records and findings show it."""
@@ -130,6 +160,10 @@ class Backend:
     def quantizer(self) -> Any:
         """The vendor's PT2E quantizer for `self.scheme`. None takes the default one."""
         return None
+
+    def int8_setup(self) -> list[str]:
+        """The lines that the reproducer of an int8 graph needs after its imports."""
+        return []
 
     def kernels(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Sequence[Kernel] | None:
         """For a quantized graph: the kernels that run its convolutions and matrix products. None if it cannot tell."""

@@ -1,37 +1,27 @@
-"""Any backend registered with `torch.compile`, called the way Dynamo calls it.
-
-`torch.compile` itself is kept out: it runs a graph in eager, silently, once it has compiled it often enough.
-"""
+"""Any backend registered with `torch.compile`, through `torch.compile` itself."""
 
 import ast
 import contextlib
-import copy
 import functools
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 import torch._dynamo
-import torch._functorch.config
 from torch._subclasses import fake_tensor
-from torch.fx.experimental.symbolic_shapes import (
-    DimDynamic,
-    GuardOnDataDependentSymNode,
-    ShapeEnv,
-    StatefulSymbolicContext,
-)
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from lowering_tests import internals
-from lowering_tests.backends.base import Backend, Compiled, DynamicDim, dynamic_dims
+from lowering_tests.backends.base import AS_WRITTEN, Backend, Compiled, GraphBreak, dynamic_dims
+from lowering_tests.backends.graph_breaks import frames_seen, noting_breaks
 from lowering_tests.backends.registry import declared_precision, import_lines, import_source
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
 from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
-from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.memory import generated_code_released
-from lowering_tests.graph.tensors import storage_id
+from lowering_tests.graph.python_module import PythonModule, forget_sources, python_module
 from lowering_tests.verdicts import Placement
 
 _REFUSALS = (
@@ -62,80 +52,17 @@ def _options(given: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-class _Variant:
-    """One compile, with the assumptions that the compiler made about its inputs."""
-
-    def __init__(self, backend: "RegisteredBackend", graph: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]):
-        dynamic = dynamic_dims(graph)
-        self.shape_env = ShapeEnv()
-        mode = fake_tensor.FakeTensorMode(shape_env=self.shape_env, allow_non_fake_inputs=True)
-        context = torch._guards.TracingContext(mode)
-        self.sharing = _sharing(inputs) if written_inputs(graph) else None
-        # One tensor, given twice, is still two inputs. Those that share memory must keep their common base.
-        examples = [
-            x if x.requires_grad else x.view_as(x) if self.sharing and self.sharing[i] else x.detach()
-            for i, x in enumerate(inputs)
-        ]
-        # Left to its first call, the backward graph would be compiled under the profiler.
-        both_graphs = torch._functorch.config.patch(force_non_lazy_backward_lowering=True)
-        with sizes_of_one_stay_dynamic(dynamic), torch._guards.tracing(context), both_graphs:
-            fakes = [_fake(context, f"input_{i}", *pair) for i, pair in enumerate(zip(examples, dynamic, strict=True))]
-            module = _with_fake_values(graph, fakes)
-            self.run, self.placement = backend.call_compiler(module, examples)
-            self.guards = any(dynamic) and self.shape_env.produce_guards_expression(fakes, ignore_static=False)
-        self.strides = None if any(dynamic) else _layout(inputs)
-
-    def serves(self, inputs: Sequence[torch.Tensor]) -> bool:
-        if self.sharing not in (None, _sharing(inputs)):
-            return False
-        if self.strides is not None:
-            return self.strides == _layout(inputs)
-        return not self.guards or self.shape_env.evaluate_guards_expression(self.guards, inputs)
-
-
-def _compile_variant(
-    backend: "RegisteredBackend", graph: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]
-) -> _Variant:
-    """Starts again when the compiler asks Dynamo to, as it does on meeting a 0-d float64 input."""
-    try:
-        return _Variant(backend, graph, inputs)
-    except torch._dynamo.exc.TensorifyScalarRestartAnalysis:
-        return _Variant(backend, graph, inputs)
-    finally:
-        torch._dynamo.symbolic_convert.TensorifyState.clear()
-
-
-class _Program:
-    """Compiles again where Dynamo would: when inputs break the assumptions of every compile so far."""
-
-    def __init__(self, backend: "RegisteredBackend", graph: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]):
-        self.backend, self.graph = backend, graph
-        self.variants: list[_Variant] = []
-        self._add_variant(inputs)
-
-    def _add_variant(self, inputs: Sequence[torch.Tensor]) -> _Variant:
-        self.variants.append(variant := _compile_variant(self.backend, self.graph, inputs))
-        self.backend.compiles += 1
-        notes_on(self.graph).placement.update(variant.placement)
-        return variant
-
-    def __call__(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        variant = next((variant for variant in self.variants if variant.serves(inputs)), None)
-        return tuple((variant or self._add_variant(inputs)).run(*inputs))
-
-
 class RegisteredBackend(Backend):
     """Beside `device`, its options are `torch.compile`'s `mode` and `options`, and a module to `import` first.
 
     `options` is a JSON object, and `options.KEY=VALUE` sets one of its entries.
     """
 
-    differentiates = True
+    differentiates = compiles_python = takes_overlapping_inputs = True
 
     def __init__(self, name: str) -> None:
         self.name = f"compile:{name}"
         self.registered_name = name
-        self.compiles = 0
         #: What `torch.compile` would be given beside the backend's name.
         self.arguments: dict[str, Any] = {}
         self.imported = ""
@@ -163,50 +90,74 @@ class RegisteredBackend(Backend):
                 f"It has: {', '.join(torch.compiler.list_backends())}. "
                 "If importing a module registers it, name that with --backend-option import=MODULE"
             )
-        self.compiler = functools.partial(torch._dynamo.lookup_backend(self.registered_name), **self._keywords())
+        if self.registered_name == "inductor" and len(self.arguments) > 1:
+            # `torch.compile` takes only one of the two, and Inductor's modes are sets of options.
+            self.arguments = {"options": self.inductors_options()}
+        with self._bad_arguments_as_usage_errors():
+            torch.compile(backend=self.registered_name, **self.arguments)(lambda: None)
 
-    def _keywords(self) -> dict[str, Any]:
-        """What Dynamo makes of `mode` and `options` for the compiler."""
-        if self.registered_name != "inductor":
-            return {key: value for key, value in self.arguments.items() if (key, value) != ("mode", "default")}
+    def inductors_options(self) -> dict[str, Any]:
+        from torch._inductor import list_mode_options
+
+        with self._bad_arguments_as_usage_errors():
+            return {**list_mode_options(self.arguments.get("mode", "default")), **self.arguments.get("options", {})}
+
+    @contextlib.contextmanager
+    def _bad_arguments_as_usage_errors(self) -> Iterator[None]:
         try:
-            wrapper = torch._TorchCompileInductorWrapper(
-                self.arguments.get("mode"), self.arguments.get("options"), None
-            )
+            yield
         except RuntimeError as error:
             raise UsageError(f"backend {self.name}: {summarize(error, 300)}") from None
-        return {"config_patches": wrapper.config}
+
+    def reset(self) -> None:
+        """Or the next module with the same `forward` would be taken for a recompile, and soon be left to eager."""
+        torch.compiler.reset()
+        forget_sources()
 
     def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
-        try:
-            with generated_code_released():
-                return _Program(self, graph, example_inputs)
-        except Exception as error:
-            if is_quantized(graph, example_inputs):
-                raise Unsupported(f"torch.compile does not take quantized tensors. {summarize(error, 200)}") from error
-            if isinstance(getattr(error, "inner_exception", error), _REFUSALS):
-                raise Unsupported(summarize(error)) from error
-            raise
+        """Dynamo does its work in the first call."""
+        written, dynamic, breaks = graph.meta.get(AS_WRITTEN), dynamic_dims(graph), notes_on(graph).graph_breaks
+        # A subclass may have changed the graph, and the user's module then stands for it no longer.
+        spelled = None if written and written.graph_text == str(graph.graph) else python_module(graph)
+        compiler = self.compiler_for(graph, example_inputs, spelled)
+        compiled = compiler(spelled.module) if spelled else written.compiled_by(compiler)  # type: ignore[union-attr]
+        frames = frames_seen()
 
-    def call_compiler(
-        self, graph: torch.fx.GraphModule, examples: list[torch.Tensor]
-    ) -> tuple[Compiled, Mapping[str, Placement]]:
-        return self.compiler(graph, examples), {}
+        def run(*inputs: torch.Tensor) -> Sequence[torch.Tensor]:
+            for tensor, dims in zip(inputs, dynamic, strict=True):
+                for axis in dims:
+                    torch._dynamo.maybe_mark_dynamic(tensor, axis)
+            with (
+                _refusals_as_unsupported(graph, inputs),
+                sizes_of_one_stay_dynamic(dynamic),
+                generated_code_released(),
+                noting_breaks(breaks, spelled),
+            ):
+                outputs = compiled(*inputs)
+            if frames_seen() == frames and not breaks:
+                breaks.append(GraphBreak("Dynamo is turned off, or skips this code", "the whole module"))
+            return outputs
+
+        return run
+
+    def compiler_for(
+        self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor], spelled: PythonModule | None
+    ) -> Callable[[Any], Any]:
+        """`torch.compile` with its arguments. `spelled` is None if it is going to get the user's own module."""
+        return functools.partial(torch.compile, backend=self.registered_name, **self.arguments)
 
     def placement(self, graph: torch.fx.GraphModule, compiled: Any) -> Mapping[str, Placement]:
-        account = notes_on(graph).placement
-        return {node.name: account[node.name] for node in graph.graph.nodes if node.name in account}
+        return notes_on(graph).placement
+
+    def graph_breaks(self, graph: torch.fx.GraphModule, compiled: Any) -> Sequence[GraphBreak]:
+        return notes_on(graph).graph_breaks
 
     def compilations(self, compiled: Any) -> int:
-        return self.compiles
+        return frames_seen()
 
     def reproducer(self) -> str:
-        arguments = self.arguments
-        if len(arguments) > 1 and self.registered_name == "inductor":
-            # `torch.compile` takes only one of the two.
-            arguments = {"options": self.compiler.keywords["config_patches"]}
-        more = "".join(f", {key}={value!r}" for key, value in arguments.items())
-        compiled = f"torch.compile(module, backend={self.registered_name!r}, fullgraph=True, dynamic=False{more})"
+        more = "".join(f", {key}={value!r}" for key, value in self.arguments.items())
+        compiled = f"torch.compile(module, backend={self.registered_name!r}{more})"
         body = [f"outputs = {compiled}(*inputs)", "return [outputs] if torch.is_tensor(outputs) else list(outputs)"]
         if self.device != "cpu":
             body = [
@@ -229,36 +180,15 @@ class RegisteredBackend(Backend):
         return "\n".join([*lines, *(f"    {line}" for line in body)]) + "\n"
 
 
-def _layout(tensors: Sequence[torch.Tensor]) -> list[object]:
-    return [(tensor.dtype, tensor.shape, tensor.stride()) for tensor in tensors]
-
-
-def _sharing(tensors: Sequence[torch.Tensor]) -> list[object]:
-    """For each tensor that shares memory, the first that has that memory, and where in it the tensor starts."""
-    storages = list(map(storage_id, tensors))
-    pairs = zip(storages, tensors, strict=True)
-    return [(storages.index(each), x.storage_offset()) if storages.count(each) > 1 else None for each, x in pairs]
-
-
-def _fake(context: Any, name: str, tensor: torch.Tensor, dims: Mapping[int, DynamicDim]) -> fake_tensor.FakeTensor:
-    """Registers the fake tensor that a compiler gets when it asks for this real one."""
-    sizes = [DimDynamic.DYNAMIC if axis in dims else DimDynamic.STATIC for axis in range(tensor.dim())]
-    source = torch._dynamo.source.LocalSource(name)
-    context.tensor_to_context[tensor] = symbols = StatefulSymbolicContext(sizes, tensor_source=source)
-    fake = context.fake_mode.from_tensor(tensor, source=source, symbolic_context=symbols)
-    for axis, dim in dims.items():
-        torch._check(fake.shape[axis] >= dim.min)
-        torch._check(fake.shape[axis] <= dim.max)
-    return fake
-
-
-def _with_fake_values(graph: torch.fx.GraphModule, fakes: Sequence[torch.Tensor]) -> torch.fx.GraphModule:
-    """A copy for the compiler to own, with Dynamo's notes on its inputs in place of the harness's."""
-    module = torch.fx.GraphModule(graph, copy.deepcopy(graph.graph))
-    for original, node in zip(graph.graph.nodes, module.graph.nodes, strict=True):
-        node.name = original.name  # placements are reported by name
-        node.meta = {}
-    for node, fake in zip(module.graph.find_nodes(op="placeholder"), fakes, strict=True):
-        node.meta["example_value"] = fake
-    module.recompile()
-    return module
+@contextlib.contextmanager
+def _refusals_as_unsupported(graph: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # Dynamo buries the compiler's own exception under a page of advice.
+        cause = getattr(error, "inner_exception", error)
+        if is_quantized(graph, inputs):
+            raise Unsupported(f"torch.compile does not take quantized tensors. {summarize(cause, 200)}") from error
+        if isinstance(cause, _REFUSALS):
+            raise Unsupported(summarize(cause)) from error
+        raise cause from None

@@ -1,25 +1,30 @@
 """Inductor. What it hands back to ATen as an extern kernel is a fallback."""
 
+import contextlib
+import functools
+import importlib.util
 import platform
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-import torch._inductor
-from torch._inductor import codecache, cpp_builder, exc
+from torch._inductor import codecache, config, cpp_builder, exc
 
 from lowering_tests.backends import shortcuts
-from lowering_tests.backends.base import Compiled
+from lowering_tests.backends.base import Compiled, Kernel
 from lowering_tests.backends.dynamo import RegisteredBackend
-from lowering_tests.backends.inductor_account import placement_in, watching_schedules
-from lowering_tests.backends.vendor.provenance import start_history
+from lowering_tests.backends.inductor_account import placement_in, products_in, watching_schedules
+from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.errors import UsageError
-from lowering_tests.verdicts import Placement
+from lowering_tests.graph.int8 import converts
+from lowering_tests.graph.python_module import PythonModule
+
+_X86_QUANTIZER = "torchao.quantization.pt2e.quantizer.x86_inductor_quantizer"
 
 
 class Inductor(RegisteredBackend):
     batch_size = 48
-    takes_overlapping_inputs = True
 
     def __init__(self) -> None:
         super().__init__("inductor")
@@ -36,27 +41,68 @@ class Inductor(RegisteredBackend):
 
     def quantizer(self) -> Any:
         """Its own is for x86, and quantizes weights per channel."""
-        if self.scheme == "per-tensor" or self.device != "cpu" or platform.machine() != "x86_64":
+        if self.scheme == "per-tensor" or not self._is_on_x86:
             return None
-        from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as theirs
+        theirs, _ = _x86_int8()
+        scheme = theirs.get_default_x86_inductor_quantization_config(is_dynamic=self.scheme == "dynamic")
+        return theirs.X86InductorQuantizer().set_global(scheme)
 
-        config = theirs.get_default_x86_inductor_quantization_config(is_dynamic=self.scheme == "dynamic")
-        return theirs.X86InductorQuantizer().set_global(config)
+    @property
+    def _is_on_x86(self) -> bool:
+        return self.device == "cpu" and platform.machine() == "x86_64"
 
-    def call_compiler(
-        self, graph: torch.fx.GraphModule, examples: list[torch.Tensor]
-    ) -> tuple[Compiled, Mapping[str, Placement]]:
-        placement: dict[str, Placement] = {}
-        sources = start_history(graph.graph)
+    def reset(self) -> None:
+        super().reset()
+        codecache.PyCodeCache.cache_clear()  # it keeps every generated module alive
+
+    def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
+        return shortcuts.applied(["inductor"] if self.shortcuts else [])(super().compile(graph, example_inputs))
+
+    def compiler_for(
+        self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor], spelled: PythonModule | None
+    ) -> Callable[[Any], Any]:
+        notes, options = notes_on(graph), {"compile_threads": 1, **self.inductors_options()}
+        if any(map(converts, graph.graph.nodes)):
+            options = self._int8_options() | options
+            notes.kernels = []
 
         def take_account(schedule: Sequence[Any]) -> None:
             # In training, an op's forward and backward kernels may differ, and the profiler tells them apart.
-            if not any(each.requires_grad for each in examples):
-                placement.update(placement_in(schedule, sources))
+            if spelled and not any(each.requires_grad for each in example_inputs):
+                sources = set(spelled.node_on_line.values())
+                notes.placement.update(placement_in(schedule, sources, functools.partial(_spelled_at, spelled)))
+            if notes.kernels is not None:
+                notes.kernels = [*notes.kernels, *products_in(schedule)]
 
-        options = watching_schedules({**self.compiler.keywords["config_patches"], "compile_threads": 1}, take_account)
-        try:
-            with shortcuts.applied(["inductor"] if self.shortcuts else []):
-                return torch._inductor.compile(graph, examples, options), placement  # type: ignore[arg-type]
-        finally:
-            codecache.PyCodeCache.cache_clear()  # it keeps every generated module alive
+        return functools.partial(torch.compile, options=watching_schedules(options, take_account))
+
+    def _int8_options(self) -> dict[str, Any]:
+        """What PyTorch's recipe for int8 sets. Without it, Inductor dequantizes everything and computes in floats."""
+        options: dict[str, Any] = {"freezing": True}
+        if self._is_on_x86 and config.pre_grad_custom_pass is None:
+            with contextlib.suppress(ModuleNotFoundError):
+                options["pre_grad_custom_pass"] = _x86_int8()[1]
+        return options
+
+    def kernels(self, graph: torch.fx.GraphModule, compiled: Any) -> Sequence[Kernel] | None:
+        return notes_on(graph).kernels
+
+    def int8_setup(self) -> list[str]:
+        lines = ["torch._inductor.config.freezing = True"] if self.inductors_options().get("freezing", True) else []
+        if self._is_on_x86 and importlib.util.find_spec("torchao"):
+            lines.append(f"import {_X86_QUANTIZER}  # noqa: F401 (registers the int8 fusions)")
+        return ["import torch._inductor.config", *lines]
+
+
+@functools.cache
+def _x86_int8() -> tuple[Any, Any]:
+    """torchao's module for x86, and the pass that it installs. Float graphs must not get that pass."""
+    with config.patch(pre_grad_custom_pass=config.pre_grad_custom_pass):
+        module = importlib.import_module(_X86_QUANTIZER)
+    return module, getattr(module, "quant_lift_up", None)
+
+
+def _spelled_at(spelled: PythonModule, node: torch.fx.Node) -> set[str]:
+    """The nodes of our graph that one of Inductor's comes from, by the lines in its stack trace."""
+    lines = re.findall(rf'"{re.escape(spelled.file)}", line (\d+)', node.meta.get("stack_trace") or "")
+    return {spelled.node_on_line[int(line)] for line in lines if int(line) in spelled.node_on_line}

@@ -1,14 +1,17 @@
 """Which nodes Inductor hands back to ATen as extern kernels, read from its schedule. AOTInductor has the same one."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 from torch._inductor import config, ir
 
-from lowering_tests.backends.vendor.provenance import placement_of_sources
+from lowering_tests.backends.base import Kernel
+from lowering_tests.backends.vendor.provenance import Origins, history_roots, placement_of_sources
 from lowering_tests.verdicts import Placement
 
 _LAST_PASS = "_post_fusion_custom_pass"
+_PRODUCTS, _INT8 = re.compile("conv(?!ert)|linear|mm$"), re.compile("^q|_int_mm|int8")
 
 
 def watching_schedules(configs: Mapping[str, Any], watch: Callable[[Sequence[Any]], object]) -> dict[str, Any]:
@@ -25,7 +28,7 @@ def watching_schedules(configs: Mapping[str, Any], watch: Callable[[Sequence[Any
     return {**configs, _LAST_PASS: last_pass, "fx_graph_cache": False}
 
 
-def placement_in(schedule: Sequence[Any], sources: Set[str]) -> dict[str, Placement]:
+def placement_in(schedule: Sequence[Any], sources: Set[str], origins: Origins = history_roots) -> dict[str, Placement]:
     """Those of `sources`, as `start_history` returns them, that are not wholly in generated code."""
     generated, extern = [], []
     for operation in (part.node for step in schedule for part in step.get_nodes()):
@@ -33,4 +36,12 @@ def placement_in(schedule: Sequence[Any], sources: Set[str]) -> dict[str, Placem
             generated += operation.get_origins()
         elif operation.op_overload is not None or operation.python_kernel_name:
             extern.append(operation.fx_node)
-    return placement_of_sources(sources, generated, extern)
+    return placement_of_sources(sources, generated, extern, origins)
+
+
+def products_in(schedule: Sequence[Any]) -> list[Kernel]:
+    """The kernels that run convolutions and matrix products, by the ops that Inductor's last passes have left."""
+    nodes = {origin for step in schedule for part in step.get_nodes() for origin in part.node.get_origins()}
+    # A fused pattern has a function for its target, which is named after the op.
+    names = sorted(getattr(node.target, "__name__", "").partition(".")[0] for node in nodes)
+    return [Kernel(name, bool(_INT8.search(name))) for name in names if _PRODUCTS.search(name)]

@@ -16,7 +16,7 @@ class Iree(ExportBackend):
     default_options = {"cpu": "host", "opt_level": "O2", "float64": "demote"}
     hardware_option = "cpu"
     batch_size = 12
-    shortcut_modules = ("assembly", "fx", "export")
+    shortcut_modules = ("fx", "export")
     refusals = ("failed to legalize", "unimplemented")
 
     def configure(self, options: Mapping[str, str]) -> None:

@@ -47,7 +47,7 @@ class OnnxRuntime(ExportBackend):
     hardware_option = "provider"
     telemetry_switch = "ORT_DISABLE_TELEMETRY"
     batch_size = 12
-    shortcut_modules: ClassVar[Sequence[str]] = ("assembly", "fx", "export", "onnx")
+    shortcut_modules: ClassVar[Sequence[str]] = ("fx", "export", "onnx")
     opsets = range(18, 24)
     refusals = ("No ONNX function found", r"Type Error: Type '\S+' of input parameter .* is invalid")
 

@@ -47,7 +47,7 @@ class OpenVino(ExportBackend):
     hardware_option = "device"
     telemetry_switch = "OPENVINO_TELEMETRY_OPTOUT"
     batch_size = 24
-    shortcut_modules: ClassVar[Sequence[str]] = ("assembly", "fx")
+    shortcut_modules: ClassVar[Sequence[str]] = ("fx",)
     # Its front end reads `quantize` as its own FakeQuantize, and `dequantize` as nothing.
     folds_int8_weights = False
     refusals = ("No conversion rule found",)

@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -76,6 +76,8 @@ class BackendInfo:
     #: A shorter way to the vendor, for graphs of the usual types.
     route: Route | None
     differentiates: bool = False
+    compiles_python: bool = False
+    int8_setup: Sequence[str] = ()
     precision: str | None = None
     has_quantizer: bool = False
     folds_int8_weights: bool = True
@@ -300,6 +302,8 @@ def describe(backend: "Backend", spec: Any) -> BackendInfo:
         reproducer=backend.reproducer(),
         route=getattr(backend, "route", lambda: None)(),
         differentiates=backend.differentiates,
+        compiles_python=backend.compiles_python,
+        int8_setup=backend.int8_setup(),
         precision=declared_precision(backend),
         remote=backend.remote_machine,
         has_quantizer=getattr(type(backend).quantizer, "__qualname__", "") != "Backend.quantizer",

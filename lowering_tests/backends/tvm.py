@@ -21,7 +21,7 @@ class Tvm(ExportBackend):
     default_options = {"target": "llvm", "exec_mode": "bytecode", "pipeline": "optimizing"}
     hardware_option = "target"
     batch_size = 12
-    shortcut_modules = ("assembly", "fx", "export")
+    shortcut_modules = ("fx", "export")
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)

@@ -29,7 +29,7 @@ class Xnnpack(ExportBackend):
     packages = ("executorch",)
     takes_arrays = False
     batch_size = 8
-    shortcut_modules = ("assembly", "fx", "export")
+    shortcut_modules = ("fx", "export")
     refusals = (
         "Missing out variants",
         "Missing operator",

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import torch
 
+from lowering_tests.capture.one_run import recorded, uses_transforms
 from lowering_tests.capture.subject import Subject
-from lowering_tests.capture.transforms import trace_transforms
 from lowering_tests.errors import CaptureError, is_slip, summarize
 from lowering_tests.graph.program import Program
 
@@ -59,8 +59,8 @@ def capture(
                 scripted.inlined_graph  # noqa: B018 (a module with several `forward`s has none)
         except CaptureError:
             with _refusals():
-                if method == "trace" and not any(dynamic) and (program := trace_transforms(subject)):
-                    return program
+                if method == "trace" and not any(dynamic) and uses_transforms(subject):
+                    return recorded(subject)
             raise
         # The conversion runs the graph's ops, which may refuse too.
         with _refusals(but_for=is_slip):

@@ -3,42 +3,17 @@
 A backend that takes `conv2d` would otherwise be reported as lacking it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch._ops import OpOverload
-from torch.overrides import TorchFunctionMode
 
-from lowering_tests.capture.subject import Subject
 from lowering_tests.graph.schema import bind, shortest_call
 
 aten = torch.ops.aten
 PRIVATE_OPS = ("aten::_convolution", "aten::_convolution_mode")
 Call = tuple[OpOverload, Sequence[Any], dict[str, Any]]
-
-
-class _CalledNames(TorchFunctionMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.names: set[str] = set()
-
-    def __torch_function__(
-        self,
-        function: Callable[..., Any],
-        types: Any,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
-        self.names.add(getattr(function, "__name__", "").partition(".")[0])
-        return function(*args, **(kwargs or {}))
-
-
-def functions_called(subject: Subject) -> set[str]:
-    scratch = subject.copy()
-    with _CalledNames() as watcher:
-        scratch.module(*scratch.args)
-    return watcher.names
 
 
 def as_written(call: Call, spatial_dims: int, called: set[str]) -> Call:

@@ -5,7 +5,6 @@ import io
 import logging
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -18,11 +17,11 @@ from lowering_tests.capture.subject import Subject
 from lowering_tests.errors import CaptureError
 from lowering_tests.graph.branches import COND
 from lowering_tests.graph.builder import ProgramBuilder
-from lowering_tests.graph.program import Program
+from lowering_tests.graph.program import EXPORTS_META, Program
 from lowering_tests.graph.schema import is_getitem
-from lowering_tests.graph.traced import traced_in
+from lowering_tests.graph.weights import Holding, named_weights, weight_meta
 
-_KEPT_META = ("nn_module_stack", "stack_trace")
+_HOLDINGS = {InputKind.PARAMETER: Holding.PARAMETER, InputKind.BUFFER: Holding.BUFFER}
 
 
 @contextlib.contextmanager
@@ -63,8 +62,8 @@ def from_exported(exported: torch.export.ExportedProgram) -> Program:
     for spec in signature.input_specs:
         if spec.kind != InputKind.USER_INPUT:
             weight = weights[str(spec.target)]
-            is_trained = spec.kind == InputKind.PARAMETER and weight.requires_grad
-            arguments[spec.arg.name] = builder.constant(weight, spec.target if is_trained else None)
+            meta = weight_meta(str(spec.target), weight, _HOLDINGS.get(spec.kind, Holding.ATTRIBUTE))
+            arguments[spec.arg.name] = builder.constant(weight, meta)
     inputs = [arguments.get(node.name, node.meta.get("val")) for node in exported.graph.find_nodes(op="placeholder")]
 
     outputs = []
@@ -75,7 +74,7 @@ def from_exported(exported: torch.export.ExportedProgram) -> Program:
         else:
             # A saved program may be functionalised, and then returns what the module wrote in place.
             builder.call(torch.ops.aten.copy_.default, (arguments[by_target[str(written.target)]], value))
-    return replace(builder.finish(outputs), traced=traced_in(exported.graph))
+    return builder.finish(outputs)
 
 
 def from_unlifted(module: GraphModule) -> Program:
@@ -89,10 +88,12 @@ def from_unlifted(module: GraphModule) -> Program:
 
 def _copy(module: GraphModule, inputs: Sequence[Any], builder: ProgramBuilder) -> Any:
     copies: dict[Node, Any] = dict(zip(module.graph.find_nodes(op="placeholder"), inputs, strict=True))
+    weights = {path: weight_meta(path, *rest) for path, *rest in named_weights(module)}  # type: ignore[arg-type]
     for node in module.graph.nodes:
         if node.op == "get_attr":
             value = operator.attrgetter(node.target)(module)
-            copies[node] = builder.constant(value) if torch.is_tensor(value) else value
+            meta = weights.get(node.target, {}) | _kept_meta(node)
+            copies[node] = builder.constant(value, meta) if torch.is_tensor(value) else value
         elif node.op == "call_function":
             args, kwargs = map_arg((node.args, node.kwargs), copies.__getitem__)
             if node.target is COND:
@@ -114,7 +115,7 @@ def _copy(module: GraphModule, inputs: Sequence[Any], builder: ProgramBuilder) -
 
 
 def _kept_meta(node: Node) -> dict[str, Any]:
-    return {key: node.meta[key] for key in _KEPT_META if key in node.meta}
+    return {key: node.meta[key] for key in EXPORTS_META if key in node.meta}
 
 
 def _branch(module: GraphModule) -> GraphModule:

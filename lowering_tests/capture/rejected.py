@@ -24,7 +24,7 @@ def trace_until_rejected(subject: Subject) -> Program:
         recorder = Recorder(scratch.tensors)
         try:
             with recorder:
-                scratch.module(*scratch.args)
+                scratch.call()
         except Exception as error:
             if recorder.current is None:
                 raise CaptureError(f"the call is rejected before it reaches an op: {summarize(error, 200)}") from error

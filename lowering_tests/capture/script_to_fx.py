@@ -15,6 +15,7 @@ from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
 from lowering_tests.capture import convolutions
+from lowering_tests.capture.one_run import names_called
 from lowering_tests.capture.rejected import first_result
 from lowering_tests.capture.script_ir import Block, Statement
 from lowering_tests.capture.script_walker import EagerControlFlow, Walker
@@ -23,6 +24,7 @@ from lowering_tests.errors import CaptureError
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.program import Program, resolve
 from lowering_tests.graph.tensors import copy_tensors, is_scalar, scalar_dtype
+from lowering_tests.graph.weights import marked_meta
 from lowering_tests.opnames import SHAPE_OPS, canonical
 
 aten = torch.ops.aten
@@ -69,7 +71,7 @@ class _Recorder(Walker):
 
     def __init__(self, constants: dict[int, Any], subject: Subject, keep_sizes: bool, rejected: bool) -> None:
         inputs = subject.tensors
-        self._functions_called = functools.cache(lambda: convolutions.functions_called(subject))
+        self._functions_called = functools.cache(lambda: names_called(subject))
         self.builder = ProgramBuilder(len(inputs))
         self._keep_sizes, self._rejected = keep_sizes, rejected
         self._values: dict[Node, Any] = dict(zip(self.builder.inputs, copy_tensors(inputs), strict=True))
@@ -82,7 +84,7 @@ class _Recorder(Walker):
             return type(value)(map(self._constant, value))
         if not isinstance(value, torch.Tensor | torch.ScriptObject) or isinstance(value, torch._C.ScriptModule):
             return value
-        node = self.builder.constant(value, getattr(value, "parameter_name", None))
+        node = self.builder.constant(value, marked_meta(value))
         if node not in self._values:
             self._values[node] = copy_tensors([value])[0]
         return node

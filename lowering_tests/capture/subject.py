@@ -2,19 +2,31 @@
 
 import contextlib
 import copy
+import importlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch.utils import _pytree as pytree
 
+from lowering_tests.capture.uncompiled import compilers_off, uncompiled
 from lowering_tests.graph.tensors import are_large, copy_tensors, identical, is_scalar
+from lowering_tests.graph.weights import mark_weights, named_weights
 
 
-class _Function(torch.nn.Module):
+class Wrapper(torch.nn.Module):
+    """A module of ours around the user's module or function."""
+
+    #: The attribute that holds it.
+    inner: ClassVar[str]
+
+
+class _Function(Wrapper):
+    inner = "function"
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()
         self.function = function
@@ -29,15 +41,19 @@ class _Enough(BaseException):
 
 def weights_of(module: torch.nn.Module) -> Iterator[torch.Tensor]:
     """Parameters, buffers, and tensors held as plain attributes."""
-    yield from module.parameters()
-    yield from module.buffers()
-    for part in module.modules():
-        yield from (value for value in vars(part).values() if isinstance(value, torch.Tensor))
+    return iter(dict.fromkeys(weight for _, weight, _ in named_weights(module)))
 
 
 def flatten_outputs(result: Any) -> list[Any]:
     """The tensors and numbers of a nested result, in order."""
+    make_caches_flat(result)
     return [leaf for leaf in pytree.tree_leaves(_without_sizes(result)) if torch.is_tensor(leaf) or is_scalar(leaf)]
+
+
+def make_caches_flat(values: Any) -> None:
+    """`transformers` knows how to flatten its key-value cache, but only does when it is asked to."""
+    if any(type(leaf).__name__ == "DynamicCache" for leaf in pytree.tree_leaves(values)):
+        importlib.import_module("transformers.integrations.executorch").register_dynamic_cache_export_support()
 
 
 def _without_sizes(result: Any) -> Any:
@@ -54,11 +70,13 @@ class Subject:
     def of(cls, module: Callable[..., Any], args: Sequence[Any]) -> "Subject":
         if not callable(module):
             raise TypeError(f"expected a torch.nn.Module or a function, got {type(module).__name__}")
+        module = uncompiled(module)
         return cls(module if isinstance(module, torch.nn.Module) else _Function(module), tuple(args))
 
     @cached_property
     def tensors(self) -> list[torch.Tensor]:
         """The inputs of the captured graph. Any other argument is a constant in it."""
+        make_caches_flat(self.args)
         return [leaf for leaf in pytree.tree_leaves(self.args) if isinstance(leaf, torch.Tensor)]
 
     @property
@@ -66,12 +84,34 @@ class Subject:
         """The plain function that was given in place of a module, if one was."""
         return self.module.function if isinstance(self.module, _Function) else None
 
+    @property
+    def weights(self) -> list[torch.Tensor]:
+        return list(weights_of(self.module))
+
+    def call(self) -> Any:
+        """In eager, on the very module and arguments."""
+        with compilers_off():
+            return self.module(*self.args)
+
+    def with_inner(self, change: Callable[[Any], Any]) -> Callable[..., Any]:
+        """The module, with `change` applied to as much of it as is the user's. Only for a copy."""
+        if not isinstance(self.module, Wrapper):
+            return change(self.module)
+        vars(self.module)[self.module.inner] = change(getattr(self.module, self.module.inner))
+        return self.module
+
     def args_with(self, tensors: Sequence[Any]) -> tuple[Any, ...]:
         remaining = iter(tensors)
         return pytree.tree_map_only(torch.Tensor, lambda _: next(remaining), self.args)
 
     def copy(self) -> "Subject":
         return Subject(copy.deepcopy(self.module), self.args_with(copy_tensors(self.tensors)))
+
+    def marked_copy(self) -> "Subject":
+        """One whose weights say how the module holds them."""
+        scratch = self.copy()
+        mark_weights(scratch.module)
+        return scratch
 
     def has_float32(self) -> bool:
         return any(tensor.dtype == torch.float32 for tensor in (*self.tensors, *weights_of(self.module)))
@@ -99,16 +139,16 @@ class Subject:
 
         scratch = self.copy()
         with contextlib.suppress(_Enough, Exception), torch.no_grad(), torch.random.fork_rng(devices=[]), Counting():
-            scratch.module(*scratch.args)
+            scratch.call()
         return next(calls) > limit + 1
 
-    def run_eager(self, before_flattening: Callable[[Any], None] = lambda _: None) -> list[Any]:
+    def run_eager(self) -> list[Any]:
         """The flat outputs, then the inputs as the call leaves them. Eager's own exceptions come through."""
         scratch = self.copy()
         # Now, since the call may put other tensors into an argument such as a cache.
         inputs = scratch.tensors
         with torch.no_grad():
-            before_flattening(result := scratch.module(*scratch.args))
+            result = scratch.call()
         pairs = zip(self.tensors, inputs, strict=True)
         return [
             *flatten_outputs(result),

@@ -48,16 +48,8 @@ class _TensorsOnly(torch.nn.Module):
         return self.inner(*self.args_with(tensors))
 
 
-def _copy(subject: Subject) -> Subject:
-    """A TorchScript graph does not tell parameters from other tensors, so they carry their names with them."""
-    scratch = subject.copy()
-    for name, parameter in scratch.module.named_parameters():
-        vars(parameter)["parameter_name"] = name if parameter.requires_grad else None
-    return scratch
-
-
 def trace(subject: Subject, check_trace: bool) -> Any:
-    scratch = _copy(subject)
+    scratch = subject.marked_copy()
     plain = all(isinstance(argument, torch.Tensor) for argument in scratch.args)
     module = scratch.module if plain or isinstance(scratch.module, torch.jit.ScriptModule) else _TensorsOnly(scratch)
     weights = [(weight, weight.clone()) for weight in weights_of(module)]
@@ -94,7 +86,7 @@ class _Traced:
 def script(subject: Subject) -> Any:
     if subject.function:
         return torch.jit.script(subject.function)
-    module = _copy(subject).module
+    module = subject.marked_copy().module
     for part in module.modules():
         # TorchScript caches compiled methods by class. It would hand this instance another one's `forward`, or
         # trip over the remains of a failed attempt.

@@ -10,21 +10,25 @@ from lowering_tests.graph.schema import is_getitem, op_name
 from lowering_tests.graph.source import indented, literal, statement, tuple_text
 from lowering_tests.graph.spelling import expression
 from lowering_tests.graph.tensors import is_scalar, scalar_dtype
+from lowering_tests.graph.weights import Holding, holding_of
 
 
 def module_class(name: str, weights: Mapping[Node, str], parameters: Sequence[str], body: Sequence[str]) -> str:
     """`weights` gives the source of each weight. The lines of `body` call them by `attributes(weights)`."""
     lines = []
     if weights:
-        kept = [
-            f"self.{node.name} = {text}"
-            if text.startswith("torch.ops.quantized")
-            else f'self.register_buffer("{node.name}", {text})'
-            for node, text in weights.items()
-        ]
+        kept = [_holding_line(node, text) for node, text in weights.items()]
         lines += ["def __init__(self):", indented(["super().__init__()", *kept]), ""]
     lines += [f"def forward({', '.join(['self', *parameters])}):", indented(body)]
     return f"class {name}(torch.nn.Module):\n{indented(lines)}"
+
+
+def _holding_line(node: Node, text: str) -> str:
+    if text.startswith("torch.ops.quantized"):
+        return f"self.{node.name} = {text}"
+    if holding_of(node) == Holding.PARAMETER:
+        return f"self.{node.name} = torch.nn.Parameter({text}, requires_grad=False)"
+    return f'self.register_buffer("{node.name}", {text})'
 
 
 def attributes(weights: Mapping[Node, str]) -> dict[Node, str]:

@@ -14,10 +14,12 @@ from lowering_tests.engine.wording import example_text
 from lowering_tests.findings import findings_of
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.branches import COND
+from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.source import helpers_for, input_lines
 from lowering_tests.graph.tensors import share_memory, tensors_in
 from lowering_tests.masking import SECRETS
+from lowering_tests.lowering.as_written import compiler_configs
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record
 from lowering_tests.verdicts import Verdict
@@ -34,7 +36,19 @@ def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> st
     imports, definitions, statements = (GradientScript if needs_autograd(result) else _Script)(result, backend).parts()
     body = "\n\n\n".join([*definitions, "\n".join(statements)])
     imports = [*imports, *helpers_for(body), *(line for source in result.case.sources for line in import_lines(source))]
+    imports += _setup(result, backend)
     return SECRETS.script(f"{_comment(result, record, backend)}\n{_once(imports)}\n\n\n{body}\n")
+
+
+def _setup(result: Result, backend: BackendInfo) -> list[str]:
+    """What the compiler was told beside its arguments."""
+    lines = list(backend.int8_setup) if is_int8(result.case.program) else []
+    for name, entries in compiler_configs().items() if backend.compiles_python else ():
+        for key, value in entries.items():
+            is_plain = isinstance(value, bool | int | float | str | None)
+            setting = f"{name}.{key} = {value!r}" if is_plain else f"# Set {name}.{key} here, as the test does."
+            lines += [f"import {name}", setting]
+    return lines
 
 
 def _once(lines: Sequence[str]) -> str:

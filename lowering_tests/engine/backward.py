@@ -12,7 +12,9 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 
+from lowering_tests.capture.one_run import names_called
 from lowering_tests.capture.subject import Subject, flatten_outputs
+from lowering_tests.capture.uncompiled import compilers_off
 from lowering_tests.engine.case import Case, Obstacle
 from lowering_tests.engine.request import Request
 from lowering_tests.engine.sandbox import in_a_child
@@ -25,6 +27,7 @@ from lowering_tests.graph.tensors import is_plain, storage_id, tensors_in
 from lowering_tests.verdicts import Mode
 
 Joint = tuple[Program, list[Tensor]]
+_READS_VALUES = {"__bool__", "__int__", "__float__", "__index__", "item", "tolist", "numpy", "equal", "allclose"}
 
 
 class NoGradient(Exception):
@@ -81,7 +84,7 @@ def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[in
 
         joints = [first, *filter(None, (further(inputs, call) for call, inputs in enumerate(given[1:], 1)))]
         with torch.no_grad():
-            others = second_inputs(forward, given[0]) if case.adds_calls else None
+            others = second_inputs(forward, given[0]) if case.adds_calls and not _may_branch(case) else None
         ours = further(others, len(given)) or further(given[0], len(given))
         ops = case.ops if case.request.eager_ops else case.request.fusible_ops
         backward = Case(
@@ -92,6 +95,7 @@ def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[in
             case.dtype,
             case.former_dtype,
             subjects=case.subjects,
+            compiles_module=case.compiles_module and _gives_only_its_outputs(first[0], program),
             as_written=case.as_written,
             in_eager=case.in_eager,
             sources=case.sources,
@@ -105,6 +109,20 @@ def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[in
         if doubt := backward.capture_problem or (case.subjects and _unlike_the_module(backward, case)):
             return skipped(case, f"the gradients of the graph that {case.capture} gives are not the module's: {doubt}")
     return backward
+
+
+def _may_branch(case: Case) -> bool:
+    """Whether the backend gets a module that looks at values, and so may do something else on other inputs."""
+    return case.compiles_module and bool(case.subjects) and not _READS_VALUES.isdisjoint(names_called(case.subjects[0]))
+
+
+def _gives_only_its_outputs(joint: Program, program: Program) -> bool:
+    """With dropout, the forward graph also has to show its masks, which the user's module does not."""
+    return (
+        joint.derivation is not None
+        and joint.is_trained
+        and len(joint.derivation.forward.outputs) == len(program.outputs)
+    )
 
 
 def as_compiled(case: Case) -> Case:
@@ -237,7 +255,7 @@ def _gradients_of_the_module(subject: Subject, program: Program, backward: Case)
     trained = [node for node in program.weights if node.name in names]
     leaves: dict[str, Tensor] = {node.name: parameters[node.meta["parameter"]] for node in trained}
     tensors = list(subject.tensors)
-    with torch.enable_grad():
+    with torch.enable_grad(), compilers_off():
         for position, node in enumerate(program.placeholders[: len(tensors)]):
             if node.name in names:
                 leaves[node.name], tensors[position] = tracked(tensors[position], node in written)

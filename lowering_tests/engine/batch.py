@@ -160,7 +160,8 @@ def _concerns(case: Case, part: Part, outcomes: Outcomes) -> bool:
 
 def stands_in_company(outcome: Outcome, allow: Collection[Verdict]) -> bool:
     """Whether a `fallback` needs no compile of its own: it is no failure, or the adapter has named the very nodes."""
-    return Verdict.FALLBACK in allow or (bool(outcome.accounted) and outcome.accounted >= outcome.reasons.keys())
+    is_named = bool(outcome.accounted) and outcome.accounted >= outcome.reasons.keys() and not outcome.graph_breaks
+    return Verdict.FALLBACK in allow or is_named
 
 
 def _can_take_turns(case: Case) -> bool:
@@ -177,6 +178,7 @@ def _can_share(case: Case) -> bool:
         or (case.sources and case.request.proves_placement)
         or case.request.blocklist
         or case.in_eager
+        or case.compiles_module
         or len(case.input_sets) > 1
     ):
         return False

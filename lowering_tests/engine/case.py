@@ -13,6 +13,7 @@ from torch.fx import Node
 
 from lowering_tests import opnames
 from lowering_tests.capture import Subject
+from lowering_tests.capture.one_run import note_spellings, recorded
 from lowering_tests.engine import placement
 from lowering_tests.engine.request import Request
 from lowering_tests.engine.second_inputs import second_inputs
@@ -67,6 +68,8 @@ class Case:
     eager: Sequence[list[Any]] = ()
     #: The module with each input set, if the program was captured from one.
     subjects: Sequence[Subject] = ()
+    #: Whether the backend gets that module, and the program only serves the oracle and the evidence.
+    compiles_module: bool = False
     #: False if the test's float32 inputs and weights were cast to `dtype`.
     as_written: bool = True
     tolerance: Tolerance = Tolerance()
@@ -125,9 +128,37 @@ class Case:
                 ours = [expectation_of(*self.second_call)] if self.second_call else []
             else:
                 others = second_inputs(self.program, self.input_sets[0])
-                ours = [expectation_of(self.program, others)] if others else []
+                ours = self._expected_on(others) if others else []
             # There is always a second call, and random numbers have to change when the inputs do not.
             return [*given, *ours, *given[:1] * (2 if given[0].draws_random_numbers else not ours)]
+
+    def _expected_on(self, inputs: list[torch.Tensor]) -> list[Expectation]:
+        """Empty if the module rejects them. It may take a branch on them that the program does not have."""
+        if not self._module:
+            return [expectation_of(self.program, inputs)]
+        subject = Subject(self._module.module, self._module.args_with(inputs))
+        try:
+            eager = subject.run_eager()
+        except Exception:
+            return []
+        found = expectation_of(self.program, inputs, eager)
+        if found.capture_problem:
+            found = expectation_of(recorded(subject), inputs, eager)
+        return [found] if not found.capture_problem and len(found.expected) == self._result_count else []
+
+    @property
+    def _result_count(self) -> int:
+        return len(self.program.outputs) + len(self.program.placeholders)
+
+    @property
+    def _module(self) -> Subject | None:
+        return self.subjects[0] if self.compiles_module and self.subjects else None
+
+    def spell_as_its_module(self, compile_it: bool) -> None:
+        """For a backend that compiles Python, to which it matters how each call is written."""
+        if self.subjects and not self.obstacle and not self.rejection:
+            note_spellings(self.program, self.subjects[0])
+            self.compiles_module = compile_it and not isinstance(self.subjects[0].module, torch.jit.ScriptModule)
 
     @property
     def calls(self) -> list[list[torch.Tensor]]:
@@ -153,7 +184,9 @@ class Case:
             origins = derivation.recomputed | derivation.backward
             in_eager = {name: in_eager[origin] for name, origin in origins.items() if origin in in_eager}
         asks_for_kernels = self.request.proves_placement and not self.is_experiment and is_int8(self.program)
-        return Job(self.program, self.calls, in_eager, bool(self.rejection), self.sources, asks_for_kernels)
+        return Job(
+            self.program, self.calls, in_eager, bool(self.rejection), self.sources, asks_for_kernels, self._module
+        )
 
     @cached_property
     def traits(self) -> list[str]:

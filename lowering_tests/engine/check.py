@@ -56,6 +56,9 @@ class Engine:
 
         settings = settings or self._settings
         cases = plan.cases(settings) if settings.float_dtypes or not settings.schemes else []
+        if self.start().info.compiles_python:
+            for case in cases:
+                case.spell_as_its_module(compile_it=plan.is_users_own)
         if settings.grad or plan.request.asks_for_gradients:
             cases = with_backward_cases(cases, settings.grad, self.start().info.differentiates, settings.seed)
         if settings.schemes:
@@ -77,7 +80,7 @@ class Engine:
 
     @cached_property
     def _backend_here(self) -> "Backend":
-        """A quantizer works on the user's module, and so is needed in this process."""
+        """For what works on the user's own objects, as a quantizer does."""
         chosen = self._settings
         return registry.load(chosen.backend, chosen.backend_options, remote=chosen.remote)
 
@@ -192,7 +195,16 @@ class Engine:
 
     def _run(self, job: "Job", retry: bool = True) -> "Outcome":
         started = time.perf_counter()
+        if self.start().info.compiles_python:
+            from lowering_tests.lowering.as_written import compiler_configs
+
+            job = replace(job, configs=compiler_configs())
         outcome = self.start().run(job, retry)
+        if not outcome.has_arrived and (job.module or any(job.configs.values())):
+            from lowering_tests.lowering.execute import execute
+
+            # The user's module, or their pass, cannot leave this process. Without it the verdict would be another.
+            outcome = execute(job, self._backend_here)
         outcome.seconds = time.perf_counter() - started
         outcome.message, outcome.reasons = SECRETS.masked([outcome.message, outcome.reasons])
         return outcome

@@ -161,6 +161,7 @@ def problems(program: Program, under_test: dict[str, list[Node]], request: Reque
                 which = f"{', '.join(sorted(set(map(op_name, left))))}, in the gradient of {name},"
             reasons = "; ".join(sorted({outcome.reasons[node.name] for node in left}))
             found.append(f"{which} was not lowered ({_combined(left, outcome)}): {reasons}")
+    found += [f"torch.compile broke the graph: {each}" for each in outcome.graph_breaks]
     if request.expected_groups not in (None, outcome.groups):
         found.append(
             f"the graph was lowered in {outcome.groups} groups, and the test expects {request.expected_groups}"

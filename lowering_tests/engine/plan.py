@@ -40,6 +40,8 @@ class Plan:
     interpreter_tolerance: Tolerance = field(default_factory=Tolerance)
     #: What eager raises on these inputs, if the point of the test is that it does.
     rejection: Exception | None = None
+    #: False for a built-in test or a generated one.
+    is_users_own: bool = False
     #: Takes a name for one of the captures, its subject, and a function that makes it. It may know the answer.
     recall: Callable[[str, Subject, Callable[[], Program]], Program] = lambda form, subject, make: make()
 
@@ -66,8 +68,6 @@ class Plan:
                 siblings = [self._captured(draft, method, settings) for method in captures]
                 for position, case in enumerate(siblings if settings.shortcuts else ()):
                     case.twin = next((other for other in siblings[:position] if _are_twins(case, other)), None)
-                    if case.twin:
-                        case.twin.program.traced |= case.program.traced
                 cases += siblings
             self._insist_on_the_ops(cases, settings)
         if settings.ops and not any(_is_selected(case.ops, settings) for case in cases):

@@ -15,6 +15,7 @@ from torch.fx.node import map_aggregate
 from lowering_tests.engine.case import Case, Result
 from lowering_tests.engine.request import Request
 from lowering_tests.graph.builder import ProgramBuilder
+from lowering_tests.graph.program import lasting_meta
 from lowering_tests.graph.schema import bind, bound_arguments
 from lowering_tests.graph.tensors import as_tensor, describe, identical, is_integer, is_plain, share_memory
 
@@ -48,7 +49,7 @@ def _changed(
     inputs = [node for node in program.placeholders if node not in program.weights]
     builder = ProgramBuilder(len(inputs))
     copies = dict(zip(inputs, builder.inputs, strict=True)) | {
-        node: builder.constant(values[node]) for node in program.weights
+        node: builder.constant(values[node], lasting_meta(node)) for node in program.weights
     }
     for node, call in arguments.items():
         if node in bypassed:

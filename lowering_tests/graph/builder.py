@@ -29,12 +29,12 @@ class ProgramBuilder:
         self.inputs.append(self._graph.placeholder(f"x{len(self.inputs)}"))
         return self.inputs[-1]
 
-    def constant(self, value: Any, parameter: str | None = None) -> Node:
-        """`parameter` is its name in the module, if training changes it."""
+    def constant(self, value: Any, meta: Mapping[str, Any] = {}) -> Node:
+        """`meta` says how the module holds it, as `weight_meta` does."""
         if id(value) not in self._constant_nodes:
             node = self._constant_nodes[id(value)] = self._graph.get_attr(f"weight{len(self._constants)}")
             self._constants[node] = value
-            node.meta.update({"parameter": parameter} if parameter else {})
+            node.meta.update(meta)
         return self._constant_nodes[id(value)]
 
     def call(self, target: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any] | None = None) -> Node:
@@ -61,6 +61,9 @@ class ProgramBuilder:
         graph = Graph()
         copies = {node: graph.placeholder(f"x{position}") for position, node in enumerate([*self.inputs, *state])}
         constants: dict[str, Any] = {}
+        for node in state:
+            if "path" in node.meta:
+                copies[node].meta["path"] = node.meta["path"]
 
         def copy_of(node: Node) -> Node:
             if node not in copies:

@@ -10,10 +10,9 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 from lowering_tests.graph.aliasing import memory_roots, written_roots
-from lowering_tests.graph.branches import COND
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.int8 import converts
-from lowering_tests.graph.program import Program, Values, run_nodes
+from lowering_tests.graph.program import Program, Values, lasting_meta, run_nodes
 from lowering_tests.graph.schema import is_getitem
 from lowering_tests.graph.tensors import copy_tensors, is_plain, is_scalar, storage_id
 
@@ -67,11 +66,11 @@ class Activations:
         # A number from outside, such as a size, becomes a literal.
         copies: dict[Node, Any] = taken | dict(zip(inputs, builder.inputs, strict=True))
         for source in (source for source in taken if source.op == "get_attr"):
-            copies[source] = builder.constant(taken[source], source.meta.get("parameter"))
+            copies[source] = builder.constant(taken[source], lasting_meta(source))
         inside = _with_items(nodes)
         for node in inside:
             copies[node] = builder.call(node.target, *map_arg((node.args, node.kwargs), copies.__getitem__))  # type: ignore[arg-type]
-            copies[node].meta.update({"source": node.meta["source"]} if node.target is COND else {})
+            copies[node].meta.update(lasting_meta(node))
         gives = self._given_by(inside)
         return Piece(list(nodes), builder.finish([copies[node] for node in gives]), list(inputs.values()), gives)
 

@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 from lowering_tests.graph.program import resolve
 from lowering_tests.graph.schema import is_getitem
 from lowering_tests.graph.tensors import copy_tensors
+from lowering_tests.graph.weights import Holding, module_of
 
 Lookup = Callable[[Any], Callable[..., Any] | None]
 _MAX_DEPTH = 12
@@ -41,7 +42,7 @@ def _decompose_once(graph: GraphModule, example_inputs: Sequence[torch.Tensor], 
             copies[node] = copies[node.args[0]][node.args[1]]
         else:
             copies[node] = result.node_copy(node, copies.__getitem__)
-    return GraphModule(constants, result)
+    return module_of(result, constants)
 
 
 def _inline(
@@ -68,6 +69,7 @@ def _inline(
             name = f"decomposed_{len(constants)}"
             constants[name] = getattr(traced, each.target)
             inner[each] = result.get_attr(name)
+            inner[each].meta["holding"] = Holding.ATTRIBUTE
         elif each.op == "call_function":
             copy = inner[each] = result.node_copy(each, inner.__getitem__)  # type: ignore[arg-type]
             copy.meta = {

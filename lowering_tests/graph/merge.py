@@ -20,6 +20,7 @@ def side_by_side(programs: Sequence[Program]) -> tuple[Program, list[dict[str, s
             name = f"case{index}_{node.name}"
             if node.op == "get_attr":
                 copies[node], constants[name] = graph.get_attr(name), program.constants[node.name]
+                copies[node].meta = dict(node.meta)
             elif node.op == "call_function":
                 args, kwargs = map_arg((node.args, node.kwargs), copies.__getitem__)
                 copies[node] = graph.create_node(node.op, node.target, args, kwargs, name)
@@ -28,8 +29,7 @@ def side_by_side(programs: Sequence[Program]) -> tuple[Program, list[dict[str, s
     graph.output(tuple(outputs))
     names = [{old.name: new.name for old, new in each.items()} for each in all_copies]
     trained = [program.derivation for program in programs if program.derivation and program.is_trained]
-    traced = {key: layout for program in programs for key, layout in program.traced.items()}
-    return Program(graph, constants, derivation=_joined(trained, names) if trained else None, traced=traced), names
+    return Program(graph, constants, derivation=_joined(trained, names) if trained else None), names
 
 
 def _joined(parts: Sequence[Derivation], names: Sequence[dict[str, str]]) -> Derivation:

@@ -11,11 +11,20 @@ from torch.fx import Graph, Node
 from lowering_tests.graph.aliasing import written_roots
 from lowering_tests.graph.schema import is_op
 from lowering_tests.graph.tensors import are_large, copy_tensors, identical
-from lowering_tests.graph.traced import Traced
+from lowering_tests.graph.weights import holding_of
 
 Values = dict[Node, Any]
 #: Computes one node from its resolved arguments.
 Step = Callable[[Node, list[Any], dict[str, Any]], Any]
+
+#: What export notes about a node for vendors to read. Quantizers and `torch.fx.traceback.annotate` write to `custom`.
+EXPORTS_META = ("custom", "nn_module_stack", "source_fn_stack", "stack_trace")
+_OWN_META = ("source", "label", "from_shapes", "parameter", "path", "holding", "spelled_as")
+
+
+def lasting_meta(node: Node) -> dict[str, Any]:
+    """What of its `meta` holds for any copy of the node, on any inputs and in any process."""
+    return {key: node.meta[key] for key in (*EXPORTS_META, *_OWN_META) if key in node.meta}
 
 
 def call_target(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -73,8 +82,6 @@ class Program:
     folded: list[str] = field(default_factory=list)
     #: Set if it is a backward pass.
     derivation: Derivation | None = None
-    #: What export has found out about these calls, if it made them.
-    traced: Traced = field(default_factory=dict)
     #: What the module calls its outputs, if it names them.
     output_names: Sequence[str] = ()
 
@@ -132,10 +139,14 @@ class Program:
 
     def same_as(self, other: "Program") -> bool:
         """Whether a backend would be handed the very same graph and weights."""
-        if self.text != other.text:
+        if self.text != other.text or _marks(self) != _marks(other):
             return False
         pairs = zip([*self.constants.values(), *self.state], [*other.constants.values(), *other.state], strict=True)
         return all(
             isinstance(ours, torch.Tensor) and identical(ours, theirs) and ours.stride() == theirs.stride()
             for ours, theirs in pairs
         )
+
+
+def _marks(program: Program) -> list[Any]:
+    return [*map(holding_of, program.weights), *(repr(node.meta.get("custom") or None) for node in program.calls)]

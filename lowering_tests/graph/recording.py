@@ -9,6 +9,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from lowering_tests.graph.builder import ProgramBuilder
+from lowering_tests.graph.weights import marked_meta
 
 
 class Recorder(TorchDispatchMode):
@@ -42,4 +43,6 @@ class Recorder(TorchDispatchMode):
         """For a subclass to fill in the new node's `meta`."""
 
     def node_of(self, value: Any) -> Node:
-        return self.nodes[value] if torch.is_tensor(value) and value in self.nodes else self.builder.constant(value)
+        if torch.is_tensor(value) and value in self.nodes:
+            return self.nodes[value]
+        return self.builder.constant(value, marked_meta(value))

@@ -23,6 +23,9 @@ _OPERATORS = {
     "div": ("/", operator.truediv),
     "matmul": ("@", operator.matmul),
 }
+#: Where a function can come from, by the value of `meta["spelled_as"]`. Of two that hold it, the later one is named.
+NAMESPACES = {"torch.nn.functional": torch.nn.functional, "torch": torch, "method": torch.Tensor}
+_BINDINGS = {"torch.nn.functional": torch._C._nn, "torch": torch._C._VariableFunctions, "method": torch._C.TensorBase}
 
 
 def expression(node: Node, names: Mapping[Node, str], values: Values) -> str:
@@ -38,10 +41,11 @@ def expression(node: Node, names: Mapping[Node, str], values: Values) -> str:
                 source: torch.empty(values[source].shape, dtype=values[source].dtype) for source in node.all_input_nodes
             }
         wanted = _identity(op, resolve(bound_arguments(node), stand_ins))
-        for function, text in _spellings(op, args, kwargs, names):
-            reached = dispatched(function, resolve(args, stand_ins), resolve(kwargs, stand_ins))
-            if reached and _identity(reached[0], bind(*reached)) == wanted:
-                return text
+        for some_args, some_kwargs in (_with_bare_dim(op, args, kwargs), (args, kwargs)):
+            for function, text in _spellings(node, some_args, some_kwargs, names):
+                reached = dispatched(function, resolve(some_args, stand_ins), resolve(some_kwargs, stand_ins))
+                if reached and _identity(reached[0], bind(*reached)) == wanted:
+                    return text
     return f"torch.ops.{op}({_arguments(args, kwargs, names)})"
 
 
@@ -66,28 +70,34 @@ def _identity(op: OpOverload, arguments: dict[str, Any]) -> str:
     )
 
 
+def _with_bare_dim(op: OpOverload, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """People write `mean(-1)`, where the graph has `mean([-1])`."""
+
+    def bare(name: str, value: Any) -> Any:
+        return value[0] if name == "dim" and isinstance(value, list | tuple) and len(value) == 1 else value
+
+    positional = [bare(each.name, value) for each, value in zip(op._schema.arguments, args, strict=False)]
+    return positional, {name: bare(name, value) for name, value in kwargs.items()}
+
+
 def _spellings(
-    op: OpOverload, args: list[Any], kwargs: dict[str, Any], names: Mapping[Node, str]
+    node: Node, args: list[Any], kwargs: dict[str, Any], names: Mapping[Node, str]
 ) -> Iterator[tuple[Callable[..., Any], str]]:
-    name = op._schema.name.removeprefix("aten::")
-    if name in _OPERATORS and len(args) == 2 and not kwargs:
+    """The likeliest first."""
+    name, seen = node.target._schema.name.removeprefix("aten::"), node.meta.get("spelled_as")  # type: ignore[union-attr]
+    # An operator calls the method, so the two cannot be told apart.
+    if name in _OPERATORS and len(args) == 2 and not kwargs and seen in (None, "method"):
         yield _OPERATORS[name][1], f"{literal(args[0], names)} {_OPERATORS[name][0]} {literal(args[1], names)}"
-    # Only functions written in C++, which call one op and nothing else.
-    method: Any = getattr(torch._C.TensorBase, name, None)
-    as_method: list[tuple[Any, str]] = (
-        [(method, f"{literal(args[0], names)}.{name}({_arguments(args[1:], kwargs, names)})")]
-        if method and args and isinstance(args[0], Node)
-        else []
-    )
-    yield from as_method * name.endswith("_")
-    for prefix, home, bindings in (
-        ("torch", torch, torch._C._VariableFunctions),
-        ("torch.nn.functional", torch.nn.functional, torch._C._nn),
-    ):
-        function = getattr(home, name, None)
-        if function is getattr(bindings, name, None) and callable(function):
-            yield function, f"{prefix}.{name}({_arguments(args, kwargs, names)})"
-    yield from as_method
+    first = seen or ("method" if name.endswith("_") else "torch")
+    for spelling in dict.fromkeys([first, "torch", "torch.nn.functional", "method"]):
+        function = getattr(NAMESPACES[spelling], name, None)
+        # One that is written in Python may call further ops, unless the module has got this op from it.
+        if function is None or (spelling != seen and function is not getattr(_BINDINGS[spelling], name, None)):
+            continue
+        if spelling != "method":
+            yield function, f"{spelling}.{name}({_arguments(args, kwargs, names)})"
+        elif args and isinstance(args[0], Node):
+            yield function, f"{literal(args[0], names)}.{name}({_arguments(args[1:], kwargs, names)})"
 
 
 def _arguments(args: list[Any], kwargs: dict[str, Any], names: Mapping[Node, str]) -> str:

@@ -4,20 +4,43 @@ import ctypes
 import io
 import os
 import pickle
+import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from types import FunctionType, ModuleType
 from typing import Any
 
+import cloudpickle
 import torch
 from torch._ops import OpOverload
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_aggregate, map_arg
 
+from lowering_tests.errors import summarize
 from lowering_tests.graph.branches import COND
-from lowering_tests.graph.program import Program
+from lowering_tests.graph.program import Program, lasting_meta
 from lowering_tests.graph.schema import find_overload
 from lowering_tests.graph.tensors import is_plain
+from lowering_tests.graph.weights import constants_of
+
+# The other process cannot import these by their names, and must not run a user's test file or script again.
+_USERS_FILE = re.compile(r"__main__|lowering_tests_user_.*|(.*\.)?(conftest|test_\w*|\w*_test)")
+
+
+class CannotSend(Exception):
+    """The value holds something that cannot go to another process."""
+
+
+@dataclass
+class _Branch:
+    """One of `torch.cond`. A user's own `GraphModule` is pickled as FX does it."""
+
+    module: GraphModule
+
+    def __reduce__(self) -> Any:
+        return _load_branch, (Program(self.module.graph, constants_of(self.module)),)
 
 
 class _Reference(int):
@@ -49,20 +72,17 @@ def _load_branch(program: Program) -> GraphModule:
 def _rows(graph: Graph) -> list[tuple[Any, ...]]:
     references = {node: _Reference(position) for position, node in enumerate(graph.nodes)}
     return [
-        (node.op, node.target, node.name, map_arg((node.args, node.kwargs), references.get), _kept_meta(node))
+        (node.op, node.target, node.name, map_arg((node.args, node.kwargs), references.get), lasting_meta(node))
         for node in graph.nodes
     ]
 
 
-def _kept_meta(node: Node) -> dict[str, Any]:
-    return {key: node.meta[key] for key in ("source", "label", "parameter", "from_shapes") if key in node.meta}
-
-
-class _Pickler(pickle.Pickler):
+class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=pickle.HIGHEST_PROTOCOL)
         #: By identity, each with its number. Their bytes follow the pickle, straight from where they lie.
         self.storages: dict[int, tuple[int, torch.UntypedStorage]] = {}
+        self.by_value: list[ModuleType] = []
 
     def persistent_id(self, value: Any) -> int | None:
         if not isinstance(value, torch.UntypedStorage):
@@ -70,23 +90,32 @@ class _Pickler(pickle.Pickler):
         return self.storages.setdefault(value._cdata, (len(self.storages), value))[0]
 
     def reducer_override(self, value: Any) -> Any:
-        if is_plain(value):
+        if type(value) is torch.Tensor and is_plain(value):
             geometry = value.storage_offset(), tuple(value.shape), value.stride()
             return _load_tensor, (value.untyped_storage(), value.dtype, *geometry)
         if isinstance(value, OpOverload):
             return find_overload, (value._schema.name, value._schema.overload_name)
         if value is COND:
             return _load_cond, ()
-        if isinstance(value, GraphModule):
-            constants = {node.target: getattr(value, node.target) for node in value.graph.find_nodes(op="get_attr")}
-            return _load_branch, (Program(value.graph, constants),)
         if isinstance(value, Program):
             derivation = value.derivation if value.is_trained else None
-            fields = value.constants, value.state, value.folded, derivation, value.traced
+            constants = {
+                name: _Branch(each) if isinstance(each, GraphModule) else each for name, each in value.constants.items()
+            }
+            fields = constants, value.state, value.folded, derivation
             return _load_program, (_rows(value.graph), *fields)
         if isinstance(value, torch.memory_format | torch.layout):
             return _torch_constant, (str(value).removeprefix("torch."),)
-        return NotImplemented
+        if isinstance(value, type | FunctionType):
+            self._send_by_value_if_need_be(sys.modules.get(value.__module__))
+        return super().reducer_override(value)
+
+    def _send_by_value_if_need_be(self, module: ModuleType | None) -> None:
+        if module and module not in self.by_value and _USERS_FILE.fullmatch(module.__name__):
+            self.by_value.append(module)
+            cloudpickle.register_pickle_by_value(module)
+            # Dynamo would import the module of that `__name__`, to look a function's globals up there.
+            self.globals_ref[id(vars(module))] = {"__file__": getattr(module, "__file__", "")}
 
 
 def _torch_constant(name: str) -> Any:
@@ -117,15 +146,22 @@ def _bytes_of(storage: torch.UntypedStorage) -> memoryview:
     return memoryview((ctypes.c_char * size).from_address(storage.data_ptr()) if size else bytearray()).cast("B")
 
 
-def _message(value: Any, known: Sequence[torch.UntypedStorage] = ()) -> Message:
+def packed(value: Any, known: Sequence[torch.UntypedStorage] = ()) -> Message:
+    """`known` are the storages of the message that this one answers, which stay where they are."""
     pickler = _Pickler(file := io.BytesIO())
     pickler.storages = {storage._cdata: (number, storage) for number, storage in enumerate(known)}
-    pickler.dump(value)
+    try:
+        pickler.dump(value)
+    except Exception as error:
+        raise CannotSend(summarize(error)) from error
+    finally:
+        for module in pickler.by_value:
+            cloudpickle.unregister_pickle_by_value(module)
     return Message(file.getvalue(), [storage for _, storage in pickler.storages.values()][len(known) :])
 
 
 def dumps(value: Any) -> bytes:
-    message = _message(value)
+    message = packed(value)
     return pickle.dumps((message.pickled, [bytes(_bytes_of(storage)) for storage in message.storages]))
 
 
@@ -137,13 +173,10 @@ def loads(data: bytes) -> Any:
     return Message(pickled, storages).load()
 
 
-def send(connection: Connection, value: Any, known: Sequence[torch.UntypedStorage] = ()) -> list[torch.UntypedStorage]:
-    """Returns the storages that it has sent. `known` are those of the message that this one answers, which stay."""
-    message = _message(value, known)
+def send(connection: Connection, message: Message) -> None:
     connection.send((message.pickled, [storage.nbytes() for storage in message.storages]))
     with open(connection.fileno(), "wb", closefd=False) as stream:
         stream.writelines(map(_bytes_of, message.storages))
-    return message.storages
 
 
 def receive(connection: Connection) -> Message:

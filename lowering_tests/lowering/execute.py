@@ -1,6 +1,7 @@
 """Runs one job on a backend, in this process."""
 
 import contextlib
+import functools
 import re
 import traceback
 import warnings
@@ -11,14 +12,15 @@ import torch
 from torch.fx import Node
 
 from lowering_tests.backends.base import Backend
+from lowering_tests.capture.subject import Subject
 from lowering_tests.errors import BackendLost, Unsupported, is_slip, summarize
 from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.program import Values, call_target, run_nodes
 from lowering_tests.graph.tensors import copy_tensors, identical, storage_id, without_data
-from lowering_tests.lowering import aoti_libraries, evidence
+from lowering_tests.lowering import aoti_libraries, as_written, evidence
 from lowering_tests.lowering.group import Group, WrongStructure
 from lowering_tests.lowering.job import DECLINED, Job, Outcome
-from lowering_tests.lowering.partition import Segment, WholeProgram, partition
+from lowering_tests.lowering.partition import Segment, WholeModule, WholeProgram, partition
 from lowering_tests.lowering.training import Training
 from lowering_tests.verdicts import Placement, Verdict
 
@@ -29,9 +31,10 @@ _STICKY = re.compile("device-side assert|illegal memory access|illegal instructi
 def execute(job: Job, backend: Backend) -> Outcome:
     outcome = Outcome()
     lowering = None
-    with torch.no_grad(), warnings.catch_warnings():
+    with torch.no_grad(), warnings.catch_warnings(), as_written.configured(job.configs):
         warnings.simplefilter("ignore")
         try:
+            backend.reset()
             lowering = (_Trained if job.program.is_trained else _Lowering)(job, backend, outcome)
             outcome.started = True
             for inputs in job.input_sets:
@@ -69,7 +72,7 @@ class _Lowering:
 
     def _split(self) -> None:
         job, backend, program = self._job, self._backend, self._program
-        shapes = self._all_shapes(job.input_sets)
+        shapes = self._all_shapes(job.input_sets[:1])
         eager = dict(job.eager_nodes)
         for node in program.ops:
             if not isinstance(node.target, torch._ops.OperatorBase):
@@ -77,6 +80,11 @@ class _Lowering:
             elif node.name not in eager and not backend.supports(node):
                 eager[node.name] = DECLINED
         self._eager = eager
+        if job.module and not job.eager_nodes and DECLINED not in eager.values():
+            paths = as_written.weight_paths(program, job.module)
+            if paths is not None:
+                return self._take_the_module(job.module, paths, shapes[0])
+        shapes += map(self._shapes, job.input_sets[1:])
         shared_inputs = self._shared_inputs()
         self._segments = partition(program, eager, () if backend.takes_overlapping_inputs else shared_inputs)
         if job.rejected:
@@ -88,6 +96,16 @@ class _Lowering:
         # With one group and no shared inputs, nothing afterwards depends on which tensors share memory.
         self._alone = len(self._segments) == 1 and not (program.mutates and shared_inputs)
         self._outcome.groups = len(self.groups)
+
+    def _take_the_module(self, module: Subject, paths: Sequence[str], first: Values) -> None:
+        """On later inputs the module may take another branch, so the program says nothing about those calls."""
+        job, program, later = self._job, self._program, self._job.input_sets[1:]
+        shapes = [first, *(dict(zip(program.placeholders, without_data(inputs), strict=False)) for inputs in later)]
+        self._storages += [{} for _ in later]
+        compiled_by = functools.partial(as_written.compiled_as_written, module, paths, self._backend.device)
+        self._segments, self._alone, self._eager = [whole := WholeModule(program)], True, {}
+        self.groups = {whole: Group(whole, program, self._backend, shapes, job.asks_for_kernels, compiled_by)}
+        self._outcome.groups, self._outcome.is_as_written = 1, True
 
     def _all_shapes(self, input_sets: Sequence[Sequence[torch.Tensor]]) -> list[Values]:
         shapes = [self._shapes(inputs) for inputs in input_sets]
@@ -126,17 +144,22 @@ class _Lowering:
             group = self.groups[segment]
             before = [values[source] for source in group.sources]
             products, after = group.call(before, self._storages[self._runs])
+            if isinstance(segment, WholeModule):
+                return self._ended([*products, *after])
             produced = dict(zip(group.products, products, strict=True))
             produced.update({group.sources[position]: after[position] for position in group.touched(before, after)})
             if self._alone or self._job.rejected:
                 values.update(produced)
             else:
                 _adopt(segment, produced, values)
+        if self._job.rejected:
+            return self._ended(list(filter(torch.is_tensor, map(values.get, self._program.outputs))))
+        return self._ended(self._program.results(values))
+
+    def _ended(self, results: list[Any]) -> list[Any]:
         self._runs += 1
         self._outcome.call_seconds.append(sum(group.last_call_seconds for group in self.groups.values()))
-        if self._job.rejected:
-            return list(filter(torch.is_tensor, map(values.get, self._program.outputs)))
-        return self._program.results(values)
+        return results
 
     def gather_evidence(self) -> None:
         program, outcome = self._program, self._outcome
@@ -144,7 +167,8 @@ class _Lowering:
         found = {name: (Placement.FALLBACK, reason) for name, reason in self._eager.items()}
         ran_in_eager = self._watched_in_eager() if any(group.kernels for group in self.groups.values()) else {}
         for segment, group in self.groups.items():
-            account = group.account()
+            account, breaks = group.account(), group.graph_breaks()
+            outcome.graph_breaks += breaks
             outcome.adapted |= group.adapted
             outcome.ran_on |= group.ran_on
             nodes = {node: calls for node, calls in ran_in_eager.items() if node in segment.nodes}
@@ -158,7 +182,8 @@ class _Lowering:
                     found[node.name] = claimed, observed.get(node, (None, own_word))[1]
                 elif node in observed:
                     found[node.name] = observed[node]
-                elif group.recompiled:
+                # What follows a break is compiled when a call first gets there.
+                elif group.recompiled and not breaks:
                     found[node.name] = Placement.FALLBACK, "the backend recompiles when the inputs change"
                 elif claimed == Placement.FOLDED:
                     found[node.name] = claimed, "the backend computed it at compile time, or removed it"
@@ -194,7 +219,8 @@ class _Trained(_Lowering):
         assert derivation is not None
         taken = [position for position, node in enumerate(program.placeholders) if node.name in derivation.inputs]
         input_sets = [[inputs[position] for position in taken] for inputs in job.input_sets]
-        forward = _Lowering(Job(derivation.forward, input_sets, job.eager_nodes), self._backend, self._outcome)
+        forward_job = Job(derivation.forward, input_sets, job.eager_nodes, module=job.module)
+        forward = _Lowering(forward_job, self._backend, self._outcome)
         self._eager = {name: forward._eager[of] for name, of in derivation.backward.items() if of in forward._eager}
         self._backend = Training(self._backend, derivation, forward._segments, forward.groups)
         # The joint graph holds for the first inputs alone.

@@ -75,17 +75,20 @@ class IsolatedExecutor:
         from lowering_tests.graph import wire
         from lowering_tests.lowering.job import Outcome
 
+        try:
+            request = wire.packed(job)
+        except wire.CannotSend as error:
+            return Outcome(failure=Verdict.ERROR, message=str(error), has_arrived=False)
         was_used = False
         try:
             if self._ready and self._supervisor.status() is not None:
                 self._stop()
             connection = self._await_ready()
             was_used, self._used = self._used, True
-            sent = []
             with contextlib.suppress(ConnectionError):
-                connection.send(list(job.sources))
-                sent = wire.send(connection, job)
-            outcome = self._receive(self._loading.timeout, wire.receive).load(sent)
+                connection.send((list(job.sources), sys.path))
+                wire.send(connection, request)
+            outcome = self._receive(self._loading.timeout, wire.receive).load(request.storages)
             if outcome.needs_restart and outcome.failure in (Verdict.CRASH, Verdict.TIMEOUT):
                 self._stop()
                 raise BackendLost(outcome.failure, outcome.message)

@@ -1,17 +1,26 @@
 """One lowered group: its graph as the backend sees it, and the calls to what the backend made of it."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from lowering_tests.backends.base import ASKS_FOR_KERNELS, Backend, Compiled, DynamicDim, Kernel
+from lowering_tests.backends.base import (
+    AS_WRITTEN,
+    ASKS_FOR_KERNELS,
+    AsWritten,
+    Backend,
+    Compiled,
+    DynamicDim,
+    GraphBreak,
+    Kernel,
+)
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.autograd import tracked
 from lowering_tests.graph.decompose import decompose
-from lowering_tests.graph.program import Program
+from lowering_tests.graph.program import EXPORTS_META, Program
 from lowering_tests.graph.tensors import (
     are_large,
     copy_tensors,
@@ -21,7 +30,7 @@ from lowering_tests.graph.tensors import (
     share_memory,
     without_data,
 )
-from lowering_tests.graph.traced import TRACED
+from lowering_tests.graph.weights import module_of
 from lowering_tests.lowering.aoti_libraries import watch_loads
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
 from lowering_tests.lowering.memory_watch import MemoryWatch
@@ -29,6 +38,7 @@ from lowering_tests.lowering.partition import Segment
 from lowering_tests.verdicts import Placement, combine_placements
 
 aten = torch.ops.aten
+_HANDED_META = (*EXPORTS_META, "val", "spelled_as")
 
 
 class WrongStructure(Exception):
@@ -47,18 +57,20 @@ class Group:
         backend: Backend,
         shapes: Sequence[Mapping[Node, Any]],
         asks_for_kernels: bool = False,
+        compiled_by: Callable[..., Compiled] | None = None,
     ):
-        """`shapes` holds each node's eager value, without data, for each input set."""
+        """`shapes` holds each node's eager value, without data, for each input set. `AsWritten` has `compiled_by`."""
         self.segment, self._backend = segment, backend
         self.sources, self.products = segment.sources(), segment.products()
         self._device = torch.device(backend.device)
         self._graph = self._extract(program, shapes)
         self._calls, self._asks_for_kernels = len(shapes), asks_for_kernels
-        self._graph.meta[TRACED] = program.traced
+        if compiled_by:
+            self._graph.meta[AS_WRITTEN] = AsWritten(compiled_by, str(self._graph.graph))
         self._names = [node.name for node in segment.nodes]
         self.written = written_inputs(self._graph)
         self._compiled: Compiled | None = None
-        self._compilations: int | None = None
+        self._calls_made = 0
         #: What PyTorch ran in the calls that count as evidence, and how many those are.
         self.kernels: list[KernelCall] = []
         self.watched_calls = 0
@@ -84,27 +96,30 @@ class Group:
                 copies[source].meta["val"] = source.meta["val"]
 
         constants = {}
+
+        def copy_of(source: Node) -> Node:
+            if source not in copies:
+                copies[source] = graph.node_copy(source)
+                constants[str(source.target)] = self._to_device(copy_tensors([program.constants[source.name]])[0])
+            return copies[source]
+
         for node in self.segment.nodes:
-            for source in node.all_input_nodes:
-                if source not in copies:
-                    copies[source] = graph.node_copy(source)
-                    constants[str(source.target)] = self._to_device(copy_tensors([program.constants[source.name]])[0])
-            args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), copies.__getitem__)
+            args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), copy_of)
             if self._device.type != "cpu":
                 args, kwargs = self._retarget(node, args, kwargs)
             copies[node] = graph.create_node(node.op, node.target, args, kwargs, node.name)
-            copies[node].meta = {key: value for key, value in node.meta.items() if key == "val"}
+            copies[node].meta = {key: node.meta[key] for key in _HANDED_META if key in node.meta}
 
         outputs = []
         for node in self.products:
-            output = copies[node]
+            output = copy_of(node)
             value: Any = node.meta.get("val")
             if is_scalar(value):
                 output = graph.call_function(aten.scalar_tensor.default, (output,), {"dtype": scalar_dtype(value)})
                 output.meta["val"] = without_data(_as_tensor(value))
             outputs.append(output)
         graph.output(tuple(outputs))
-        return GraphModule(constants, graph)
+        return module_of(graph, constants)
 
     def _retarget(self, node: Node, args: Any, kwargs: Any) -> Any:
         """Points factories and casts at the backend's device."""
@@ -165,16 +180,19 @@ class Group:
         """The products, and the sources as the call leaves them. The backend only ever sees copies."""
         if self._compiled is None:
             self._compiled = self._compile(values)
+        compilations, is_first = self.compilations(), not self._calls_made
         outputs, inputs, kernels = self._call_once(values)
-        compilations = self.compilations()
+        self._calls_made += 1
+        has_compiled = self.compilations() != compilations
+        self.compile_seconds += self.last_call_seconds if has_compiled else 0.0
+        self.run_seconds += 0.0 if has_compiled else self.last_call_seconds
         # A backend may compile lazily, and run ATen to do so. Later calls then show where the ops run.
-        compiles = self._compilations is None and any(kernel.computes for kernel in kernels) and self._calls > 1
-        if self._compilations not in (None, compilations):
+        is_lazy = is_first and self._calls > 1 and (has_compiled or any(kernel.computes for kernel in kernels))
+        if has_compiled and not is_first:
             self.recompiled = True
-        elif not compiles:
+        elif not is_lazy:
             self.kernels += [*kernels, *self._unseen_kernels]
             self.watched_calls += 1
-        self._compilations = compilations
         given, taken = zip(self.sources, inputs, strict=True), zip(self.products, outputs, strict=True)
         self.memory.after_call(dict(given), dict(taken), eager_storages)
         outputs = [self._to_host(node, output) for node, output in zip(self.products, outputs, strict=True)]
@@ -193,7 +211,6 @@ class Group:
             started = time.perf_counter()
             outputs = self._compiled(*inputs)
             self.last_call_seconds = time.perf_counter() - started
-        self.run_seconds += self.last_call_seconds
         return self._one_for_each(outputs), inputs, kernels
 
     def _one_for_each(self, outputs: Any) -> Sequence[Any]:
@@ -230,6 +247,9 @@ class Group:
     def ran_on(self) -> dict[str, list[str]]:
         claimed = self._backend.ran_on(self._graph, self._compiled) if self._compiled else {}
         return {name: sorted(claimed[name]) for name in self._names if name in claimed}
+
+    def graph_breaks(self) -> Sequence[GraphBreak]:
+        return self._backend.graph_breaks(self._graph, self._compiled) if self._compiled else ()
 
     def own_kernels(self) -> Sequence[Kernel] | None:
         return self._backend.kernels(self._graph, self._compiled) if self._compiled else None

@@ -6,8 +6,10 @@ from typing import Any
 
 import torch
 
-from lowering_tests.backends.base import Kernel
+from lowering_tests.backends.base import GraphBreak, Kernel
+from lowering_tests.capture.subject import Subject
 from lowering_tests.graph.program import Program
+from lowering_tests.lowering.as_written import CompilerConfigs
 from lowering_tests.verdicts import Placement, Verdict
 
 #: The reason that a node has for staying in eager, if the backend chose so.
@@ -27,6 +29,9 @@ class Job:
     sources: Sequence[str] = ()
     #: Whether to ask the backend which kernels it used.
     asks_for_kernels: bool = False
+    #: The user's own module, if that is to be compiled in the program's place.
+    module: Subject | None = None
+    configs: CompilerConfigs = field(default_factory=dict)
 
 
 @dataclass
@@ -40,6 +45,9 @@ class Outcome:
     #: The nodes whose placement the backend itself owned up to.
     accounted: set[str] = field(default_factory=set)
     groups: int | None = None
+    graph_breaks: list[GraphBreak] = field(default_factory=list)
+    #: Whether the backend was given `Job.module`.
+    is_as_written: bool = False
     #: What cut the job short, if anything did.
     failure: Verdict | None = None
     message: str = ""
@@ -59,6 +67,8 @@ class Outcome:
     kernels: list[Kernel] | None = None
     #: The seconds in the backend's callables, for each input set.
     call_seconds: list[float] = field(default_factory=list)
+    #: False if the backend's process could not load the job.
+    has_arrived: bool = True
     #: False if the job failed before any of it ran, which says nothing about the inputs.
     started: bool = False
     #: How many cases shared the compile. With more than one, a failure may be a neighbour's.
@@ -81,6 +91,7 @@ class Outcome:
             overwritten={old for old, new in names.items() if new in self.overwritten},
             adapted={old: self.adapted[new] for old, new in names.items() if new in self.adapted},
             ran_on={old: self.ran_on[new] for old, new in names.items() if new in self.ran_on},
+            graph_breaks=[each for each in self.graph_breaks if each.node is None or each.node in names.values()],
             sharers=sharers,
             compile_seconds=self.compile_seconds / sharers,
             run_seconds=self.run_seconds / sharers,

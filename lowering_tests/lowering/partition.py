@@ -41,6 +41,13 @@ class WholeProgram(Segment):
         return self._program.placeholders
 
 
+class WholeModule(WholeProgram):
+    """It also gives every output in its place, as the module that the program was captured from does."""
+
+    def products(self) -> list[Node]:
+        return self._program.outputs
+
+
 def partition(
     program: Program, eager: Collection[str], shared_inputs: Collection[Collection[Node]] = ()
 ) -> list[Segment]:

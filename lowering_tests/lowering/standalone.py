@@ -19,6 +19,7 @@ from lowering_tests.graph.dispatch import dispatched
 from lowering_tests.graph.program import Program, call_target, resolve
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.tensors import as_tensor, copy_tensors, identical
+from lowering_tests.graph.weights import mark_weights, marked_meta
 from lowering_tests.lowering.execute import execute
 from lowering_tests.lowering.job import Job
 from lowering_tests.verdicts import Placement, Verdict
@@ -37,6 +38,7 @@ class _Tracer(torch.fx.Tracer, TorchFunctionMode):
 
 def _program(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Program:
     """Each line of a reproducer's module calls one op, so FX's symbolic tracer gives back the graph as it was."""
+    mark_weights(module)
     with (tracer := _Tracer()):
         graph = tracer.trace(module)
     builder = ProgramBuilder(len(inputs))
@@ -46,7 +48,8 @@ def _program(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Program
     for node in graph.nodes:
         args, kwargs = map_arg((node.args, node.kwargs), copies.__getitem__)
         if node.op == "get_attr":
-            copies[node] = builder.constant(weight := operator.attrgetter(node.target)(module))
+            weight = operator.attrgetter(node.target)(module)
+            copies[node] = builder.constant(weight, marked_meta(weight))
             with torch.inference_mode():
                 [values[copies[node]]] = copy_tensors([weight])
         elif node.op in ("call_function", "call_method"):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.fx import GraphModule
 
-from lowering_tests.backends.base import Backend, Compiled
+from lowering_tests.backends.base import Backend, Compiled, GraphBreak
 from lowering_tests.graph.autograd import track
 from lowering_tests.graph.program import Derivation, Values, run_nodes
 from lowering_tests.graph.tensors import copy_tensors
@@ -106,6 +106,10 @@ class Training(Backend):
             for ours, name in self._derivation.backward.items()
             if account.get(name) in (Placement.FALLBACK, Placement.PARTIAL)
         }
+
+    def graph_breaks(self, graph: GraphModule, compiled: Compiled) -> Sequence[GraphBreak]:
+        """With no node, since theirs are those of the forward graph."""
+        return [each._replace(node=None) for group in self._groups.values() for each in group.graph_breaks()]
 
     def compilations(self, compiled: Compiled) -> int:
         return sum(group.compilations() for group in self._groups.values())

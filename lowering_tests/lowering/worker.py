@@ -5,7 +5,6 @@ import faulthandler
 import gc
 import importlib
 import os
-import pickle
 import runpy
 import signal
 import sys
@@ -52,9 +51,10 @@ def _serve(connection: Connection, pid: int) -> None:
             raise EOFError
         sys.stdout.flush()
         try:
-            wire.send(connection, value, known)
-        except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
-            wire.send(connection, Outcome(failure=Verdict.ERROR, message=summarize(error)), known)
+            message = wire.packed(value, known)
+        except wire.CannotSend as error:
+            message = wire.packed(Outcome(failure=Verdict.ERROR, message=str(error)), known)
+        wire.send(connection, message)
 
     # From here on, the time is the backend's own.
     connection.send_bytes(b"")
@@ -70,14 +70,20 @@ def _serve(connection: Connection, pid: int) -> None:
     gc.freeze()
     gc.enable()
     while True:
-        sources, request = connection.recv(), wire.receive(connection)
+        (sources, search_path), request = connection.recv(), wire.receive(connection)
+        # pytest adds the folders of the tests as it meets them.
+        sys.path += [folder for folder in search_path if folder not in sys.path]
         reply(_outcome(request, sources, backend), request.storages)
         del request
 
 
 def _outcome(request: wire.Message, sources: Sequence[str], backend: Any) -> Outcome:
     try:
-        return execute(_load(request, sources), backend)
+        job = _load(request, sources)
+    except Exception as error:
+        return Outcome(failure=Verdict.ERROR, message=summarize(error), has_arrived=False)
+    try:
+        return execute(job, backend)
     except Exception as error:
         return Outcome(failure=Verdict.ERROR, message=summarize(error))
 

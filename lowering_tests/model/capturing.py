@@ -1,7 +1,6 @@
 """From a target to a captured model. Nothing here changes the user's module or tensors."""
 
 import copy
-import importlib
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,13 +8,13 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.utils import _pytree as pytree
 
 from lowering_tests.backends.registry import user_line
 from lowering_tests.capture.export import exported_program, from_exported
+from lowering_tests.capture.one_run import recorded, uses_transforms
 from lowering_tests.capture.quantize import Recipe, quantize
-from lowering_tests.capture.subject import Subject, weights_of
-from lowering_tests.capture.transforms import trace_transforms
+from lowering_tests.capture.subject import Subject, Wrapper, weights_of
+from lowering_tests.capture.uncompiled import uncompiled
 from lowering_tests.engine.plan import dynamic_dims
 from lowering_tests.engine.request import with_further_inputs
 from lowering_tests.errors import CaptureError, UsageError, summarize
@@ -46,14 +45,18 @@ class Model:
     #: Modules and files whose import may register the graph's custom ops.
     sources: list[str] = field(default_factory=list)
     subject: Subject | None = None
+    #: If export has refused it: for each input set, the ops that eager has run on it. The first is `program`.
+    recordings: list[Program] = field(default_factory=list)
     outputs: Outputs = field(default_factory=Outputs)
     dtype: str = ""
     #: The name of the quantizer's class, if one was used here.
     quantizer: str = ""
 
 
-class _Invocation(torch.nn.Module):
+class _Invocation(Wrapper):
     """The user's module with its keyword arguments, which a `Subject` has no place for."""
+
+    inner = "model"
 
     def __init__(self, model: torch.nn.Module) -> None:
         super().__init__()
@@ -68,13 +71,20 @@ class _Invocation(torch.nn.Module):
         return _Invocation(copy.deepcopy(self.model, memo))
 
 
-def capture_model(target: Target, dtype: str = "float32", recipe: Recipe | None = None) -> Model:
-    """With its float32 tensors cast to `dtype`, or quantized by the recipe."""
+def capture_model(
+    target: Target, dtype: str = "float32", recipe: Recipe | None = None, needs_export: bool = True
+) -> Model:
+    """With its float32 tensors cast to `dtype`, or quantized by the recipe. `torch.compile` needs no export."""
+    if isinstance(target.module, torch.nn.Module):
+        target = replace(target, module=uncompiled(target.module))
     name, calls = target.name or type(target.module).__name__, target.calls()
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            capture = _from_program if isinstance(target.module, ExportedProgram) else _from_module
-            model, exported, example = capture(target.module, calls, name, dtype)
+            exported: ExportedProgram | None
+            if isinstance(target.module, ExportedProgram):
+                model, exported, example = _from_program(target.module, calls, name, dtype)
+            else:
+                model, exported, example = _from_module(target.module, calls, name, dtype, needs_export or bool(recipe))
             names = output_names(exported) if exported else []
             if recipe:
                 model = _quantized(model, exported, recipe)
@@ -119,21 +129,14 @@ def _subjects(module: torch.nn.Module, calls: Sequence[Arguments], order: Sequen
         if set(kwargs) != set(order):
             raise CaptureError(f"it takes the keyword arguments {list(order)}, not {list(kwargs)}")
     first, *others = ((args, {key: kwargs[key] for key in order}) for args, kwargs in calls)
-    _make_caches_exportable(first)
     try:
         return with_further_inputs(Subject(module, first), others, None)
     except ValueError as error:
         raise CaptureError(str(error).replace("extra_inputs", "each sample")) from None
 
 
-def _make_caches_exportable(values: Any) -> None:
-    """`transformers` knows how to flatten its key-value cache, but only does when it is asked to."""
-    if any(type(leaf).__name__ == "DynamicCache" for leaf in pytree.tree_leaves(values)):
-        importlib.import_module("transformers.integrations.executorch").register_dynamic_cache_export_support()
-
-
 def _from_module(
-    module: torch.nn.Module, calls: Sequence[Arguments], name: str, dtype: str
+    module: torch.nn.Module, calls: Sequence[Arguments], name: str, dtype: str, needs_export: bool
 ) -> tuple[Model, ExportedProgram | None, Subject]:
     subjects = _subjects(_Invocation(module), calls, list(calls[0][1]))
     _require_cpu([*(tensor for each in subjects for tensor in each.tensors), *weights_of(module)], name)
@@ -147,22 +150,26 @@ def _from_module(
             raise UsageError(f"{name} {failure}: {cause}{user_line(error) or defined_at(module.forward)}") from None
 
     def in_eager() -> list[list[Any]]:
-        return [each.run_eager(_make_caches_exportable) for each in subjects]
+        return [each.run_eager() for each in subjects]
 
     eager, original = attempt(in_eager, "cannot be copied and run in eager"), []
     if dtype != "float32":
         subjects = [each.cast(getattr(torch, dtype)) for each in subjects]
         eager, original = attempt(in_eager, f"cannot be run in {dtype} in eager"), eager
     input_sets, exported = [each.tensors for each in subjects], None
+    recordings: list[Program] = []
     try:
         exported = attempt(lambda: exported_program(subjects[0], dynamic_dims(input_sets)), "cannot be exported")
         program = from_exported(exported)
     except (CaptureError, UsageError):
-        if not (traced := trace_transforms(subjects[0])):
+        if needs_export and not uses_transforms(subjects[0]):
             raise
-        program, exported = traced, None
+        recordings = [] if needs_export else list(map(recorded, subjects))
+        program, exported = recordings[0] if recordings else recorded(subjects[0]), None
     sources = _op_sources(program, [type(part) for part in module.modules()])
-    model = Model(name, program, input_sets, eager, original, _training_warnings(module), sources, subjects[0])
+    model = Model(
+        name, program, input_sets, eager, original, _training_warnings(module), sources, subjects[0], recordings
+    )
     return model, exported, subjects[0]
 
 

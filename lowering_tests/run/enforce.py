@@ -20,6 +20,7 @@ def enforce(plan: Plan) -> None:
     call, run.calls = run.calls, run.calls + 1
     if not plan.is_selected(run.settings):
         return
+    plan.is_users_own = not run.is_built_in
     if run.kept:
         plan.recall = functools.partial(run.kept.capture, run.test, call)
     if run.rehearsal:

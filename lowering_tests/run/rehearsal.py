@@ -45,7 +45,7 @@ class Rehearsal:
             for test in self._items[chunk * self._size : (chunk + 1) * self._size]:
                 case = getattr(test, "cls", None)
                 if is_built_in(test.path) and case and issubclass(case, unittest.TestCase):
-                    run.begin_test(test_id(test))
+                    run.begin_test(test_id(test), is_built_in=True)
                     # Whatever goes wrong here does so again in the real run, which reports it.
                     case(test.name).run(unittest.TestResult())
         finally:

@@ -136,6 +136,12 @@ class Session:
         if not result.verdict.is_failure:
             return None
         record.private = self._test_is_private
+        if result.outcome and result.outcome.is_as_written:
+            # A script holds the program, spelled by us.
+            spelled = self.engine.check(result.case.on(result.case.input_sets))
+            if spelled.signature != result.signature:
+                record.message += "\nthere is no reproducer, since the same ops fail only as the module writes them"
+                return None
         if (first := (key_of(record), severity_of(record))) not in self._shrunk:
             self._shrunk.add(first)
             with result.case.timed("shrink"):

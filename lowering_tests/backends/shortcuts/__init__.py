@@ -18,7 +18,6 @@ Patch = tuple[Any, str, Any]
 
 _TORCH = {"torch": "2.13.0"}
 TESTED = {
-    "assembly": _TORCH,
     "export": _TORCH,
     "fx": _TORCH,
     "inductor": _TORCH,
