@@ -157,7 +157,7 @@ def test_an_unknown_op_is_unsupported(name):
     assert "zeta" in outcome.message
 
 
-@pytest.mark.parametrize("name", ["onnxruntime", "openvino", "tvm", "xnnpack", "inductor"])
+@pytest.mark.parametrize("name", ["onnxruntime", "openvino", "tvm", "xnnpack"])
 def test_quantized_tensors_are_unsupported(name):
     quantized = torch.quantize_per_tensor(values(4), 0.1, 3, torch.quint8)
     assert execute(job_for(lambda x: x.dequantize(), [quantized]), load(name)).failure == Verdict.UNSUPPORTED

@@ -186,6 +186,8 @@ class Group:
         has_compiled = self.compilations() != compilations
         self.compile_seconds += self.last_call_seconds if has_compiled else 0.0
         self.run_seconds += 0.0 if has_compiled else self.last_call_seconds
+        if has_compiled and self._calls == 1:
+            kernels = self._call_once(values)[2]
         # A backend may compile lazily, and run ATen to do so. Later calls then show where the ops run.
         is_lazy = is_first and self._calls > 1 and (has_compiled or any(kernel.computes for kernel in kernels))
         if has_compiled and not is_first:
