@@ -78,6 +78,7 @@ def test_a_fault_of_dynamic_compiles_gets_a_dynamic_reproducer():
 
 
 def test_a_random_op_is_held_to_eagers_distribution():
+    torch.manual_seed(0)
     wrong = Altered(lambda output: output / 2)
     script = reproducer(wrong, torch.rand_like, torch.randn(2000))
     with pytest.raises(AssertionError, match="do not follow"):

@@ -1,5 +1,6 @@
 """`inductor` and `compile:NAME` go through `torch.compile`, with the calls as their user wrote them."""
 
+import platform
 import threading
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch.nn.functional as F
 from support import command, python, records_of, stored_records, traced, write_file
 from torch import nn
 
-from lowering_tests import session, utils
+from lowering_tests import Target, check_model, session, utils
 from lowering_tests.backends import registry
 from lowering_tests.backends.dynamo import RegisteredBackend
 from lowering_tests.backends.interpreter import Interpreter
@@ -238,3 +239,70 @@ class Decorated(nn.Linear):
 @pytest.mark.parametrize("backend", ["interpreter", "compile:in_numpy"])
 def test_the_users_own_torch_compile_plays_no_part(make, backend):
     assert traced(backend, make(), torch.randn(2, 3), isolation=False).verdict == "pass"
+
+
+class Gated(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(4, 4)
+
+    def forward(self, x):
+        y = self.linear(x)
+        return y.sin() if x.sum() > 0 else y.cos()
+
+
+class Mixed(Gated):
+    def forward(self, x):
+        with torch.autocast("cpu", torch.bfloat16):
+            return self.linear(x).relu()
+
+
+@torch._dynamo.register_backend
+def wrong_cos(module, inputs):
+    for node in module.graph.find_nodes(op="call_method", target="cos"):
+        node.target = "tanh"
+    module.recompile()
+    return module
+
+
+def model_report(module, *samples, backend):
+    target = Target(module.eval(), samples=list(samples))
+    return check_model(target, backend=registry.load(f"compile:{backend}"), allow="fallback")
+
+
+def test_a_model_that_export_refuses_gets_a_verdict_and_its_breaks():
+    ones = torch.ones(2, 4)
+    report = model_report(Gated(), ones, -torch.ones(3, 4), backend="eager")
+    assert report.ok and report.verdict == "fallback"
+    [place] = report.graph_breaks
+    assert "Data-dependent branching" in place and "if x.sum() > 0" in place and place in repr(report)
+    assert model_report(Gated(), ones, -ones, backend="wrong_cos").verdict == "mismatch"
+    assert model_report(Gated(), -ones, backend="wrong_cos").verdict == "mismatch"
+
+
+def test_a_model_with_autocast_is_judged_in_its_own_types():
+    report = model_report(Mixed(), torch.randn(2, 4), backend="eager")
+    assert report.ok and report.graph_breaks == []
+    assert model_report(Mixed(), torch.randn(2, 4), backend="doubling").verdict == "mismatch"
+
+
+def test_a_compiled_model_is_checked_on_the_backend_that_was_asked_for():
+    model = torch.compile(nn.Sequential(nn.Linear(4, 4), nn.Tanh()), backend="doubling")
+    assert model_report(model, torch.randn(2, 4), backend="in_numpy").verdict == "pass"
+    assert check_model(model.eval(), torch.randn(2, 4), backend=Interpreter()).ok
+
+
+def test_a_model_is_compiled_as_it_is_written_and_its_culprit_is_found(tmp_path):
+    write_file(tmp_path / "fusion.py", FUSION + REGISTERED)
+    write_file(tmp_path / "norm.py", NORM)
+    options = "--backend=compile:fusing", "--backend-option=import=fusion.py", "--allow=fallback"
+    done = command("model", "norm.py:target", *options, cwd=tmp_path)
+    assert done.returncode == 1 and "Culprit: aten::pow + aten::mean together" in done.stdout, done.stdout + done.stderr
+
+
+def test_inductor_runs_int8_kernels_and_says_so():
+    settings = {"dtypes": ("int8-per-channel",), "isolation": False}
+    [record] = records_of("inductor", nn.Linear(16, 16), torch.randn(4, 16), settings=settings)
+    kernels = record.quantization["kernels"]
+    # Its int8 kernels are oneDNN's, which exist for x86.
+    assert bool(kernels["int8"]) == (platform.machine() == "x86_64") != bool(kernels["float"])

@@ -104,6 +104,9 @@ class Subject:
         remaining = iter(tensors)
         return pytree.tree_map_only(torch.Tensor, lambda _: next(remaining), self.args)
 
+    def on(self, tensors: Sequence[torch.Tensor]) -> "Subject":
+        return Subject(self.module, self.args_with(tensors))
+
     def copy(self) -> "Subject":
         return Subject(copy.deepcopy(self.module), self.args_with(copy_tensors(self.tensors)))
 

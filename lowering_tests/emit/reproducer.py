@@ -18,8 +18,8 @@ from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.source import helpers_for, input_lines
 from lowering_tests.graph.tensors import share_memory, tensors_in
-from lowering_tests.masking import SECRETS
 from lowering_tests.lowering.as_written import compiler_configs
+from lowering_tests.masking import SECRETS
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record
 from lowering_tests.verdicts import Verdict

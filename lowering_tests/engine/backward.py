@@ -65,6 +65,8 @@ def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[in
     program, parameters = case.program, _parameters(case)
     forward, weights = lifted(program, parameters)
     given = [[*inputs, *weights] for inputs in case.input_sets]
+    may_branch = _may_branch(case)
+    given = given[:1] if may_branch else given
     names = _leaves(forward, given, [*program.placeholders[: len(case.input_sets[0])]], parameters, marked)
     seed = zlib.crc32(f"{seed} {[str(node.target) for node in forward.ops]}".encode())
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
@@ -84,7 +86,7 @@ def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[in
 
         joints = [first, *filter(None, (further(inputs, call) for call, inputs in enumerate(given[1:], 1)))]
         with torch.no_grad():
-            others = second_inputs(forward, given[0]) if case.adds_calls and not _may_branch(case) else None
+            others = second_inputs(forward, given[0]) if case.adds_calls and not may_branch else None
         ours = further(others, len(given)) or further(given[0], len(given))
         ops = case.ops if case.request.eager_ops else case.request.fusible_ops
         backward = Case(

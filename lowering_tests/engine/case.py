@@ -122,6 +122,7 @@ class Case:
             eager: Sequence[Any] = list(self.eager) or [None for _ in self.input_sets]
             programs = self.programs or [self.program] * len(self.input_sets)
             given = [expectation_of(*each) for each in zip(programs, self.input_sets, eager, strict=True)]
+            given[1:] = map(self._on_its_own_branch, given[1:], self.input_sets[1:], eager[1:])
             if not self.adds_calls or any(each.capture_problem for each in given):
                 return given
             if self.program.derivation:
@@ -133,22 +134,23 @@ class Case:
             return [*given, *ours, *given[:1] * (2 if given[0].draws_random_numbers else not ours)]
 
     def _expected_on(self, inputs: list[torch.Tensor]) -> list[Expectation]:
-        """Empty if the module rejects them. It may take a branch on them that the program does not have."""
+        """Empty if the backend gets the module, and that rejects them."""
         if not self._module:
             return [expectation_of(self.program, inputs)]
-        subject = Subject(self._module.module, self._module.args_with(inputs))
         try:
-            eager = subject.run_eager()
+            eager = self._module.on(inputs).run_eager()
         except Exception:
             return []
-        found = expectation_of(self.program, inputs, eager)
-        if found.capture_problem:
-            found = expectation_of(recorded(subject), inputs, eager)
-        return [found] if not found.capture_problem and len(found.expected) == self._result_count else []
+        found = self._on_its_own_branch(expectation_of(self.program, inputs, eager), inputs, eager)
+        return [] if found.capture_problem else [found]
 
-    @property
-    def _result_count(self) -> int:
-        return len(self.program.outputs) + len(self.program.placeholders)
+    def _on_its_own_branch(self, found: Expectation, inputs: list[torch.Tensor], eager: Any) -> Expectation:
+        """A module that the backend gets as it is may take a branch on these inputs that the program lacks."""
+        if not (self._module and found.capture_problem):
+            return found
+        program = recorded(self._module.on(inputs))
+        edges = [(len(each.outputs), len(each.placeholders)) for each in (program, self.program)]
+        return expectation_of(program, inputs, eager) if edges[0] == edges[1] else found
 
     @property
     def _module(self) -> Subject | None:

@@ -45,8 +45,6 @@ class Model:
     #: Modules and files whose import may register the graph's custom ops.
     sources: list[str] = field(default_factory=list)
     subject: Subject | None = None
-    #: If export has refused it: for each input set, the ops that eager has run on it. The first is `program`.
-    recordings: list[Program] = field(default_factory=list)
     outputs: Outputs = field(default_factory=Outputs)
     dtype: str = ""
     #: The name of the quantizer's class, if one was used here.
@@ -157,19 +155,15 @@ def _from_module(
         subjects = [each.cast(getattr(torch, dtype)) for each in subjects]
         eager, original = attempt(in_eager, f"cannot be run in {dtype} in eager"), eager
     input_sets, exported = [each.tensors for each in subjects], None
-    recordings: list[Program] = []
     try:
         exported = attempt(lambda: exported_program(subjects[0], dynamic_dims(input_sets)), "cannot be exported")
         program = from_exported(exported)
     except (CaptureError, UsageError):
         if needs_export and not uses_transforms(subjects[0]):
             raise
-        recordings = [] if needs_export else list(map(recorded, subjects))
-        program, exported = recordings[0] if recordings else recorded(subjects[0]), None
+        program, exported = recorded(subjects[0]), None
     sources = _op_sources(program, [type(part) for part in module.modules()])
-    model = Model(
-        name, program, input_sets, eager, original, _training_warnings(module), sources, subjects[0], recordings
-    )
+    model = Model(name, program, input_sets, eager, original, _training_warnings(module), sources, subjects[0])
     return model, exported, subjects[0]
 
 

@@ -114,7 +114,7 @@ def _session_for(
 def captured_for(run: session.Session, target: Target, dtypes: tuple[str, ...] | None = None) -> Model:
     settings = run.settings if dtypes is None else replace(run.settings, dtypes=dtypes)
     recipe = run.engine.recipe(settings.schemes[0]) if settings.schemes else None
-    return capture_model(target, next(iter(settings.float_dtypes), "float32"), recipe)
+    return capture_model(target, next(iter(settings.float_dtypes), "float32"), recipe, not run.backend.compiles_python)
 
 
 @dataclass

@@ -87,6 +87,7 @@ class Findings:
             is_int8=is_int8(model.program),
             kernels=kernel_counts(diagnosis.whole.outcome),
             latency=_latency(diagnosis.whole),
+            graph_breaks=list(map(str, diagnosis.placed.graph_breaks)) if diagnosis.placed else [],
             checked_alone=diagnosis.checked_alone,
         )
 

@@ -107,6 +107,8 @@ class ModelReport:
     kernels: dict[str, dict[str, int]] | None = None
     #: Seconds for one call.
     latency: float | None = None
+    #: Where `torch.compile` has left off compiling, and why.
+    graph_breaks: list[str] = field(default_factory=list)
     #: False if the check stopped because the whole model is right.
     checked_alone: bool = True
 

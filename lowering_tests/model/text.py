@@ -21,6 +21,7 @@ def report_text(report: ModelReport) -> str:
         _distances(report),
         _kernels(report),
         *map(_culprits, _grouped(report.culprits, _mistake).values()),
+        _graph_breaks(report),
         _by_cause("The graph breaks at:", report.fallbacks, lambda call: f"({call.placement}): {call.reason}"),
         _by_cause("Not checked alone:", unchecked, lambda call: f"(skipped): {_first_line(call.message)}"),
         _coverage(report),
@@ -71,6 +72,12 @@ def _kernels(report: ModelReport) -> Iterator[str]:
     for kind, counts in (report.kernels or {}).items():
         names = ", ".join(f"{number} {name}" for name, number in counts.items())
         yield f"Convolutions and matrix products on {kind} kernels: {names or 'none'}"
+
+
+def _graph_breaks(report: ModelReport) -> Iterator[str]:
+    if report.graph_breaks:
+        yield f"torch.compile breaks the graph in {count(len(report.graph_breaks), 'place')}:"
+    yield from (f"  {each}" for each in report.graph_breaks)
 
 
 def _mistake(culprit: Culprit) -> str:
@@ -136,7 +143,7 @@ def _culprits(alike: Sequence[Culprit]) -> Iterator[str]:
 def _verdicts(report: ModelReport) -> Iterator[str]:
     yield f"End to end: {report.verdict}{budget_share(report.budget_used)}"
     if report.verdict == Verdict.FALLBACK:
-        yield "  the result is right, but not every op was lowered"
+        yield "  the result is right, but not all of the model was lowered"
     else:
         # The table has told what was not lowered.
         yield from (f"  {line}" for line in report.message.splitlines() if " was not lowered (" not in line)

@@ -14,6 +14,7 @@ from lowering_tests.engine.judge import judge
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import UsageError
 from lowering_tests.graph import int8
+from lowering_tests.graph.branches import branches
 from lowering_tests.graph.cut import Activations, Piece
 from lowering_tests.graph.program import call_target
 from lowering_tests.graph.schema import op_name
@@ -53,6 +54,8 @@ class Bench:
         self._whole.uncast, self._whole.rules = model.original, model.outputs
         # Samples that differ are the further calls that a pass needs.
         self._whole.adds_calls = not any(_all_differ(model.input_sets[0], each) for each in model.input_sets[1:])
+        if engine.start().info.compiles_python:
+            self._whole.spell_as_its_module(compile_it=True)
         #: How the exported graph differs from the module with no backend involved, if it does.
         self.capture_result: Result | None = None
         if self._whole.capture_problem:
@@ -77,6 +80,15 @@ class Bench:
             torch.set_rng_state(self._draws.states[call])
         self.activations = Activations(self._model.program, self._call.inputs)
 
+    def takes_another_branch(self, call: int) -> bool:
+        """Whether the module runs other ops in this call than on the example, so that the program does not hold."""
+        whole = self._whole
+        return (
+            whole.compiles_module
+            and not branches(whole.program)
+            and whole.expectations[call].program is not whole.program
+        )
+
     def focus_on(self, failed: Result) -> None:
         """From here on, pieces get the activations of the call that failed."""
         if failed.failed_set:
@@ -93,7 +105,11 @@ class Bench:
     def whole(self, in_eager: Mapping[Node, str]) -> Result:
         """The model end to end. `in_eager` holds the nodes to keep from the backend, each with the reason."""
         names = {node.name: reason for node, reason in in_eager.items()}
-        result = self._engine.check(replace(self._whole, in_eager=names, twin=self._whole))
+        case = replace(self._whole, in_eager=names, twin=self._whole)
+        if names and any(map(self.takes_another_branch, range(len(self._whole.expectations)))):
+            # Only the program can be split, and it has the example's branch alone.
+            case = replace(case, input_sets=case.input_sets[:1], eager=case.eager[:1], adds_calls=False, twin=None)
+        result = self._engine.check(case)
         if not result.outcome or result.outcome.failure:
             return result
         if self._same_draws:
