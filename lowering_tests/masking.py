@@ -120,6 +120,9 @@ class Secrets:
             needed.add(self._variables[token.string])
             return f'int(os.environ["{self._variables[token.string]}"])'
         text = _parsed(token.string) if token.type == tokenize.STRING else None
+        if isinstance(text, str) and text in self._variables:
+            needed.add(self._variables[text])
+            return f'os.environ["{self._variables[text]}"]'
         if not isinstance(text, str) or self.masked(text) == text:
             return None
         readers = {}

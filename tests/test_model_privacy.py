@@ -74,6 +74,18 @@ def test_int8_scales_have_two_digits(tmp_path):
     assert "scale=" in "".join(texts) and not re.search(r"[1-9]\d{5}", "".join(texts))
 
 
+def test_a_test_that_needs_the_exact_scales_is_private_itself(tmp_path):
+    def has_an_exact_scale(node):
+        scales = [each.args[1] for each in node.all_input_nodes if "dequantize_per_tensor" in str(each.target)]
+        return "linear" in str(node.target) and any(scale != float(f"{scale:.2g}") for scale in scales)
+
+    backend = Faulty(
+        has_an_exact_scale, fault=lambda graph, node: graph.call_function(torch.ops.aten.neg.default, (node,))
+    )
+    report = check_model(nn.Linear(8, 8).eval(), torch.randn(4, 8), backend=backend, quantize=True, out=tmp_path)
+    assert report.culprits[0].test.startswith("private/linear_test.py") and not (tmp_path / "repro").exists()
+
+
 def test_no_page_holds_the_reproducers_of_an_older_model_check(tmp_path):
     folder = shutil.copytree(Path(__file__).with_name("released") / "run", tmp_path / "old")
     assert b"torch.nn.Module" in page_of(folder)

@@ -69,6 +69,10 @@ def test_the_random_op_itself_is_still_checked_and_placed():
     assert report.verdict == "fallback" and [call.op for call in report.fallbacks] == ["aten::randn_like"]
 
 
+def test_a_backend_need_not_have_the_ops_that_stand_for_the_draws():
+    assert check("dropout", Faulty(is_a("mul"), fault=DECLINE)).verdict == "pass"
+
+
 def test_samples_and_the_users_rule_get_the_same_draws():
     def accept(got, expected):
         return torch.allclose(got["output 0"], expected["output 0"], atol=1e-4)

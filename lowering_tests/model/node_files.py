@@ -23,7 +23,7 @@ from lowering_tests.graph.source import literal
 from lowering_tests.graph.tensors import copy_tensors
 from lowering_tests.model import stand_ins
 from lowering_tests.model.origin import origin_of
-from lowering_tests.model.privacy import Witness, Witnesses, is_valid, made_up
+from lowering_tests.model.privacy import Contents, Witness, Witnesses, is_valid, made_up
 from lowering_tests.model.report import Culprit
 from lowering_tests.model.trials import BackwardBench, Bench, Progress, Trial
 from lowering_tests.records.folder import PRIVATE_FOLDER
@@ -54,20 +54,24 @@ class NodeFiles:
         left_out: set[str] = set()
         for done, (ops, calls) in enumerate(files.items()):
             progress("writing tests", done, len(files))
-            written = [alike for alike in calls.values() if self._can_be_written(alike)]
-            if written:
-                self._write_file(ops, written)
-            if len(written) < len(calls):
-                left_out.update(ops)
+            by_folder: dict[str | None, list[list[Trial]]] = {}
+            for alike in calls.values():
+                by_folder.setdefault(self._folder_for(alike), []).append(alike)
+            for folder, some in by_folder.items():
+                if folder:
+                    self._write_file(folder, ops, some)
+                else:
+                    left_out.update(ops)
         return sorted(left_out)
 
-    def _can_be_written(self, alike: Sequence[Trial]) -> bool:
-        if any(trial in self._culprits for trial in alike):
-            return True
+    def _folder_for(self, alike: Sequence[Trial]) -> str | None:
+        if guilty := next((trial for trial in alike if trial in self._culprits), None):
+            # The exact scales of int8 would stand in the test's own source.
+            return PRIVATE_FOLDER if self._witnesses.of(guilty).contents == Contents.EVERYTHING else FOLDER
         piece = made_up(alike[0].piece, self._bench.activations)
-        return piece is not None and is_valid(piece)
+        return FOLDER if piece and is_valid(piece) else None
 
-    def _write_file(self, ops: Sequence[str], calls: Sequence[list[Trial]]) -> None:
+    def _write_file(self, folder: str, ops: Sequence[str], calls: Sequence[list[Trial]]) -> None:
         words = re.findall(r"[A-Za-z0-9]+", " ".join(op.removeprefix("aten::") for op in ops[:4]))
         words += ["backward"] * isinstance(self._bench, BackwardBench)
         stem, title = "_".join(words).lower(), "".join(word.capitalize() for word in words)
@@ -92,7 +96,7 @@ class NodeFiles:
         summary = f"{', '.join(dict.fromkeys(ops))}, with the shapes and arguments of a model."
         text = f'"""{summary} Written by `lowering-tests model`."""\n\n'
         path = self._writer.add_file(
-            f"{FOLDER}/{stem}_test.py", text + test_file(title, methods, [*guards, *modules], imports)
+            f"{folder}/{stem}_test.py", text + test_file(title, methods, [*guards, *modules], imports)
         )
         for name, alike in zip(names, calls, strict=True):
             for culprit in filter(None, map(self._culprits.get, alike)):

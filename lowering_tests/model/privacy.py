@@ -1,6 +1,6 @@
 """Shows a culprit with as little of the model's own data as its failure needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -26,7 +26,9 @@ _DRAWS = 2
 class Contents(StrEnum):
     STAND_INS = "The data is random."
     ACTIVATIONS = "The data holds the model's activations, and random weights."
-    EVERYTHING = "The data is the model's own."
+    TENSORS = "The data is the model's own."
+    #: Not only its tensors, but also the numbers in its graph.
+    EVERYTHING = "The data and the scales are the model's own."
 
 
 @dataclass(frozen=True)
@@ -49,27 +51,29 @@ class Witnesses:
 
     def of(self, trial: Trial) -> Witness:
         if trial not in self._found:
-            self._found[trial] = self._search(trial) or Witness(trial.piece, trial.result, Contents.EVERYTHING)
+            self._found[trial] = self._search(trial)
         return self._found[trial]
 
-    def _search(self, trial: Trial) -> Witness | None:
-        piece = trial.piece
-        if branches(piece.program):
-            return None
-        has_both = 0 < len(piece.inputs) < len(piece.tensors)
-        for contents in [Contents.STAND_INS] * _DRAWS + ([Contents.ACTIVATIONS] if has_both else []):
-            if (other := made_up(piece, self._bench.activations)) is None:
-                return None
-            if contents == Contents.ACTIVATIONS:
-                other = replace(other, inputs=piece.inputs)
+    def _candidates(self, piece: Piece) -> Iterator[tuple[Piece, Contents]]:
+        for _ in range(_DRAWS):
+            if other := made_up(piece, self._bench.activations):
+                yield other, Contents.STAND_INS
+        if other and 0 < len(piece.inputs) < len(piece.tensors):
+            yield replace(other, inputs=piece.inputs), Contents.ACTIVATIONS
+        if numbers := _measured_numbers(piece, self._bench.activations):
+            program = Program(_with_rounded(piece.program.graph, numbers), piece.program.constants, piece.program.state)
+            yield replace(piece, program=program), Contents.TENSORS
+
+    def _search(self, trial: Trial) -> Witness:
+        for other, contents in () if branches(trial.piece.program) else self._candidates(trial.piece):
             result = self._bench.alone(other).result
             if _how_it_fails(result) == _how_it_fails(trial.result):
                 result = self._engine.explain(result)
                 # On other data, another fault of the same op may show.
-                if set(trial.result.causes or ()).isdisjoint(result.causes or ()) and trial.result.causes:
-                    continue
-                return Witness(other, result, contents)
-        return None
+                if not trial.result.causes or set(trial.result.causes) & set(result.causes or ()):
+                    return Witness(other, result, contents)
+        has_numbers = _measured_numbers(trial.piece, self._bench.activations)
+        return Witness(trial.piece, trial.result, Contents.EVERYTHING if has_numbers else Contents.TENSORS)
 
 
 def _how_it_fails(result: Result) -> object:

@@ -71,6 +71,10 @@ class Bench:
         if self._call.draws_random_numbers:
             self._draws = Draws(model.program, model.input_sets)
             self._same_draws = self._draws.case(self._whole, model.outputs)
+            own = {(node.name, node.target) for node in model.program.ops}
+            self._in_place_of_draws = [
+                node.name for node in self._same_draws.program.ops if (node.name, node.target) not in own
+            ]
             # The user's rule would compare the results of different draws.
             self._whole = replace(self._whole, rules=replace(model.outputs, accept=None), twin=self._whole)
         self._activate(0)
@@ -127,6 +131,10 @@ class Bench:
     def _with_same_draws(self, as_written: Result, case: Case) -> Result:
         """The model as it is tells where its ops run, and the one with its draws as inputs whether they are right."""
         values = self._engine.check(replace(case, in_eager=as_written.case.in_eager, twin=case))
+        if values.outcome and values.outcome.failure:
+            # The backend may lack an op that we put in the place of a random one.
+            ours = dict.fromkeys(self._in_place_of_draws, "it stands for a random op")
+            values = self._engine.check(replace(case, in_eager={**ours, **as_written.case.in_eager}, twin=case))
         verdict, reason = values.verdict, values.reason
         if as_written.verdict == Verdict.MISMATCH and verdict != Verdict.MISMATCH:
             return as_written
