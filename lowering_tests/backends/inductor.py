@@ -1,6 +1,5 @@
 """Inductor. What it hands back to ATen as an extern kernel is a fallback."""
 
-import contextlib
 import functools
 import importlib.util
 import platform
@@ -21,6 +20,7 @@ from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.python_module import PythonModule
 
 _X86_QUANTIZER = "torchao.quantization.pt2e.quantizer.x86_inductor_quantizer"
+_FREEZING = ("import torch._inductor.config", "torch._inductor.config.freezing = True")
 
 
 class Inductor(RegisteredBackend):
@@ -41,30 +41,43 @@ class Inductor(RegisteredBackend):
 
     def quantizer(self) -> Any:
         """Its own is for x86, and quantizes weights per channel."""
-        if self.scheme == "per-tensor" or not self._is_on_x86:
+        if self.scheme == "per-tensor" or not self._has_x86_int8:
             return None
         theirs, _ = _x86_int8()
         scheme = theirs.get_default_x86_inductor_quantization_config(is_dynamic=self.scheme == "dynamic")
         return theirs.X86InductorQuantizer().set_global(scheme)
 
     @property
-    def _is_on_x86(self) -> bool:
-        return self.device == "cpu" and platform.machine() == "x86_64"
+    def _has_x86_int8(self) -> bool:
+        return self.device == "cpu" and platform.machine() == "x86_64" and bool(importlib.util.find_spec("torchao"))
 
     def reset(self) -> None:
         super().reset()
         codecache.PyCodeCache.cache_clear()  # it keeps every generated module alive
 
     def compile(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
-        return shortcuts.applied(["inductor"] if self.shortcuts else [])(super().compile(graph, example_inputs))
+        compiled, configs = super().compile(graph, example_inputs), self._global_configs(_is_int8(graph))
+
+        def run(*inputs: torch.Tensor) -> Sequence[torch.Tensor]:
+            with shortcuts.applied(["inductor"] if self.shortcuts else []), config.patch(configs):
+                return compiled(*inputs)
+
+        return run
+
+    def _global_configs(self, is_int8: bool) -> dict[str, Any]:
+        """Dynamo reads `freezing` too, and does not see `options`. Without it, Inductor computes int8 in floats."""
+        configs: dict[str, Any] = {}
+        if self.inductors_options().get("freezing", is_int8):
+            configs["freezing"] = True
+        if is_int8 and self._has_x86_int8 and (their_pass := _x86_int8()[1]) and config.pre_grad_custom_pass is None:
+            configs["pre_grad_custom_pass"] = their_pass
+        return configs
 
     def compiler_for(
         self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor], spelled: PythonModule | None
     ) -> Callable[[Any], Any]:
         notes, options = notes_on(graph), {"compile_threads": 1, **self.inductors_options()}
-        if any(map(converts, graph.graph.nodes)):
-            options = self._int8_options() | options
-            notes.kernels = []
+        notes.kernels = [] if _is_int8(graph) else None
 
         def take_account(schedule: Sequence[Any]) -> None:
             # In training, an op's forward and backward kernels may differ, and the profiler tells them apart.
@@ -76,22 +89,23 @@ class Inductor(RegisteredBackend):
 
         return functools.partial(torch.compile, options=watching_schedules(options, take_account))
 
-    def _int8_options(self) -> dict[str, Any]:
-        """What PyTorch's recipe for int8 sets. Without it, Inductor dequantizes everything and computes in floats."""
-        options: dict[str, Any] = {"freezing": True}
-        if self._is_on_x86 and config.pre_grad_custom_pass is None:
-            with contextlib.suppress(ModuleNotFoundError):
-                options["pre_grad_custom_pass"] = _x86_int8()[1]
-        return options
-
     def kernels(self, graph: torch.fx.GraphModule, compiled: Any) -> Sequence[Kernel] | None:
         return notes_on(graph).kernels
 
     def int8_setup(self) -> list[str]:
-        lines = ["torch._inductor.config.freezing = True"] if self.inductors_options().get("freezing", True) else []
-        if self._is_on_x86 and importlib.util.find_spec("torchao"):
+        lines = list(_FREEZING) if self.inductors_options().get("freezing", True) else []
+        if self._has_x86_int8:
             lines.append(f"import {_X86_QUANTIZER}  # noqa: F401 (registers the int8 fusions)")
-        return ["import torch._inductor.config", *lines]
+        return lines
+
+    def reproducer(self) -> str:
+        imports, gap, definition = super().reproducer().partition("\n\n\n")
+        setup = _FREEZING if self.inductors_options().get("freezing") else ()
+        return "\n".join([imports, *setup]) + gap + definition
+
+
+def _is_int8(graph: torch.fx.GraphModule) -> bool:
+    return any(map(converts, graph.graph.nodes))
 
 
 @functools.cache
