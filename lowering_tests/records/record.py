@@ -113,6 +113,10 @@ class Record:
         return sorted({library for libraries in self.ran_on.values() for library in libraries})
 
     @property
+    def ran_int8_in_float(self) -> bool:
+        return bool(((self.quantization or {}).get("kernels") or {}).get("float"))
+
+    @property
     def is_ordinary(self) -> bool:
         return EDGES.keys().isdisjoint(self.traits or ())
 

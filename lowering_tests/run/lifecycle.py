@@ -134,6 +134,8 @@ class Ledger:
         lines += map(eager_bug_text, sorted(eager_bugs.values()))
         if waived := sum(record.waived for record in failures):
             lines.append(f"{count(waived, 'failed check')} waived")
+        if in_float := sum(record.ran_int8_in_float for record in self.records):
+            lines.append(f"note: in {count(in_float, 'int8 check')}, float kernels ran a convolution or matrix product")
         lines += [f"note: {each}" for each in self._run.backend.departures]
         return "\n".join([*lines, *[f"run folder: {shown}"] * bool(shown)])
 
