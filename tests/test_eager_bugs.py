@@ -6,7 +6,13 @@ import pytest
 import torch
 from support import Altered, Overriding, command, stored_records, traced, write_file
 
+from lowering_tests import session
 from lowering_tests.backends.interpreter import Interpreter
+from lowering_tests.capture import Subject
+from lowering_tests.emit.assertion import assertion
+from lowering_tests.engine.plan import Plan
+from lowering_tests.engine.request import Request
+from lowering_tests.fuzz.hunter import Fate, Hunter
 from lowering_tests.oracle import expectation
 
 EXPANDED = torch.arange(4).reshape(4, 1)
@@ -57,6 +63,15 @@ def test_any_op_that_misreads_a_layout_is_found(blind_to_strides, function):
     assert traced(Altered(lambda values: values * 1.01), function, torch.randn(3, 4)).verdict == "mismatch"
 
 
+def test_a_reproducer_expects_the_dense_result():
+    with session.using(Altered(lambda values: values + 1), captures=("trace",)) as run:
+        [case] = run.engine.cases(Plan([Subject.of(median_of_expanded, [EXPANDED + 5])], Request(), ["trace"]))
+        ending = "\n".join(assertion(run.engine.check(case), ["x"]))
+    exec(ending, {"torch": torch, "actual": torch.arange(5, 9)})
+    with pytest.raises(AssertionError):
+        exec(ending, {"torch": torch, "actual": torch.arange(6, 10)})
+
+
 def test_a_backend_that_leaves_the_call_to_pytorch_is_not_wrong():
     record = traced(
         Interpreter, median_of_expanded, EXPANDED, fusible_ops={"expand"}, fusion_blocklist=["aten::median"]
@@ -97,9 +112,6 @@ def test_the_run_is_green_and_tells_of_the_bug(tmp_path):
 
 
 def test_the_graph_on_which_the_fuzzer_met_it():
-    from lowering_tests import session
-    from lowering_tests.fuzz.hunter import Fate, Hunter
-
     with session.using(Interpreter, seed=97) as run:
         [report] = Hunter(run).hunt([2697])
     assert report.fate == Fate.PASSED

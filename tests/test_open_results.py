@@ -259,6 +259,14 @@ def test_qr_may_give_no_q():
     assert verdict({"linalg_qr": negated}, lambda a: tuple(linalg.qr(a, "r")), randn(5, 3)) == "pass"
 
 
+def test_a_factor_that_is_ruled_out_does_not_count_against_the_others():
+    a = randn(4, 4)
+    expectation = Expectation(capture(Subject.of(lambda a: tuple(linalg.svd(a)), [a]), "trace"), [a])
+    u, *rest = expectation.expected
+    assert not expectation.judge([-u, *rest]).symptoms
+    assert expectation.judge([u.flip(1), *rest]).symptoms
+
+
 def test_signs_must_agree_between_the_factors():
     assert verdict(spoilt("linalg_svd", 0, torch.neg), lambda a: tuple(linalg.svd(a)), randn(4, 4)) == "mismatch"
 

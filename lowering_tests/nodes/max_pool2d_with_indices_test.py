@@ -1,4 +1,4 @@
-"""aten::max_pool2d_with_indices: each window's maximum, and the first place in its channel that holds it."""
+"""aten::max_pool2d_with_indices: each window's maximum, and a place in its channel that holds it."""
 
 import torch
 

@@ -114,7 +114,7 @@ class TiedIndices(Choice):
 
     def draw(self, result: Any, number: int, generator: Generator) -> Any:
         source = self._call["self"]
-        ranks = source.double().unique(return_inverse=True)[1].double()
+        ranks = _widened(source).unique(return_inverse=True)[1].double()
         ranks = ranks.where(~source.isnan(), -1.0 if op_name(self.node) == "aten::cummin" else source.numel())
         rising = torch.arange(source.numel()).view(source.shape).double() / source.numel()
         # Kernels mostly take the first or the last, which chance could miss in a large window.
@@ -162,7 +162,7 @@ class TiedModes(Choice):
             self._rows, self._dim = call["self"].movedim(call["dim"], -1).clone(), call["dim"]
 
     def _are_modes(self) -> Tensor:
-        rows = (self._rows.double() if is_inexact(self._rows) else self._rows.long()).contiguous()
+        rows = _widened(self._rows).contiguous()
         ordered = rows.sort().values
         counts = torch.searchsorted(ordered, rows, right=True) - torch.searchsorted(ordered, rows)
         return (counts == counts.amax(-1, keepdim=True)) & ~rows.isnan()
@@ -208,6 +208,10 @@ class UnsortedUnique(Choice):
             return got[part]
         ours, theirs = (each.unique(dim=self._dim, return_inverse=True)[1] for each in (got[0], eager[0]))
         return self._reordered(part, got[part], ours.argsort()[theirs])
+
+
+def _widened(tensor: Tensor) -> Tensor:
+    return tensor.double() if is_inexact(tensor) else tensor.long()
 
 
 def _coordinates(tensor: Tensor, dim: int) -> Tensor:

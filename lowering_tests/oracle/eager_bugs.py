@@ -112,7 +112,11 @@ def _on_copies(
     node: Node, args: list[Any], kwargs: dict[str, Any], copy: Callable[[Tensor], Tensor]
 ) -> tuple[Any, list[tuple[Tensor, Tensor]]]:
     """The result, and each operand that the call writes to with its copy."""
-    copies = map_aggregate((args, kwargs), lambda each: copy(each) if is_plain(each) else each)
+
+    def copied(value: Any) -> Any:
+        return copy(value) if is_plain(value) else value
+
+    copies = map_aggregate((args, kwargs), copied)
     result = call_target(node, list(copies[0]), dict(copies[1]))
     targets = written_arguments(node)
     sources, originals, changed = (_leaves(each) for each in ((node.args, node.kwargs), (args, kwargs), copies))

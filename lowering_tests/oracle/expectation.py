@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import Graph, Node
+from torch.fx import Node
 
 from lowering_tests.errors import summarize
 from lowering_tests.graph.aliasing import downstream, fed_by, upstream, written_arguments
@@ -71,7 +71,6 @@ class Expectation:
         self._choices: dict[Node, Choice] = {}
         self._wraps = False
         self._by_precision: dict[str | None, Budgets] = {}
-        self._inherited: dict[tuple[Node, str | None], Tensor] = {}
         try:
             self.values = program.evaluate(self.inputs, self._first_step)
         except Exception as error:
@@ -269,8 +268,11 @@ class Expectation:
     ) -> tuple[Comparison, bool]:
         """For a result that depends on a choice of the backend's. Also tells whether every element of it is free."""
         chosen, expected = self._chosen, self.expected[position]
-        error_in = functools.partial(self._error_in, precision)
-        if symptom := chosen.missing_property(position, results, BY_NAME[precision], error_in):
+        if results[position] is expected:
+            return Comparison(), False
+        # Eager's own tensor stands in for an output that the user has ruled out, and goes with no other choice.
+        results = [None if got is right else got for got, right in zip(results, self.expected, strict=True)]
+        if symptom := chosen.missing_property(position, results, BY_NAME[precision]):
             return Comparison(symptom), False
         if chosen.is_a_factor(self._nodes[position]):
             return Comparison(), False
@@ -278,27 +280,13 @@ class Expectation:
         got = results[position] if settled is None else settled
         if (unset := self._unset[position]) is not None:
             got = as_tensor(expected).where(unset, got)
-        outputs = dict(zip(self.program.outputs, results, strict=False))
+        outputs = {node: each for node, each in zip(self.program.outputs, results, strict=False) if each is not None}
         comparison = self._compare(position, got, outputs, limits, others, precision)
         if not comparison.symptom or not comparison.symptom.total:
             return comparison, False
         if settled is not None:
             return replace(comparison, symptom=chosen.told(position, comparison.symptom)), False
         return chosen.compare(position, got, expected, limits(), others)
-
-    def _error_in(self, precision: str | None, node: Node) -> Tensor:
-        """How far a right backend's value of an inner node may be from eager's."""
-        if node.op != "call_function":
-            return torch.zeros((), dtype=torch.float64)
-        if (node, precision) not in self._inherited:
-            graph, copies = Graph(), dict[Node, Node]()
-            graph.graph_copy(self.program.graph, copies)
-            graph.output((copies[node],))
-            inner = Expectation(replace(self.program, graph=graph, derivation=None), self.inputs)
-            limits = inner.budget_at(0, Tolerance(precision=precision))
-            jumps = False if limits.undecided is None else limits.undecided
-            self._inherited[node, precision] = limits.allowed + widen(inner.expected[0]).abs().max() * jumps
-        return self._inherited[node, precision]
 
     def _compare(
         self,

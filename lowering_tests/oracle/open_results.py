@@ -6,23 +6,23 @@ is run with other right choices: an element that none of them moves is judged as
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
-from torch.fx import Node
+from torch.fx import Graph, Node
 
 from lowering_tests.graph.aliasing import downstream, fed_by, memory_roots, upstream, written_arguments
 from lowering_tests.graph.facts import facts
-from lowering_tests.graph.program import Program, Step, Values
+from lowering_tests.graph.program import Program, Step, Values, call_target
 from lowering_tests.graph.schema import bind, is_getitem, op_name
 from lowering_tests.graph.tensors import as_tensor, describe, tensors_in
 from lowering_tests.opnames import NO_OPS, VIEW_OPS
 from lowering_tests.oracle import choices
-from lowering_tests.oracle.budget import Budget, of_one_op
+from lowering_tests.oracle.budget import Budget, Budgets, of_one_op
 from lowering_tests.oracle.choices import Choice
 from lowering_tests.oracle.compare import Comparison, compare
 from lowering_tests.oracle.factorisations import FACTORISATIONS, Factorisation, Property
@@ -66,6 +66,7 @@ class OpenResults:
         #: The nodes whose values may depend on a choice.
         self.nodes = downstream(program.graph, self._starts)
         self._fed = fed_by(program.graph, self._starts)
+        self._errors: dict[tuple[Node, Precision], Tensor] = {}
 
     @property
     def words(self) -> str:
@@ -124,10 +125,8 @@ class OpenResults:
         got = {each: results[at] for each, at in self._parts(choice, position, results).items()}
         return choice.settled(part, got, self._eager[choice.node])
 
-    def missing_property(
-        self, position: int, results: Sequence[Any], precision: Precision, error_in: Callable[[Node], Tensor]
-    ) -> Symptom | None:
-        """For a factor. `error_in` gives how far the backend's own value of a node may be from eager's."""
+    def missing_property(self, position: int, results: Sequence[Any], precision: Precision) -> Symptom | None:
+        """None if the result is no factor."""
         choice, part = self.source_of(self._nodes[position]) or (None, 0)
         if not isinstance(choice, Factorisation):
             return None
@@ -139,7 +138,8 @@ class OpenResults:
         names = given | {name: widen(results[at]) for name, at in factors.items()}
         operand = choice.node.all_input_nodes[0]
         limit = torch.tensor(choice.limit(precision.inner(self._eager[operand].dtype)), dtype=torch.float64)
-        inherited = (_norm(error_in(operand).expand(choice.matrix.shape)) / _norm(choice.matrix)).nan_to_num(0.0, 0.0)
+        error = self._error_in(operand, precision).expand(choice.matrix.shape)
+        inherited = (_norm(error) / _norm(choice.matrix)).nan_to_num(0.0, 0.0)
         for each in wanted:
             allowed = limit + inherited if "A" in each.scale else limit
             try:
@@ -149,6 +149,21 @@ class OpenResults:
             if not ((residual <= allowed * scale) & residual.isfinite()).all():
                 return _told(each, (residual / scale).max().item(), allowed.max().item(), given, factors)
         return None
+
+    def _error_in(self, node: Node, precision: Precision) -> Tensor:
+        """How far a right backend's value of an inner node may be from eager's."""
+        if node.op != "call_function":
+            return torch.zeros((), dtype=torch.float64)
+        if (node, precision) not in self._errors:
+            graph, copies = Graph(), dict[Node, Node]()
+            graph.graph_copy(self._program.graph, copies)
+            graph.output((copies[node],))
+            values = {copies[each]: value for each, value in self._eager.items()}
+            program = replace(self._program, graph=graph, derivation=None)
+            limits = Budgets(program, self._inputs, values, precision, call_target).at(0, thorough=True)
+            jumps = False if limits.undecided is None else limits.undecided
+            self._errors[node, precision] = limits.allowed + widen(self._eager[node]).abs().max() * jumps
+        return self._errors[node, precision]
 
     def compare(
         self, position: int, got: Any, expected: Any, limits: Budget, others: Sequence[Any]
@@ -173,7 +188,7 @@ class OpenResults:
         comparison = compare(expected.where(free | (is_open & right), got), expected, lambda: limits, others)
         symptom = comparison.symptom
         if symptom and symptom.total and is_open[symptom.index]:
-            at = (slice(None), *symptom.index)
+            at: Any = (slice(None), *symptom.index)
             comparison.symptom = _with_right_values(symptom, drawn[at], allowed.expand(drawn.shape)[at], matches[at])
         return comparison, bool(free.all())
 
@@ -183,7 +198,9 @@ class OpenResults:
         if not choice or len(symptom.index) != self._at(position).dim():
             return symptom
         if not choice.reorders:
-            values = torch.stack([self._at(position), *(run[position] for run in self._runs)])[:, *symptom.index]
+            values = torch.stack(
+                [each[symptom.index] for each in (self._at(position), *(run[position] for run in self._runs))]
+            )
             return _with_right_values(symptom, values, torch.tensor(symptom.allowed or 0), torch.tensor(False))
         nearest = "(actual.reshape(-1, 1) - expected.flatten()).abs().amin(0)"
         condition = f"{nearest}.max() <= {symptom.allowed or 0:.2g}" if part == 0 else ""
@@ -258,7 +275,7 @@ def _takes_one_side(moved: Tensor, matches: Tensor, listed: Tensor) -> Tensor:
     coins = (moved * bits).sum(0).unique(return_inverse=True)[1]
     sides = [(matches & side).any(0) for side in (~moved, moved)]
     votes = [coins.flatten().bincount((side & listed).flatten().double())[coins] for side in sides]
-    return torch.where(votes[0] >= votes[1], *sides)
+    return sides[0].where(votes[0] >= votes[1], sides[1])
 
 
 def _near(one: Tensor, other: Tensor, allowed: Tensor) -> Tensor:

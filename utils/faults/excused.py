@@ -31,6 +31,7 @@ EXCUSED: dict[str, str] = {
     r"(arg)?sort.stable: stable is always .*|topk.default: sorted is always True": (
         "The Interpreter always gives the stable, sorted order, which is valid either way."
     ),
+    r"adaptive_max_pool2d: the last of equal values wins": "PyTorch does not say which of them gives the index.",
     r"(sinh|cosh): e\^x overflows before it is halved": "PyTorch's AVX2 kernels overflow there too.",
     r"acos: pi / 2 - asin\(x\) cancels near 1": "The error is less than what one rounding of the input causes.",
     r"(native_dropout|pixel_unshuffle): raises on an empty operand": (
