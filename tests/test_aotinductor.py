@@ -74,6 +74,8 @@ def test_its_configs_are_checked_and_reach_the_reproducer():
     assert "lowering_tests" not in source
     with pytest.raises(UsageError, match="Did you mean max_autotune"):
         registry.load("aotinductor", {"options.max_autotuen": "true"})
+    with pytest.raises(UsageError, match="true or false, not 'off'"):
+        registry.load("aotinductor", {"freezing": "off"})
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")

@@ -35,7 +35,7 @@ _REFUSALS = (
 _KEYS = ("mode", "options", "import")
 
 
-def _options(given: Mapping[str, str]) -> dict[str, Any]:
+def compiler_options(given: Mapping[str, str]) -> dict[str, Any]:
     """A value is JSON or a Python literal if it reads as one, and text if not."""
 
     def value(text: str) -> Any:
@@ -76,7 +76,7 @@ class RegisteredBackend(Backend):
             raise UsageError(f"{error}, {', '.join(_KEYS)}, options.KEY") from None
         self.options = {**self.options, **ours}
         self.arguments = {
-            key: value for key, value in {"mode": ours.get("mode"), "options": _options(ours)}.items() if value
+            key: value for key, value in {"mode": ours.get("mode"), "options": compiler_options(ours)}.items() if value
         }
         if source := ours.get("import", "").strip():
             self.imported = os.path.abspath(source) if source.endswith(".py") else source

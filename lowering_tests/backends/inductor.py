@@ -1,8 +1,6 @@
 """Inductor. What it hands back to ATen as an extern kernel is a fallback."""
 
 import functools
-import importlib.util
-import platform
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,13 +12,11 @@ from lowering_tests.backends import shortcuts
 from lowering_tests.backends.base import Compiled, Kernel
 from lowering_tests.backends.dynamo import RegisteredBackend
 from lowering_tests.backends.inductor_account import placement_in, products_in, watching_schedules
+from lowering_tests.backends.inductor_int8 import FREEZING_LINES, int8_configs, int8_lines, x86_quantizer
 from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.errors import UsageError
 from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.python_module import PythonModule
-
-_X86_QUANTIZER = "torchao.quantization.pt2e.quantizer.x86_inductor_quantizer"
-_FREEZING = ("import torch._inductor.config", "torch._inductor.config.freezing = True")
 
 
 class Inductor(RegisteredBackend):
@@ -40,16 +36,7 @@ class Inductor(RegisteredBackend):
                 raise UsageError("backend inductor needs a C++ compiler: install g++, or name one in CXX") from None
 
     def quantizer(self) -> Any:
-        """Its own is for x86, and quantizes weights per channel."""
-        if self.scheme == "per-tensor" or not self._has_x86_int8:
-            return None
-        theirs, _ = _x86_int8()
-        scheme = theirs.get_default_x86_inductor_quantization_config(is_dynamic=self.scheme == "dynamic")
-        return theirs.X86InductorQuantizer().set_global(scheme)
-
-    @property
-    def _has_x86_int8(self) -> bool:
-        return self.device == "cpu" and platform.machine() == "x86_64" and bool(importlib.util.find_spec("torchao"))
+        return x86_quantizer(self.scheme, self.device)
 
     def reset(self) -> None:
         super().reset()
@@ -66,11 +53,9 @@ class Inductor(RegisteredBackend):
 
     def _global_configs(self, is_int8: bool) -> dict[str, Any]:
         """Dynamo reads `freezing` too, and does not see `options`. Without it, Inductor computes int8 in floats."""
-        configs: dict[str, Any] = {}
-        if self.inductors_options().get("freezing", is_int8):
-            configs["freezing"] = True
-        if is_int8 and self._has_x86_int8 and (their_pass := _x86_int8()[1]) and config.pre_grad_custom_pass is None:
-            configs["pre_grad_custom_pass"] = their_pass
+        configs = int8_configs(self.device) if is_int8 else {}
+        if "freezing" in self.inductors_options():
+            configs["freezing"] = self.inductors_options()["freezing"]
         return configs
 
     def compiler_for(
@@ -93,27 +78,16 @@ class Inductor(RegisteredBackend):
         return notes_on(graph).kernels
 
     def int8_setup(self) -> list[str]:
-        lines = list(_FREEZING) if self.inductors_options().get("freezing", True) else []
-        if self._has_x86_int8:
-            lines.append(f"import {_X86_QUANTIZER}  # noqa: F401 (registers the int8 fusions)")
-        return lines
+        return int8_lines(self.device, self.inductors_options().get("freezing", True))
 
     def reproducer(self) -> str:
         imports, gap, definition = super().reproducer().partition("\n\n\n")
-        setup = _FREEZING if self.inductors_options().get("freezing") else ()
+        setup = FREEZING_LINES if self.inductors_options().get("freezing") else ()
         return "\n".join([imports, *setup]) + gap + definition
 
 
 def _is_int8(graph: torch.fx.GraphModule) -> bool:
     return any(map(converts, graph.graph.nodes))
-
-
-@functools.cache
-def _x86_int8() -> tuple[Any, Any]:
-    """torchao's module for x86, and the pass that it installs. Float graphs must not get that pass."""
-    with config.patch(pre_grad_custom_pass=config.pre_grad_custom_pass):
-        module = importlib.import_module(_X86_QUANTIZER)
-    return module, getattr(module, "quant_lift_up", None)
 
 
 def _spelled_at(spelled: PythonModule, node: torch.fx.Node) -> set[str]:
