@@ -76,7 +76,8 @@ def test_three_shards_make_one_run(project):
     assert essence(*folders) == essence(project / "single")
     sizes = [len({record["test"] for record in stored_records(folder)}) for folder in folders]
     assert max(sizes) - min(sizes) <= 2
-    assert command("diff", "single", "shards", cwd=project).returncode == 0
+    # Only the shards have shared compiles, in which this backend is wrong.
+    assert command("diff", "shards", "single", cwd=project).returncode == 0
     partial = command("coverage", *folders[:2], "--require", write_file(project / "ops.txt", "sin"), cwd=project)
     assert "3/3" in partial.stdout + partial.stderr
 

@@ -78,6 +78,16 @@ class WrongOnTheThirdCall(Interpreter):
         return lambda *inputs: next(runs)(*inputs)
 
 
+class WrongOnce(Interpreter):
+    batch_size, compiles = 1, 0
+
+    def compile(self, graph, example_inputs):
+        self.compiles += 1
+        return (Altered(lambda array: np.asarray(array + 77)) if self.compiles == 1 else Interpreter()).compile(
+            graph, example_inputs
+        )
+
+
 class AlwaysWrong(WrongInCompany):
     alone = WrongInCompany.shared
 
@@ -165,6 +175,13 @@ def test_it_fails_the_fuzzer(tmp_path, capsys):
     known = ["--known", str(tmp_path / "known.toml")]
     assert cli.main(words) == 1 and "only in a compile that it shares" in capsys.readouterr().out
     assert cli.main([*words, *known, "--update-known"]) == cli.main([*words, *known]) == 0
+
+
+@pytest.mark.parametrize("words", ["fuzz --graphs 2 --op sin -n 0", "scan nodes/sum_test.py --examples 2"])
+def test_a_wrong_result_that_never_recurs_fails_a_search(words, tmp_path):
+    more = ["--no-isolation", "--backend", f"{__file__}:WrongOnce", "--out", str(tmp_path)]
+    assert cli.main([*words.split(), *more]) == 1
+    assert [each["verdict"] for each in stored_records(tmp_path) if each["verdict"] != "pass"] == ["mismatch"]
 
 
 def test_it_fails_a_model_unless_it_is_allowed():
