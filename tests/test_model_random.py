@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from lowering_tests import Backend, Target, check_model, cli
+from lowering_tests.backends.dynamo import RegisteredBackend
 from lowering_tests.backends.interpreter import Interpreter
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*training mode")
@@ -84,6 +85,33 @@ def test_samples_and_the_users_rule_get_the_same_draws():
 def test_gradients_are_judged_on_the_same_draws():
     report = check(lambda mean: (mean + torch.randn_like(mean)).tanh(), Interpreter(), gradients=True)
     assert report and report.backward.verdict == "pass", report
+
+
+@torch._dynamo.register_backend
+def doubles_a_relu_method(module, inputs):
+    for node in module.graph.find_nodes(op="call_method", target="relu"):
+        node.target, node.args = "mul", (node.args[0], 2)
+    module.recompile()
+    return module
+
+
+def test_through_torch_compile_the_calls_keep_their_spelling_and_may_branch():
+    def branching(mean):
+        return functional.dropout(mean, 0.3) + torch.randn_like(mean) if mean.sum() > 0 else mean
+
+    backend = RegisteredBackend("doubles_a_relu_method")
+    assert check(branching, backend, allow="fallback").verdict == "mismatch"
+    assert check(branching, RegisteredBackend("eager"), allow="fallback")
+
+
+def test_a_branch_that_was_not_judged_is_not_green():
+    class Branching(nn.Module):
+        def forward(self, x):
+            return (x.tanh() if x.sum() > 0 else x.sin()) + torch.rand_like(x)
+
+    target = Target(Branching().eval(), samples=[torch.rand(5), -torch.rand(5)])
+    report = check_model(target, backend=RegisteredBackend("eager"), allow="fallback")
+    assert not report and "another branch" in report.message
 
 
 UNJUDGEABLE = """

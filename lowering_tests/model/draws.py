@@ -11,6 +11,7 @@ from torch._ops import OpOverload
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
+from lowering_tests.capture.one_run import recorded
 from lowering_tests.engine.case import Case
 from lowering_tests.graph.aliasing import upstream, written_arguments
 from lowering_tests.graph.program import Program, Values, call_target
@@ -34,6 +35,22 @@ def turn_off_inner_dropout(graph: Graph) -> None:
         arguments = {name: 0.0 if name in _INNER_DROPOUTS else each for name, each in bound_arguments(node).items()}
         args, node.kwargs = shortest_call(node.target, arguments)  # type: ignore[arg-type]
         node.args = tuple(args)
+
+
+def on_the_examples_branch(whole: Case) -> list[list[Tensor]]:
+    """The input sets before the first on which the module makes other calls than the program holds."""
+    if not whole.compiles_module or len(whole.input_sets) == 1:
+        return whole.input_sets
+
+    def calls(program: Program) -> list[Any]:
+        return [node.target for node in program.ops]
+
+    # Random results do not tell the branches apart. Only a program that is a recorded run can lack one.
+    runs = [calls(recorded(whole.subjects[0].on(inputs))) for inputs in whole.input_sets]
+    for position, (run, expectation) in enumerate(zip(runs, whole.expectations, strict=False)):
+        if expectation.program is not whole.program or run != runs[0] == calls(whole.program):
+            return whole.input_sets[:position]
+    return whole.input_sets
 
 
 class Draws:
@@ -96,7 +113,7 @@ class Draws:
         fixed.output_names = [*outputs.names, *operands] if operands else program.output_names
         input_sets = [
             [*inputs, *(each for node in self.nodes for each in drawn[node])]
-            for inputs, drawn in zip(whole.input_sets, self._drawn, strict=True)
+            for inputs, drawn in zip(whole.input_sets, self._drawn, strict=False)
         ]
         # An output that is only a draw is right on any backend, and so is no ground for a pass.
         telling = [at for at in outputs.counted if not _is_copy_of_a_draw(fixed.outputs[at], given)]

@@ -21,7 +21,7 @@ from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.tensors import identical, main_dtype
 from lowering_tests.lowering.job import Outcome
 from lowering_tests.model.capturing import Model
-from lowering_tests.model.draws import Draws, has_inner_dropout, turn_off_inner_dropout
+from lowering_tests.model.draws import Draws, has_inner_dropout, on_the_examples_branch, turn_off_inner_dropout
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.verdicts import Placement, Verdict, combine_placements
 
@@ -69,7 +69,7 @@ class Bench:
         self._same_draws: Case | None = None
         self._on_same_draws: dict[Result, Result] = {}
         if self._call.draws_random_numbers:
-            self._draws = Draws(model.program, model.input_sets)
+            self._draws = Draws(model.program, on_the_examples_branch(self._whole))
             self._same_draws = self._draws.case(self._whole, model.outputs)
             own = {(node.name, node.target) for node in model.program.ops}
             self._in_place_of_draws = [
@@ -138,7 +138,9 @@ class Bench:
         verdict, reason = values.verdict, values.reason
         if as_written.verdict == Verdict.MISMATCH and verdict != Verdict.MISMATCH:
             return as_written
-        if verdict == Verdict.PASS and as_written.unlowered:
+        if verdict == Verdict.PASS and len(case.input_sets) < len(as_written.case.input_sets):
+            verdict, reason = Verdict.SKIPPED, "a sample takes another branch, and draws random numbers; check it alone"
+        elif verdict == Verdict.PASS and as_written.unlowered:
             verdict = Verdict.FALLBACK
         elif verdict not in (Verdict.PASS, Verdict.MISMATCH, Verdict.SKIPPED):
             # The user's model runs, so this is no finding.
