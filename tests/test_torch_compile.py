@@ -300,6 +300,11 @@ def test_a_model_is_compiled_as_it_is_written_and_its_culprit_is_found(tmp_path)
     assert done.returncode == 1 and "Culprit: aten::pow + aten::mean together" in done.stdout, done.stdout + done.stderr
 
 
+def test_a_graph_break_names_the_line_in_the_users_file():
+    record = traced("compile:eager", breaks, torch.randn(3))
+    assert "test_torch_compile.py:" in record.message and "graph_break()" in record.message
+
+
 def test_inductor_runs_int8_kernels_and_says_so():
     settings = {"dtypes": ("int8-per-channel",), "isolation": False}
     [record] = records_of("inductor", nn.Linear(16, 16), torch.randn(4, 16), settings=settings)

@@ -14,7 +14,7 @@ from lowering_tests.engine.case import Case
 from lowering_tests.engine.shared import Part
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.merge import side_by_side
-from lowering_tests.graph.schema import op_name, source_name
+from lowering_tests.graph.schema import may_draw, op_name, source_name
 from lowering_tests.graph.tensors import bytes_in, copy_tensors, is_plain, share_memory
 from lowering_tests.lowering.evidence import is_movement
 from lowering_tests.lowering.job import Job, Outcome
@@ -191,8 +191,7 @@ def _can_share(case: Case) -> bool:
 def _is_repeatable(case: Case) -> bool:
     """A compiler may merge two like calls, and hand both the same random numbers or the same fresh memory."""
     fresh = any(facts(node).uninitialised or op_name(node) == "aten::resize" for node in case.program.ops)
-    may_draw = any(torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) for node in case.program.ops)
-    return not fresh and not (may_draw and case.expectations[0].draws_random_numbers)
+    return not fresh and not (any(map(may_draw, case.program.ops)) and case.expectations[0].draws_random_numbers)
 
 
 def _is_internal(node: Node) -> bool:

@@ -25,6 +25,11 @@ def is_op(node: Node) -> bool:
     return node.op == "call_function" and (isinstance(node.target, OpOverload) or "source" in node.meta)
 
 
+def may_draw(node: Node) -> bool:
+    """Whether its op can draw random numbers. Attention and dropout can, even in calls that draw none."""
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+
+
 def is_getitem(node: Node) -> bool:
     return node.op == "call_function" and node.target is operator.getitem
 

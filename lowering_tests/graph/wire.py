@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import marshal
 import os
 import pickle
 import re
@@ -9,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -106,6 +107,9 @@ class _Pickler(cloudpickle.Pickler):
             return _load_program, (_rows(value.graph), *fields)
         if isinstance(value, torch.memory_format | torch.layout):
             return _torch_constant, (str(value).removeprefix("torch."),)
+        if isinstance(value, CodeType):
+            # cloudpickle would drop the file's name, which graph breaks and tracebacks show.
+            return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, type | FunctionType):
             self._send_by_value_if_need_be(sys.modules.get(value.__module__))
         return super().reducer_override(value)

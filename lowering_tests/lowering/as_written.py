@@ -69,7 +69,9 @@ class _State:
         self._module, self._paths = module, paths
         self._weights = [self._weight_at(path) for path in paths]
         held = (value for part in module.modules() for value in (vars(part), *vars(part).values()))
-        self._containers = [(each, copy.copy(each)) for each in held if isinstance(each, dict | list)]
+        self._containers: list[tuple[Any, Any]] = [
+            (each, copy.copy(each)) for each in held if isinstance(each, dict | list)
+        ]
 
     def start_from(self, given: Sequence[Tensor]) -> None:
         replacements = {}

@@ -17,7 +17,7 @@ from torch.fx import Node
 from lowering_tests import opnames
 from lowering_tests.backends.base import MARSHALLING_SCOPE
 from lowering_tests.graph.int8 import converts
-from lowering_tests.graph.schema import op_name
+from lowering_tests.graph.schema import may_draw, op_name
 from lowering_tests.verdicts import Placement
 
 _HOUSEKEEPING = (
@@ -186,6 +186,9 @@ def _attribute(
     if strays := {call.name for call in observed if call.computes} - explained:
         # The backend rewrote some node into other ATen kernels. Any node that computes may be the one.
         suspects = [node for node in in_eager if not is_movement(node)] or list(in_eager)
+        # Inductor has ATen draw the seeds of its own generator.
+        if strays == {"aten::randint"}:
+            suspects = list(filter(may_draw, suspects)) or suspects
         for node in suspects:
             found.setdefault(node, (Placement.PARTIAL, f"PyTorch ran {_listed(strays)}"))
     return found

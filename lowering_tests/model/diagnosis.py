@@ -55,8 +55,8 @@ class Investigation:
             return Diagnosis(latest, self._bench.unchecked(), placements, is_explained=True, checked_alone=False)
         if _is_broken(latest) and self._bench.takes_another_branch(latest.failed_set):
             note = "the failed call takes another branch than the example. Make it the example to find the op at fault"
-            placements = self._bench.placements(latest.outcome) if latest.outcome and _finished(latest) else None
-            return Diagnosis(latest, self._bench.unchecked(), placements, notes=[note], checked_alone=False)
+            placed = self._bench.placements(latest.outcome) if latest.outcome and _finished(latest) else None
+            return Diagnosis(latest, self._bench.unchecked(), placed, notes=[note], checked_alone=False)
         self._bench.focus_on(latest)
         alone = self._bench.each_node(self._progress, self._on_trial)
         trials = list(dict.fromkeys(alone.values()))

@@ -15,7 +15,7 @@ from lowering_tests.capture.one_run import recorded
 from lowering_tests.engine.case import Case
 from lowering_tests.graph.aliasing import upstream, written_arguments
 from lowering_tests.graph.program import Program, Values, call_target
-from lowering_tests.graph.schema import bound_arguments, is_getitem, op_name, shortest_call
+from lowering_tests.graph.schema import bound_arguments, is_getitem, may_draw, op_name, shortest_call
 from lowering_tests.graph.tensors import tensors_in
 from lowering_tests.model.outputs import Outputs
 
@@ -71,7 +71,7 @@ class Draws:
         self.nodes = list(self._drawn[0])
 
     def _step(self, drawn: Values, node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()) or has_inner_dropout(node):
+        if not may_draw(node) or has_inner_dropout(node):
             return call_target(node, args, kwargs)
         before = torch.get_rng_state()
         if op_name(node) in _DROPOUTS:

@@ -13,7 +13,7 @@ from lowering_tests.errors import summarize
 from lowering_tests.graph.aliasing import downstream, fed_by, upstream, written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Step, Values, call_target
-from lowering_tests.graph.schema import bind, is_custom, op_name
+from lowering_tests.graph.schema import bind, is_custom, may_draw, op_name
 from lowering_tests.graph.tensors import are_large, as_tensor, copy_tensors, identical, is_scalar
 from lowering_tests.oracle import budget, unspecified
 from lowering_tests.oracle.budget import Budget, Budgets
@@ -106,7 +106,7 @@ class Expectation:
         self._wraps = self._wraps or wraps(node, args, kwargs)
         if known.open_because and (reason := known.open_because(bind(node.target, args, kwargs))):  # type: ignore[arg-type]
             self._open_calls[node] = reason
-        if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+        if may_draw(node):
             # Attention and dropout carry the tag even where they draw nothing.
             arguments = bind(node.target, copy_tensors(args), kwargs)  # type: ignore[arg-type]
             before = torch.get_rng_state()
