@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend, marshalling
     from lowering_tests.backends.vendor.export_backend import ExportBackend
+    from lowering_tests.common.verdicts import Placement, Verdict
     from lowering_tests.errors import Unsupported
     from lowering_tests.model import check_model
     from lowering_tests.model.target import Target
-    from lowering_tests.verdicts import Placement, Verdict
 
 __all__ = ["Backend", "ExportBackend", "Placement", "Target", "Unsupported", "Verdict", "check_model", "marshalling"]
 
@@ -23,8 +23,8 @@ _HOMES = {
     "Unsupported": "errors",
     "check_model": "model",
     "Target": "model.target",
-    "Placement": "verdicts",
-    "Verdict": "verdicts",
+    "Placement": "common.verdicts",
+    "Verdict": "common.verdicts",
 }
 
 

@@ -8,9 +8,9 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.records.record import END_TO_END, Record
 from lowering_tests.records.wording import NOT_ALONE, VIEW_IS_A_COPY, complaint, count, gist
-from lowering_tests.verdicts import Verdict
 
 
 class Severity(StrEnum):
@@ -70,7 +70,7 @@ class Key(NamedTuple):
 
 
 def _kind(record: Record) -> str:
-    return str((record.symptom or {}).get("kind", ""))
+    return record.symptom["kind"] if record.symptom else ""
 
 
 def severity_of(record: Record) -> Severity:
@@ -82,7 +82,7 @@ def severity_of(record: Record) -> Severity:
 
 
 def key_of(record: Record, cause: str | None = None) -> Key:
-    library = "".join(record.libraries[:1]) * (record.verdict is Verdict.MISMATCH)
+    library = "".join(record.libraries[:1]) if record.verdict is Verdict.MISMATCH else ""
     return _key_in_its_mode(record, cause)._replace(backward=record.is_backward, library=library)
 
 
@@ -97,10 +97,9 @@ def _key_in_its_mode(record: Record, cause: str | None) -> Key:
         # Whether to check inputs at all is one decision, and so is what a shared compile does.
         return Key(record.verdict, _kind(record), () if shared or record.kind == "rejects" else ops, False, shared)
     if record.verdict in (Verdict.CRASH, Verdict.TIMEOUT):
-        alone = NOT_ALONE not in record.message
         return (
             Key(record.verdict, complaint(record.verdict, record.message), ops)
-            if alone
+            if record.recurs
             else Key(record.verdict, NOT_ALONE)
         )
     return Key(record.verdict, complaint(record.verdict, _OP_NAME.sub("OP", record.message)))
@@ -170,14 +169,14 @@ class Finding:
             what += ", but only in a compile that it shares with other cases"
         if not names or self.witness.capture == "none" or what.startswith(tuple(f"{name} " for name in names)):
             return what
-        return f"{subject}{':' * (len(names) > 1)} {what}"
+        return f"{subject}: {what}" if len(names) > 1 else f"{subject} {what}"
 
     @cached_property
     def predicate(self) -> str:
         """The title without its ops."""
         libraries = sorted(set.intersection(*(set(record.libraries) for record in self.records)))
-        where = f" (on {' and '.join(libraries)})" * bool(libraries and self.key.library)
-        return self._complaint() + where + " (backward pass)" * self.key.backward
+        where = f" (on {' and '.join(libraries)})" if libraries and self.key.library else ""
+        return self._complaint() + where + (" (backward pass)" if self.key.backward else "")
 
     def _complaint(self) -> str:
         # Not the witness, which depends on the order in which workers ran.

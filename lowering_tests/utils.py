@@ -5,6 +5,7 @@ import inspect
 import re
 import unittest
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from lowering_tests import capture
 from lowering_tests.backends.registry import DEFAULT_BACKEND
 from lowering_tests.capture import Subject
 from lowering_tests.capture.subject import flatten_outputs
-from lowering_tests.cases import LoweringTestCase, deterministic_expand, each
+from lowering_tests.common.verdicts import CAPTURES
 from lowering_tests.engine.plan import Plan
 from lowering_tests.engine.request import Request, Shapes, op_list, with_further_inputs
 from lowering_tests.errors import CaptureError, CheckFailed, summarize
@@ -22,7 +23,7 @@ from lowering_tests.oracle import budget
 from lowering_tests.oracle.compare import Tolerance, compare
 from lowering_tests.run import session
 from lowering_tests.run.enforce import enforce
-from lowering_tests.verdicts import CAPTURES
+from lowering_tests.run.named_cases import LoweringTestCase, deterministic_expand, each
 
 __all__ = [
     "DEFAULT_BACKEND",
@@ -45,7 +46,7 @@ Module = Callable[..., Any]
 Ops = Iterable[Any] | None
 DynamicShapes = Shapes | Sequence[Shapes | None] | None
 
-# What torch raises for inputs that it rejects. Anything else, raised outside an op, is a slip in the test.
+# What torch raises for inputs that it rejects. Anything else, raised outside an op, is a mistake in the test.
 _REJECTIONS = (RuntimeError, ValueError, IndexError, AssertionError)
 
 
@@ -80,7 +81,7 @@ def run_comparison_tests(
         raise unittest.SkipTest(f"the test is skipped for backend {_backend_name()}")
     subject = Subject.of(module, inputs if isinstance(inputs, tuple | list) else (inputs,))
     request = _request(fusible_ops, fusion_blocklist, scripted, check_trace, expected_groups, eager_ops)
-    request.gradients, request.marked_inputs = gradients, _marked(subject)
+    request = replace(request, gradients=gradients, marked_inputs=_marked(subject))
     against_interpreter = Tolerance(fp16vfp16_atol, fp16vfp16_rtol)
     tolerances = {
         "float32": Tolerance(fp32vfp32_atol, fp32vfp32_rtol),
@@ -123,7 +124,7 @@ def compare_tracing_methods(
     """
     request = _request(fusible_ops, fusion_blocklist, scripted, check_trace, expected_groups, eager_ops)
     subject = Subject.of(module, inputs)
-    request.reference, request.gradients, request.marked_inputs = reference, gradients, _marked(subject)
+    request = replace(request, reference=reference, gradients=gradients, marked_inputs=_marked(subject))
     plan = Plan(
         with_further_inputs(subject, extra_inputs, dynamic_shapes),
         request,
@@ -177,8 +178,7 @@ def assert_fused(
     if isinstance(inputs, str | set):
         raise TypeError("assert_fused takes (module, inputs, fusible_ops): only a run shows where an op went")
     method = "script" if scripted else "trace"
-    request = Request(op_list(fusible_ops), op_list(fusion_blocklist, must_exist=True), expected_groups)
-    request.required_capture = method
+    request = _request(fusible_ops, fusion_blocklist, scripted, False, expected_groups, None)
     enforce(Plan([Subject.of(module, inputs if isinstance(inputs, tuple | list) else (inputs,))], request, (method,)))
 
 
@@ -204,7 +204,7 @@ def assert_equivalent(*arguments: Any, atol: float | None = None, rtol: float | 
             return tolerance.budget(wanted, lambda: budget.of_one_op(wanted))
 
         if symptom := compare(one.detach() if torch.is_tensor(one) else one, other, allowance, against=against).symptom:
-            raise CheckFailed(f"output {position}: " * (len(ours) > 1) + str(symptom))
+            raise CheckFailed(f"output {position}: {symptom}" if len(ours) > 1 else str(symptom))
 
 
 def check_skip(case: Any) -> None:

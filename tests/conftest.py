@@ -1,13 +1,12 @@
-import pytest
+import os
+from pathlib import Path
+
+# For the processes that load a backend from a test file, which imports the support modules.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).with_name("support")), os.getenv("PYTHONPATH")])
+)
 
 
 def pytest_collection_modifyitems(items):
     """The longest test starts first, so that the others fill the time beside it."""
     items.sort(key=lambda item: "proves_every_core_overload" not in item.name)
-
-
-@pytest.fixture(autouse=True, scope="session")
-def own_caches(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("caches")))
-        yield

@@ -45,7 +45,7 @@ def save_cases(count: int, file: Path) -> list[str]:
     with session.using("interpreter") as run:
         for name, test in ordinary_tests():
             plans: list[Any] = []
-            run.rehearsal = plans.append
+            run.takes_plans = plans.append
             test.run(unittest.TestResult())
             if len(plans) == 1 and len(plans[0].subjects) == 1 and not plans[0].request.blocklist:
                 subject = plans[0].subjects[0]
@@ -91,7 +91,7 @@ def measured(arguments: list[str], folder: Path, core: int) -> tuple[float, floa
     """Processor seconds, wall seconds and the output of one Python process."""
     with tempfile.TemporaryDirectory() as caches:
         environment = {**os.environ, **registry.NO_TELEMETRY, "TMPDIR": caches, "OMP_NUM_THREADS": "1"}
-        environment["TORCHINDUCTOR_CACHE_DIR"] = environment["XDG_CACHE_HOME"] = caches
+        environment["TORCHINDUCTOR_CACHE_DIR"] = caches
         before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         process = subprocess.run(
             [sys.executable, *arguments],

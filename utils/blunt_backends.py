@@ -14,14 +14,15 @@ from typing import Any
 import torch
 from faults import suite
 
-from lowering_tests import opnames
 from lowering_tests.backends.interpreter import Interpreter
+from lowering_tests.common import opnames
+from lowering_tests.common.verdicts import DTYPES, Verdict
 from lowering_tests.engine.case import Case
 from lowering_tests.engine.judge import judge
+from lowering_tests.engine.references import job_of
 from lowering_tests.graph.tensors import identical, is_plain
 from lowering_tests.lowering.execute import execute
 from lowering_tests.run.selection import suite_files
-from lowering_tests.verdicts import DTYPES, Verdict
 
 FAULTS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "zeros": torch.zeros_like,
@@ -36,7 +37,7 @@ EXCEPTIONS = {
 
 def survivors(case: Case) -> Iterator[str]:
     """The faults that change the answer and still pass, or `skipped` if the check proves nothing as it is."""
-    outcome, count = execute(case.job, Interpreter()), len(case.program.outputs)
+    outcome, count = execute(job_of(case), Interpreter()), len(case.program.outputs)
     if (verdict := judge(case, outcome).verdict) != Verdict.PASS:
         yield verdict
         return
@@ -60,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     warnings.simplefilter("ignore")
     broken: list[str] = []
     found = [
-        f"{test} ({case.dtype}): {fault}"
+        f"{test} ({case.label.dtype}): {fault}"
         for file in suite_files([opnames.canonical(op) for op in options.op])
         for test, case in suite.checks_of(file, options.seed, broken, tuple(options.dtype))
         for fault in survivors(case)

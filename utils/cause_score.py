@@ -14,12 +14,13 @@ from collections.abc import Iterator, Sequence
 from faults import dropped, injection, suite
 from faults.model import Fault
 
-from lowering_tests import opnames
 from lowering_tests.backends.interpreter import Interpreter
+from lowering_tests.common import opnames
+from lowering_tests.common.verdicts import Verdict
+from lowering_tests.diagnose.explain import explain
 from lowering_tests.engine.check import Engine
 from lowering_tests.engine.settings import Settings
 from lowering_tests.run.selection import suite_files
-from lowering_tests.verdicts import Verdict
 
 _IN_OTHER_OPS = 4
 
@@ -46,7 +47,7 @@ def causes(ops: Sequence[str], same_op: bool) -> Iterator[tuple[Fault, str]]:
                 others = [each for each in done if each.target != fault.target][-_IN_OTHER_OPS:]
                 siblings = [each for each in faults if _argument(each) != _argument(fault)] if same_op else []
                 with injection.with_faults(fault, *others, *chance.sample(siblings, min(1, len(siblings)))):
-                    result = engine.explain(engine.check(case))
+                    result = explain(engine, engine.check(case))
                 # The second fault may undo the first, or turn it into an exception.
                 if result.verdict == Verdict.MISMATCH:
                     done.append(fault)

@@ -17,10 +17,10 @@ from faults.rewrites import REWRITES
 from faults.rewriting import expose
 from faults.trial import Finding, Trial
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
 from lowering_tests.errors import UsageError
+from lowering_tests.fuzz.fuzzer import case_of
 from lowering_tests.fuzz.graphs import Graphs
-from lowering_tests.fuzz.hunter import case_of
 from lowering_tests.run.selection import check_ops, suite_files
 
 Findings = Mapping[Fault, Finding]
@@ -33,9 +33,9 @@ def excuse_for(fault: Fault) -> str | None:
 def table(findings: Findings) -> str:
     rows: dict[str, Counter[str]] = {}
     for fault, found in findings.items():
-        fate = "caught" if found.caught_by else "excused" if excuse_for(fault) else "survived"
+        ending = "caught" if found.caught_by else "excused" if excuse_for(fault) else "survived"
         for family in (fault.family, "all"):
-            rows.setdefault(family, Counter()).update(["faults", fate, *["subtle"] * found.is_subtle])
+            rows.setdefault(family, Counter()).update(["faults", ending, "subtle" if found.is_subtle else "blunt"])
     columns = "faults", "subtle", "caught", "excused", "survived"
     lines = [" " * 22 + "".join(f"{column:>10}" for column in (*columns, "score"))]
     for family in sorted(rows, key=lambda name: (name == "all", name.lower())):
@@ -72,8 +72,8 @@ def score_rewrites(seed: int, graphs: int | None) -> int:
         files = [file for file in suite_files() if file.parent.name == "patterns"]
         exposure = expose(check for file in files for check in suite.checks_of(file, seed, broken))
     for rewrite in REWRITES:
-        fate = f"caught by {exposure.by[rewrite.name]}" if rewrite.name in exposure.by else "survived"
-        print(f"{rewrite.name} ({rewrite.family}): {fate}")
+        ending = f"caught by {exposure.by[rewrite.name]}" if rewrite.name in exposure.by else "survived"
+        print(f"{rewrite.name} ({rewrite.family}): {ending}")
     for name in (broken := broken + exposure.broken):
         print(f"fails without a fault: {name}")
     print(f"{len(exposure.by)} of {len(REWRITES)} wrong rewrites caught")
@@ -109,7 +109,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.verbose:
         for fault, found in findings.items():
             if found.caught_by:
-                print(f"caught: {fault} ({fault.family}{', blunt' * (not found.is_subtle)}) by {found.caught_by}")
+                print(f"caught: {fault} ({fault.family}{'' if found.is_subtle else ', blunt'}) by {found.caught_by}")
     lines = problems(findings, not ops, options.grad) + [f"fails without a fault: {test}" for test in trial.broken]
     print(*lines, table(findings), sep="\n")
     return 1 if lines else 0

@@ -16,8 +16,8 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1")
 
 import torch
 
-from lowering_tests.fuzz.dice import Dice
 from lowering_tests.fuzz.idioms import IDIOMS, spellings
+from lowering_tests.fuzz.rng import Rng
 
 Inputs = tuple[torch.Tensor, ...]
 # Exporters write these around any op, and optimisers drop them again.
@@ -96,7 +96,7 @@ VENDORS: dict[str, Callable[[torch.nn.Module, Inputs], bool]] = {
 
 
 def is_rewritten(idiom: str, vendor: str) -> bool:
-    for graph in spellings(idiom, Dice(0)):
+    for graph in spellings(idiom, Rng(0)):
         module = torch.fx.GraphModule(graph.program.constants, graph.program.graph).eval()
         try:
             with torch.no_grad():

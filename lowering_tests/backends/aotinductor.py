@@ -12,7 +12,6 @@ import torch
 import torch._inductor
 from torch._inductor import codecache, config, cpp_builder, cpu_vec_isa, exc
 
-from lowering_tests import internals
 from lowering_tests.backends.base import Kernel, marshalling
 from lowering_tests.backends.dynamo import compiler_options
 from lowering_tests.backends.inductor_account import placement_in, products_in, watching_schedules
@@ -22,9 +21,10 @@ from lowering_tests.backends.vendor.export import is_quantized
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 from lowering_tests.backends.vendor.provenance import start_history
 from lowering_tests.backends.vendor.pure import PureGraph
+from lowering_tests.common import internals
+from lowering_tests.common.verdicts import Placement
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
 from lowering_tests.graph.int8 import converts
-from lowering_tests.verdicts import Placement
 
 
 class AotInductor(ExportBackend):

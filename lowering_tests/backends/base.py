@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import torch
 
+from lowering_tests.common.verdicts import Placement
 from lowering_tests.errors import UsageError, did_you_mean
-from lowering_tests.verdicts import Placement
 
 Compiled = Callable[..., Sequence[torch.Tensor]]
 

@@ -13,16 +13,16 @@ import torch._dynamo
 from torch._subclasses import fake_tensor
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
-from lowering_tests import internals
 from lowering_tests.backends.base import AS_WRITTEN, Backend, Compiled, GraphBreak, dynamic_dims
 from lowering_tests.backends.graph_breaks import frames_seen, noting_breaks
 from lowering_tests.backends.registry import declared_precision, import_lines, import_source
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
 from lowering_tests.backends.vendor.notes import notes_on
+from lowering_tests.common import internals
+from lowering_tests.common.verdicts import Placement
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
 from lowering_tests.graph.memory import generated_code_released
 from lowering_tests.graph.python_module import PythonModule, forget_sources, python_module
-from lowering_tests.verdicts import Placement
 
 _REFUSALS = (
     NotImplementedError,
@@ -68,7 +68,9 @@ class RegisteredBackend(Backend):
         self.imported = ""
 
     def configure(self, options: Mapping[str, str]) -> None:
-        internals.require(internals.DYNAMO + internals.INDUCTOR * (self.registered_name == "inductor"))
+        internals.require(internals.DYNAMO)
+        if self.registered_name == "inductor":
+            internals.require(internals.INDUCTOR)
         ours = {key: value for key, value in options.items() if key in _KEYS or key.startswith("options.")}
         try:
             super().configure({key: value for key, value in options.items() if key not in ours})
@@ -161,22 +163,16 @@ class RegisteredBackend(Backend):
         body = [f"outputs = {compiled}(*inputs)", "return [outputs] if torch.is_tensor(outputs) else list(outputs)"]
         if self.device != "cpu":
             body = [
-                *["torch.backends.cudnn.allow_tf32 = False"]
-                * (self.device.startswith("cuda") and declared_precision(self) != "tf32"),
                 f"moved, module = [x.to({self.device!r}) for x in inputs], module.to({self.device!r})",
                 f"outputs = {compiled}(*moved)",
                 "for x, updated in zip(inputs, moved):",
                 "    x.data = updated.cpu()",
                 "return [y.cpu() for y in ([outputs] if torch.is_tensor(outputs) else outputs)]",
             ]
-        lines = [
-            "import torch",
-            *import_lines(self.imported) * bool(self.imported),
-            "",
-            "",
-            "@torch.no_grad()",
-            "def run_backend(module, inputs):",
-        ]
+        if self.device.startswith("cuda") and declared_precision(self) != "tf32":
+            body.insert(0, "torch.backends.cudnn.allow_tf32 = False")
+        imports = import_lines(self.imported) if self.imported else []
+        lines = ["import torch", *imports, "", "", "@torch.no_grad()", "def run_backend(module, inputs):"]
         return "\n".join([*lines, *(f"    {line}" for line in body)]) + "\n"
 
 

@@ -8,7 +8,7 @@ from torch._inductor import config, ir
 
 from lowering_tests.backends.base import Kernel
 from lowering_tests.backends.vendor.provenance import Origins, history_roots, placement_of_sources
-from lowering_tests.verdicts import Placement
+from lowering_tests.common.verdicts import Placement
 
 _LAST_PASS = "_post_fusion_custom_pass"
 _PRODUCTS, _INT8 = re.compile("conv(?!ert)|linear|mm$"), re.compile("^q|_int_mm|int8")

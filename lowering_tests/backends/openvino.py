@@ -26,8 +26,8 @@ from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.backends.vendor.provenance import NamedKernel, account_by_names, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
+from lowering_tests.common.verdicts import Placement
 from lowering_tests.errors import UsageError
-from lowering_tests.verdicts import Placement
 
 _core = functools.cache(openvino.Core)
 _PRECISIONS = {"f32": None, "f16": "float16", "bf16": "bfloat16"}
@@ -147,7 +147,7 @@ class OpenVino(ExportBackend):
         for op in self._compiled.get_runtime_model().get_ordered_ops():
             layer: dict[str, Any] = {key: str(value.value) for key, value in op.get_rt_info().items()}
             sources = (layers[each.get_node().get_name()]["inputs"] for each in op.input_values())
-            own = [layer["originalLayersNames"]] * (layer["layerType"] == "Input")
+            own = [layer["originalLayersNames"]] if layer["layerType"] == "Input" else []
             layers[op.get_name()] = {**layer, "inputs": sorted(set(own).union(*sources))}
         return list(layers.values())
 

@@ -12,14 +12,15 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lowering_tests import internals
+from lowering_tests.backends.lost import BackendLost
 from lowering_tests.backends.route import Route
-from lowering_tests.errors import BackendLost, UsageError, did_you_mean, summarize
-from lowering_tests.limits import DEFAULT_TIMEOUT
-from lowering_tests.masking import SECRETS
+from lowering_tests.common import internals
+from lowering_tests.common.limits import DEFAULT_TIMEOUT
+from lowering_tests.common.traits import trait_names
+from lowering_tests.common.verdicts import DTYPE_SPELLINGS, PRECISIONS
+from lowering_tests.errors import UsageError, did_you_mean, summarize
+from lowering_tests.errors.masking import SECRETS
 from lowering_tests.records.writer import package_versions
-from lowering_tests.traits import trait_names
-from lowering_tests.verdicts import DTYPE_SPELLINGS, PRECISIONS
 
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend
@@ -120,7 +121,7 @@ def check_name(spec: str) -> None:
     name = normal_name(spec)
     if name in BUILT_IN:
         if remedy := missing(name):
-            where = " in a checkout of lowering_tests" * remedy.startswith("pip")
+            where = " in a checkout of lowering_tests" if remedy.startswith("pip") else ""
             raise UsageError(f"backend {name} is not installed. It needs {remedy}{where}")
     elif ":" not in name and name not in entry_points():
         raise UsageError(

@@ -17,7 +17,7 @@ from lowering_tests.backends.vendor.adapter import Build
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 from lowering_tests.backends.vendor.provenance import placement_of_sources, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
-from lowering_tests.verdicts import Placement
+from lowering_tests.common.verdicts import Placement
 
 _PORTABLE = "ExecuTorch's portable kernels"
 _LIBRARIES = {None: ["XNNPACK"], Placement.PARTIAL: ["XNNPACK", _PORTABLE], Placement.FALLBACK: [_PORTABLE]}

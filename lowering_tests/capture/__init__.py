@@ -8,7 +8,7 @@ import torch
 
 from lowering_tests.capture.one_run import recorded, uses_transforms
 from lowering_tests.capture.subject import Subject
-from lowering_tests.errors import CaptureError, is_slip, summarize
+from lowering_tests.errors import CaptureError, is_python_error, summarize
 from lowering_tests.graph.program import Program
 
 __all__ = ["Subject", "capture", "unavailable"]
@@ -63,7 +63,7 @@ def capture(
                     return recorded(subject)
             raise
         # The conversion runs the graph's ops, which may refuse too.
-        with _refusals(but_for=is_slip):
+        with _refusals(but_for=is_python_error):
             return torchscript.to_program(scripted, subject, keep_sizes=any(dynamic), rejected=rejected)
 
 

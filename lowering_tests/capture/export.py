@@ -9,16 +9,14 @@ from typing import Any
 
 import torch
 from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
-from torch.fx import GraphModule, Node
-from torch.fx.node import map_arg
+from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
 from lowering_tests.capture.subject import Subject
 from lowering_tests.errors import CaptureError
 from lowering_tests.graph.branches import COND
-from lowering_tests.graph.builder import ProgramBuilder
-from lowering_tests.graph.program import EXPORTS_META, Program
-from lowering_tests.graph.schema import is_getitem
+from lowering_tests.graph.program import Program, lasting_meta
+from lowering_tests.graph.rewriting import Rewriting
 from lowering_tests.graph.weights import Holding, named_weights, weight_meta
 
 _HOLDINGS = {InputKind.PARAMETER: Holding.PARAMETER, InputKind.BUFFER: Holding.BUFFER}
@@ -55,7 +53,7 @@ def from_exported(exported: torch.export.ExportedProgram) -> Program:
     signature = exported.graph_signature
     user_inputs = [spec for spec in signature.input_specs if spec.kind == InputKind.USER_INPUT]
     tensor_inputs = [spec.arg.name for spec in user_inputs if isinstance(spec.arg, TensorArgument)]
-    builder = ProgramBuilder(len(tensor_inputs))
+    builder = Rewriting([node for node in exported.graph.nodes if node.name in tensor_inputs], {})
     weights = {**exported.state_dict, **exported.constants}
 
     arguments: dict[str, Any] = dict(zip(tensor_inputs, builder.inputs, strict=True))
@@ -79,52 +77,42 @@ def from_exported(exported: torch.export.ExportedProgram) -> Program:
 
 def from_unlifted(module: GraphModule) -> Program:
     """For what `ExportedProgram.module()` gives, which holds its weights itself."""
-    values = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
-    builder = ProgramBuilder(sum(map(torch.is_tensor, values)))
-    tensors = iter(builder.inputs)
-    outputs = _copy(module, [next(tensors) if torch.is_tensor(each) else each for each in values], builder)
+    placeholders = module.graph.find_nodes(op="placeholder")
+    builder = Rewriting([node for node in placeholders if torch.is_tensor(node.meta.get("val"))], {})
+    outputs = _copy(module, [builder.copies.get(node, node.meta.get("val")) for node in placeholders], builder)
     return builder.finish(pytree.tree_leaves(outputs))
 
 
-def _copy(module: GraphModule, inputs: Sequence[Any], builder: ProgramBuilder) -> Any:
-    copies: dict[Node, Any] = dict(zip(module.graph.find_nodes(op="placeholder"), inputs, strict=True))
-    weights = {path: weight_meta(path, *rest) for path, *rest in named_weights(module)}  # type: ignore[arg-type]
+def _copy(module: GraphModule, inputs: Sequence[Any], builder: Rewriting) -> Any:
+    copies = builder.copies
+    copies.update(zip(module.graph.find_nodes(op="placeholder"), inputs, strict=True))
+    weights = {path: weight_meta(path, weight, holding) for path, weight, holding in named_weights(module)}
     for node in module.graph.nodes:
+        args = builder.translated(node.args)
         if node.op == "get_attr":
             value = operator.attrgetter(node.target)(module)
-            meta = weights.get(node.target, {}) | _kept_meta(node)
+            meta = weights.get(node.target, {}) | lasting_meta(node)
             copies[node] = builder.constant(value, meta) if torch.is_tensor(value) else value
+        elif node.target is COND:
+            branches = [builder.constant(_branch(each)) for each in args[1:3]]
+            copies[node] = builder.call(COND, (args[0], *branches, tuple(args[3])))
+            copies[node].meta.update(lasting_meta(node), source="higher_order::cond")
+        elif isinstance(node.target, torch._ops.HigherOrderOperator):
+            copies[node] = _inline_scope(node.target.name(), args, builder)
+        elif getattr(node.target, "__name__", "") == "_unwrap_for_grad":
+            raise CaptureError("export does not follow torch.func.grad, and leaves tensors without data in its place")
         elif node.op == "call_function":
-            args, kwargs = map_arg((node.args, node.kwargs), copies.__getitem__)
-            if node.target is COND:
-                branches = [builder.constant(_branch(each)) for each in args[1:3]]
-                copies[node] = builder.call(COND, (args[0], *branches, tuple(args[3])))
-                copies[node].meta.update(_kept_meta(node), source="higher_order::cond")
-            elif isinstance(node.target, torch._ops.HigherOrderOperator):
-                copies[node] = _inline_scope(node.target.name(), args, builder)
-            elif getattr(node.target, "__name__", "") == "_unwrap_for_grad":
-                raise CaptureError(
-                    "export does not follow torch.func.grad, and leaves tensors without data in its place"
-                )
-            elif is_getitem(node) and not isinstance(args[0], Node):
-                copies[node] = args[0][args[1]]
-            else:
-                copies[node] = builder.call(node.target, args, kwargs)
-                copies[node].meta.update(_kept_meta(node))
-    return map_arg(module.graph.output_node().args[0], copies.__getitem__)
-
-
-def _kept_meta(node: Node) -> dict[str, Any]:
-    return {key: node.meta[key] for key in EXPORTS_META if key in node.meta}
+            builder.copy(node)
+    return args[0]
 
 
 def _branch(module: GraphModule) -> GraphModule:
-    builder = ProgramBuilder(len(module.graph.find_nodes(op="placeholder")))
+    builder = Rewriting(module.graph.find_nodes(op="placeholder"), {})
     program = builder.finish(_copy(module, builder.inputs, builder))
     return GraphModule(program.constants, program.graph)
 
 
-def _inline_scope(name: str, args: Sequence[Any], builder: ProgramBuilder) -> Any:
+def _inline_scope(name: str, args: Sequence[Any], builder: Rewriting) -> Any:
     """`no_grad`, and an `autocast` that is off, change nothing in inference."""
     if name == "wrap_with_set_grad_enabled":
         return _copy(args[1], args[2:], builder)

@@ -10,8 +10,8 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
-from lowering_tests import internals
 from lowering_tests.capture.export import from_unlifted, quiet
+from lowering_tests.common import internals
 from lowering_tests.errors import CaptureError, UsageError, summarize
 from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.program import Program

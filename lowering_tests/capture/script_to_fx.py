@@ -20,12 +20,12 @@ from lowering_tests.capture.rejected import first_result
 from lowering_tests.capture.script_ir import Block, Statement
 from lowering_tests.capture.script_walker import EagerControlFlow, Walker
 from lowering_tests.capture.subject import Subject
+from lowering_tests.common.opnames import SHAPE_OPS, canonical
 from lowering_tests.errors import CaptureError
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.program import Program, resolve
 from lowering_tests.graph.tensors import copy_tensors, is_scalar, scalar_dtype
 from lowering_tests.graph.weights import marked_meta
-from lowering_tests.opnames import SHAPE_OPS, canonical
 
 aten = torch.ops.aten
 

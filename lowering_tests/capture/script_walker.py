@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from lowering_tests.capture.script_ir import Block, Statement
+from lowering_tests.common.limits import MOST_OPS, TOO_MANY_OPS
 from lowering_tests.errors import CaptureError
 from lowering_tests.graph.schema import decode_enum, shortest_call
-from lowering_tests.limits import MOST_OPS, TOO_MANY_OPS
 
 
 def _in_place(method: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,10 +3,10 @@
 import argparse
 from collections import defaultdict
 
+from lowering_tests.common.verdicts import CAPTURES, Verdict
 from lowering_tests.records.reader import Run, add_folders_argument, read_runs
 from lowering_tests.records.wording import columns, count, first_few, gist, printable
 from lowering_tests.reports.captures import EXPLANATIONS, Blame, Disagreement, disagreements
-from lowering_tests.verdicts import CAPTURES, Verdict
 
 _SHOWN = 15
 

@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from lowering_tests.common.verdicts import DTYPES, Mode
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.records.reader import Run, add_folders_argument, read_runs
 from lowering_tests.records.wording import columns, count, printable
 from lowering_tests.reports.coverage import MEANINGS, ORDINARY, Coverage, Status, Tally
 from lowering_tests.reports.opsets import OpSet, Target, load_opset
-from lowering_tests.verdicts import DTYPES, Mode
 
 _ALLOWABLE = [status.value for status in Status if status is not Status.RIGHT]
 

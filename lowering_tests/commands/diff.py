@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import Finding
 from lowering_tests.records.reader import Run, read_runs
@@ -11,7 +12,6 @@ from lowering_tests.records.record import Record
 from lowering_tests.records.wording import check_name, count, first_few, gist, printable
 from lowering_tests.reports.diff import Diff, Pair, compare, pair_runs
 from lowering_tests.reports.drift import Drift
-from lowering_tests.verdicts import Verdict
 
 _SHOWN = 20
 

@@ -37,7 +37,7 @@ def execute(arguments: argparse.Namespace) -> int:
     began = time.time()
     quieten_torch()
     from lowering_tests.known.update import update_known
-    from lowering_tests.run.lifecycle import Ledger, started
+    from lowering_tests.run.lifecycle import RunLog, started
 
     folder = Path(out) if (out := given(arguments, "out")) else None
     with started(arguments, echo=False) as run:
@@ -56,10 +56,8 @@ def execute(arguments: argparse.Namespace) -> int:
         )
         if not workers:
             raise UsageError(f"this shard has no graphs, since shards take {campaign.CHUNK} at a time in turn")
-        ledger = Ledger(
-            run, "fuzz", arguments.words, folder, shard=[part, parts] if given(arguments, "shard") else None
-        )
-        account, total = campaign.Account(ledger), graphs and sum(map(len, share.chunks()))
+        log = RunLog(run, "fuzz", arguments.words, folder, shard=[part, parts] if given(arguments, "shard") else None)
+        account, total = campaign.Account(log), graphs and sum(map(len, share.chunks()))
         if workers > 1:
             run.close()
         reports = (
@@ -68,21 +66,21 @@ def execute(arguments: argparse.Namespace) -> int:
             else campaign.reports(run, share)
         )
         try:
-            with ledger, contextlib.closing(reports), progress_bar() as bar:
+            with log, contextlib.closing(reports), progress_bar() as bar:
                 task = bar.add_task("0 found", total=total)
                 for report in reports:
                     account.add(report)
-                    bar.update(task, advance=1, description=f"{len(ledger.records)} found")
+                    bar.update(task, advance=1, description=f"{len(log.records)} found")
         finally:
             # Also after Ctrl-C.
             print(account.summary(run.backend.name, time.time() - began))
-            if summary := ledger.summary(out):
+            if summary := log.summary(out):
                 print(f"\n{summary}")
             if account.tests:
                 print(f"a test for each finding: {os.path.join(out, 'findings')}")
-    if not account.checked and not ledger.records:
+    if not account.checked and not log.records:
         raise UsageError("no graph got as far as a verdict")
     if given(arguments, "update-known"):
-        print(update_known(Path(given(arguments, "known")), ledger.records, full_run=False))
+        print(update_known(Path(given(arguments, "known")), log.records, full_run=False))
         return 0
-    return int(any(not record.is_expected and record.verdict not in run.settings.allow for record in ledger.records))
+    return int(any(not record.is_expected and record.verdict not in run.settings.allow for record in log.records))

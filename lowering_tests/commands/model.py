@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from lowering_tests.backends import registry
 from lowering_tests.errors import UsageError
-from lowering_tests.masking import SECRETS, masked_option
+from lowering_tests.errors.masking import SECRETS, masked_option
 from lowering_tests.run.lifecycle import check_folder, started
 from lowering_tests.run.options import OPTIONS, add_options, destination, given
 
 if TYPE_CHECKING:
-    from lowering_tests.model.report import ModelReport
     from lowering_tests.model.target import Target
+    from lowering_tests.model.text import ModelReport
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +71,7 @@ def _check(arguments: argparse.Namespace, targets: list["Target"]) -> "ModelRepo
         # The backend's process starts while the model loads.
         run.engine.start()
 
-        from lowering_tests.model.entry import Examination, captured_for
+        from lowering_tests.model.entry import ModelCheck, captured_for
         from lowering_tests.model.node_files import FOLDER
         from lowering_tests.model.target import load_target
         from lowering_tests.run.progress import stages
@@ -82,22 +82,19 @@ def _check(arguments: argparse.Namespace, targets: list["Target"]) -> "ModelRepo
             # For a target that draws its weights or inputs at random.
             seed_everything("model")
             targets[:] = targets or [load_target(arguments.target)]
-            display.show("exporting" + " and quantizing" * bool(settings.schemes), 0, None)
+            display.show("exporting and quantizing" if settings.schemes else "exporting", 0, None)
             model = captured_for(run, targets[0])
-            examination = Examination(
-                run, settings.allow, settings.grad, arguments.end_to_end, display.show, display.say
-            )
-            report, ledger = examination.of(model, out, arguments.words)
+            check = ModelCheck(run, settings.allow, settings.grad, arguments.end_to_end, display.show, display.say)
+            report, log = check.of(model, out, arguments.words)
     print(f"\n{report}")
-    if summary := ledger.summary(folder):
+    if summary := log.summary(folder):
         print(f"\n{summary}")
     if folder and (Path(folder) / FOLDER).is_dir() and report.checked_alone:
         options = [
             f"--backend-option={key}={masked_option(key, value)}" for key, value in settings.backend_options.items()
         ]
-        options += [f"--precision={settings.precision}"] * bool(settings.precision)
-        options += [f"--remote={settings.remote}"] * bool(settings.remote)
+        options += [f"--{name}={value}" for name in ("precision", "remote") if (value := getattr(settings, name))]
         words = ["lowering-tests", "run", str(Path(folder) / FOLDER), "--backend", settings.backend, *options]
         print(f"its calls as tests: {shlex.join(SECRETS.masked(words))}")
-    print(end="\n" * (len(arguments.backends or ()) > 1), flush=True)
+    print(end="\n" if len(arguments.backends or ()) > 1 else "", flush=True)
     return report

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from lowering_tests import opnames
 from lowering_tests.backends.registry import import_source
+from lowering_tests.common import opnames
 from lowering_tests.errors import UsageError
 
 

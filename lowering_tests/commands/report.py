@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from lowering_tests.common.verdicts import Mode
 from lowering_tests.errors import UsageError
 from lowering_tests.records.folder import OWN_FILES
 from lowering_tests.records.reader import MODEL_FILE, add_folders_argument, read_runs
@@ -11,7 +12,6 @@ from lowering_tests.records.wording import printable
 from lowering_tests.reports.markdown import render_markdown
 from lowering_tests.reports.page import render_page
 from lowering_tests.reports.summary import summarize_runs
-from lowering_tests.verdicts import Mode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

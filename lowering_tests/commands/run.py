@@ -50,7 +50,9 @@ def execute(arguments: argparse.Namespace) -> int:
             self.interrupted = excinfo.type is KeyboardInterrupt
 
     invocation = Invocation()
-    status = pytest.main(_pytest_arguments(arguments), [invocation, *[ProgressBar()] * (not arguments.verbose)])
+    status = pytest.main(
+        _pytest_arguments(arguments), [invocation] if arguments.verbose else [invocation, ProgressBar()]
+    )
     if invocation.interrupted:
         raise KeyboardInterrupt
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
@@ -59,16 +61,20 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
-    from lowering_tests import opnames
+    from lowering_tests.common import opnames
     from lowering_tests.run.selection import PACKAGE, SUITE, suite_files
 
     words = ["-p", "lowering_tests.plugin", "-p", "no:cacheprovider", "-v" if arguments.verbose else "-q"]
     words += ["--tb=short", "-rN", "--disable-warnings", f"--lowering-seed={given(arguments, 'seed') or 0}"]
     for name in OPTIONS:
-        value = given(arguments, name)
-        for each in value if isinstance(value, list) else [value] * (value is not None):
+        if (value := given(arguments, name)) is None:
+            continue
+        for each in value if isinstance(value, list) else [value]:
             words.append(f"--lowering-{name}" if each is True else f"--lowering-{name}={each}")
-    words += [f"-k={arguments.keyword}"] * bool(arguments.keyword) + ["-x"] * arguments.exit_first
+    if arguments.keyword:
+        words.append(f"-k={arguments.keyword}")
+    if arguments.exit_first:
+        words.append("-x")
     if arguments.junitxml:
         # The default family, xunit2, allows a test no properties.
         words += [f"--junitxml={arguments.junitxml}", "--override-ini=junit_family=xunit1"]

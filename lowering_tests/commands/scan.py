@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from lowering_tests import internals
+from lowering_tests.common import internals
 from lowering_tests.errors import UsageError
 from lowering_tests.run.options import add_options, given, positive, quieten_torch
 
@@ -30,7 +30,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.opinfo and arguments.paths:
         raise UsageError("--opinfo takes no PATH; choose its entries with --op")
     quieten_torch()
-    from lowering_tests.run.lifecycle import Ledger, started
+    from lowering_tests.run.lifecycle import RunLog, started
     from lowering_tests.run.selection import check_ops
 
     folder = Path(out) if (out := given(arguments, "out")) else None
@@ -45,10 +45,10 @@ def execute(arguments: argparse.Namespace) -> int:
         if not arguments.opinfo:
             check_ops(ops)
         targets = opinfo.select(ops) if arguments.opinfo else discovery.discover(arguments.paths, ops)
-        with Ledger(run, "scan", arguments.words, folder, arguments.paths, examples=examples) as ledger:
-            tallies = sweep.run_all(targets, run, examples, ledger)
+        with RunLog(run, "scan", arguments.words, folder, arguments.paths, examples=examples) as log:
+            tallies = sweep.run_all(targets, run, examples, log)
     report.print_summary(tallies, run.backend.name, arguments.opinfo)
-    if summary := ledger.summary(out):
+    if summary := log.summary(out):
         print(f"\n{summary}")
     if arguments.opinfo and not any(tally.valid for tally in tallies):
         raise UsageError("none of the selected OpInfo entries has a sample that can be run")

@@ -20,7 +20,7 @@ def execute(arguments: argparse.Namespace) -> int:
     lines, listed, all_notes = [], [], []
     for run in read_runs(arguments.folders):
         findings = findings_of([*run.records, *run.asides])
-        notes = [*run.problems, *[_NO_CAUSES] * (bool(findings) and not have_causes(run.records))]
+        notes = [*run.problems, _NO_CAUSES] if findings and not have_causes(run.records) else run.problems
         all_notes += [f"{run.label}: {note}" for note in notes]
         listed += [finding_json(finding, run.reproducer_path) for finding in findings]
         lines += [f"{run.label}: {headline(findings)}", *(f"note: {note}" for note in notes), ""]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
-from lowering_tests.engine.case import Result
+from lowering_tests.engine.result import Result
 from lowering_tests.graph.tensors import as_tensor
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact, rounding_unit, units
@@ -14,12 +14,10 @@ from lowering_tests.oracle.symptom import Kind, Symptom
 
 def assertion(result: Result, inputs: Sequence[str]) -> list[str]:
     """They read `actual`, and may read `expected`, `again`, `outputs` and the inputs. None without a result."""
-    if result.case.rejection:
-        return ['raise AssertionError(f"eager rejects these inputs, but the backend gave {actual}")'] * bool(
-            result.symptoms
-        )
     if not result.symptoms:
         return []
+    if result.case.expected.rejection:
+        return ['raise AssertionError(f"eager rejects these inputs, but the backend gave {actual}")']
     symptom = result.symptoms[0]
     if symptom.kind == Kind.ALIASING:
         memory = f"[each.untyped_storage().data_ptr() for each in [{', '.join(inputs)}]]"
@@ -34,7 +32,7 @@ def assertion(result: Result, inputs: Sequence[str]) -> list[str]:
 
 
 def _comparison(result: Result, symptom: Symptom) -> list[str]:
-    expectation = result.case.expectations[result.failed_set]
+    expectation = result.failed_call
     expected = as_tensor(expectation.expected[symptom.position])
     if symptom.kind == Kind.BIAS:
         difference = (
@@ -58,11 +56,11 @@ def _comparison(result: Result, symptom: Symptom) -> list[str]:
         return [f"torch.testing.assert_close(actual{at}, expected{at})"]
     assert result.outcome is not None
     got, wide = widen(as_tensor(result.outcome.results[result.failed_set][symptom.position])), widen(expected)
-    limits = expectation.budget_at(symptom.position, result.case.tolerance)
+    limits = expectation.budget_at(symptom.position, result.tolerance)
     allowed = (limits.allowed + (0 if limits.exact is None else (limits.exact - wide).abs().nan_to_num(0, 0))).expand(
         wide.shape
     )
-    rtol = float(f"{units(expected.dtype) * rounding_unit(expected.dtype):.0e}") * bool(allowed.any())
+    rtol = float(f"{units(expected.dtype) * rounding_unit(expected.dtype):.0e}") if allowed.any() else 0.0
     atol = float(f"{(allowed - rtol * wide.abs().nan_to_num(0, 0)).clamp(min=0).max() * 1.1:.1e}")
     if expectation.has_one_answer(symptom.position) and not torch.allclose(got, wide, rtol, atol, equal_nan=True):
         return [_close("actual, expected", rtol, atol)]

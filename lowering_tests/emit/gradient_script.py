@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from lowering_tests.backends.registry import BackendInfo
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.emit.assertion import assertion
 from lowering_tests.emit.module import readable_class, short_names
-from lowering_tests.engine.case import Result
+from lowering_tests.engine.references import job_of, references
+from lowering_tests.engine.result import Result
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.source import indented, input_lines
 from lowering_tests.oracle.symptom import Kind
-from lowering_tests.verdicts import Verdict
 
 #: The imports, the definitions, and the statements.
 Parts = tuple[list[str], list[str], list[str]]
@@ -20,7 +21,9 @@ _SHOWN_BY_VALUES = (Kind.VALUES, Kind.NON_FINITE, Kind.SHAPE, Kind.DTYPE)
 def needs_autograd(result: Result) -> bool:
     """With dropout, a gradient is right or wrong only for the mask that was drawn."""
     case = result.case
-    return case.program.is_trained or bool(case.program.derivation and case.expectations[0].draws_random_numbers)
+    return case.program.is_trained or bool(
+        case.program.derivation and references(case).expectations[0].draws_random_numbers
+    )
 
 
 class GradientScript:
@@ -32,14 +35,16 @@ class GradientScript:
         self._names = short_names(forward.placeholders, forward.calls)
         self._parameters = [self._names[node] for node in forward.placeholders]
         self._leaves = [self._names[node] for node in forward.placeholders if node.name in derivation.leaves.values()]
-        self._is_dynamic = "dynamic" in case.traits
-        self._tensors = case.calls[result.failed_set]
+        self._is_dynamic = "dynamic" in references(case).traits
+        self._tensors = references(case).inputs[result.failed_set]
         self._given = self._tensors[: len(self._parameters)]
 
     def parts(self) -> Parts:
         result, case = self._result, self._result.case
         by_values = all(symptom.kind in _SHOWN_BY_VALUES for symptom in result.symptoms[:1])
-        plain = not (self._is_dynamic or case.job.eager_nodes or case.expectations[0].draws_random_numbers)
+        plain = not (
+            self._is_dynamic or job_of(case).eager_nodes or references(case).expectations[0].draws_random_numbers
+        )
         if self._backend.reproducer and plain and by_values and result.verdict != Verdict.FALLBACK:
             return self._by_the_vendor()
         return self._by_the_harness()
@@ -60,9 +65,10 @@ class GradientScript:
             f"leaves = [x.detach().requires_grad_() for x in [{', '.join(self._leaves)}]]",
             f"inputs = {self._inputs(self._parameters)}",
             "outputs = run(inputs)",
-            *[f"run({self._inputs(self._first_names, 'later')})"] * bool(self._result.failed_set),
-            f"gradients = torch.autograd.grad([{seeded}], leaves, [{', '.join(seeds)}], allow_unused=True)",
         ]
+        if self._result.failed_set:
+            body.append(f"run({self._inputs(self._first_names, 'later')})")
+        body.append(f"gradients = torch.autograd.grad([{seeded}], leaves, [{', '.join(seeds)}], allow_unused=True)")
         names = [node.name for node in (*self._result.case.program.outputs, *self._result.case.program.placeholders)]
         wrong = names[self._result.symptoms[0].position if self._result.symptoms else 0]
         if wrong in derivation.gradients:
@@ -71,7 +77,9 @@ class GradientScript:
             body.append(f"return {places.get((derivation.shown | derivation.inputs).get(wrong, ''), 'gradients')}")
         statements = input_lines([*self._parameters, *seeds], self._tensors)
         if self._result.failed_set:
-            statements += input_lines(self._first_names, self._result.case.calls[0][: len(self._parameters)])
+            statements += input_lines(
+                self._first_names, references(self._result.case).inputs[0][: len(self._parameters)]
+            )
         statements += ["model = Model()", "actual = train(lambda inputs: run_backend(model, inputs))"]
         if ending := assertion(self._result, self._parameters):
             statements += ["expected = train(lambda inputs: model(*inputs))", *ending]
@@ -92,24 +100,23 @@ class GradientScript:
         for position, (name, parameter) in enumerate(zip(names, self._parameters, strict=True)):
             if parameter in self._leaves:
                 name = f"{name}.detach().requires_grad_()" if purpose else f"leaves[{self._leaves.index(parameter)}]"
-            texts.append(name + ".clone()" * (position in written))
+            texts.append(f"{name}.clone()" if position in written else name)
         return f"[{', '.join(texts)}]"
 
     def _by_the_harness(self) -> Parts:
         case, backend = self._result.case, self._backend
-        calls = case.calls[: len(case.input_sets)]
+        calls = references(case).inputs[: len(case.input_sets)]
         rows = [[f"{name}{number or ''}" for name in self._parameters] for number in range(len(calls))]
         statements = [
             line for row, call in zip(rows, calls, strict=True) for line in input_lines(row, call[: len(row)])
         ]
         statements += [f"{name}.requires_grad_()" for name in self._leaves]
-        blocked = sorted({op_name(node) for node in self._forward.ops if node.name in case.in_eager})
-        arguments = [
-            "Model()",
-            *self._parameters,
-            *[f"extra_inputs=[{', '.join('[' + ', '.join(row) + ']' for row in rows[1:])}]"] * (len(rows) > 1),
-            *[f"fusion_blocklist={[*blocked, *case.request.blocklist]}"] * bool(blocked or case.request.blocklist),
-        ]
+        blocked = sorted({op_name(node) for node in self._forward.ops if node.name in case.request.in_eager})
+        arguments = ["Model()", *self._parameters]
+        if rows[1:]:
+            arguments.append(f"extra_inputs=[{', '.join('[' + ', '.join(row) + ']' for row in rows[1:])}]")
+        if blocked or case.request.blocklist:
+            arguments.append(f"fusion_blocklist={[*blocked, *case.request.blocklist]}")
         statements += [
             f"backend = {backend.spec!r}" if backend.spec else "backend = ...  # Put the backend object here.",
             f"with session.using(backend, backend_options={backend.options!r}, captures=('trace',), isolation=False):",

@@ -55,7 +55,7 @@ def readable_class(
     """`Model`, as a person would write it. A `pure` one writes to copies of its inputs, and returns those too."""
     weights = {node: literal(value) for node, value in program.weights.items() if node.op == "get_attr"}
     parameters, names = [names[node] for node in program.placeholders], {**names, **attributes(weights)}
-    written = [program.placeholders[position] for position in written_inputs(program.graph)] * pure
+    written = [program.placeholders[position] for position in written_inputs(program.graph) if pure]
     body = [f"{names[node]} = {names[node]}.clone()" for node in written]
     for node in program.calls:
         # A graph of sizes cannot be told from one of numbers, unless its ops are spelled out.
@@ -86,9 +86,9 @@ def short_names(inputs: Sequence[Node], calls: Sequence[Node]) -> dict[Node, str
     }
     for node in calls:
         stem = op_name(node).partition("::")[2].strip("_").lower() or "value"
-        stem += "_" * (stem in ("and", "or", "torch", "self"))
+        if stem in ("and", "or", "torch", "self"):
+            stem += "_"
         taken = set(names.values())
-        names[node] = next(
-            name for number in range(1, len(taken) + 2) if (name := stem + str(number) * (number > 1)) not in taken
-        )
+        choices = (stem, *(f"{stem}{number}" for number in range(2, len(taken) + 2)))
+        names[node] = next(name for name in choices if name not in taken)
     return names

@@ -1,7 +1,7 @@
 """Cases as node tests, which anybody can run and keep."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from lowering_tests.engine.request import Request
 from lowering_tests.graph.source import indented, preamble
@@ -30,14 +30,17 @@ def test_file(title: str, methods: Sequence[str], definitions: Sequence[str] = (
     return preamble(body, ["", "from lowering_tests import utils", *imports]) + body
 
 
-def _options(request: Request) -> list[str]:
+def _options(request: Request) -> Iterator[str]:
     def ops(names: Sequence[str]) -> str:
         return "{" + ", ".join(map(repr, names)) + "}" if names else "()"
 
-    return [
-        *[f"fusible_ops={ops(request.fusible_ops)}"] * bool(request.fusible_ops),
-        *[f"fusion_blocklist={ops(request.blocklist)}"] * bool(request.blocklist),
-        *[f"expected_groups={request.expected_groups}"] * (request.expected_groups is not None),
-        *[f"eager_ops={ops(request.eager_ops or ())}"] * (request.eager_ops is not None),
-        *["gradients=True"] * request.gradients,
-    ]
+    if request.fusible_ops:
+        yield f"fusible_ops={ops(request.fusible_ops)}"
+    if request.blocklist:
+        yield f"fusion_blocklist={ops(request.blocklist)}"
+    if request.expected_groups is not None:
+        yield f"expected_groups={request.expected_groups}"
+    if request.eager_ops is not None:
+        yield f"eager_ops={ops(request.eager_ops)}"
+    if request.gradients:
+        yield "gradients=True"

@@ -2,20 +2,21 @@
 
 import re
 
+from lowering_tests.common.verdicts import Placement, Verdict
 from lowering_tests.emit.module import program_class
 from lowering_tests.emit.node_test import test_file, test_method
-from lowering_tests.engine.case import Result
+from lowering_tests.engine.references import references
 from lowering_tests.engine.request import Request
+from lowering_tests.engine.result import Result
 from lowering_tests.graph.source import input_lines, literal
 from lowering_tests.records.record import Record
-from lowering_tests.verdicts import Placement, Verdict
 
 
 def pattern_test(result: Result, record: Record) -> str:
     case, program = result.case, result.case.program
     words = re.findall(r"[a-z0-9]+", " ".join(op.partition("::")[2] for op in record.ops))
     title = "".join(map(str.title, words)) or "Graph"
-    calls = case.calls[: max(len(case.input_sets), result.failed_set + 1)]
+    calls = references(case).inputs[: max(len(case.input_sets), result.failed_set + 1)]
     leaves: list[int] = []
     if derivation := program.derivation:
         program, calls = derivation.forward, [inputs[: len(derivation.inputs)] for inputs in calls]
@@ -26,7 +27,7 @@ def pattern_test(result: Result, record: Record) -> str:
     setup += [line for each, inputs in zip(names, calls, strict=True) for line in input_lines(each, inputs)]
     setup += [f"x{position}.requires_grad_()" for position in leaves]
     later = ", ".join(f"[{', '.join(each)}]" for each in names[1:])
-    options = [f"extra_inputs=[{later}]"] * bool(later)
+    options = [f"extra_inputs=[{later}]"] if later else []
     # An op that the backend leaves in eager would make the test fail for another reason, and after the fix too.
     lowered = [op for op in record.ops if record.placement.get(op, Placement.LOWERED) == Placement.LOWERED]
     method = test_method(

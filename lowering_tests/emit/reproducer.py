@@ -6,23 +6,24 @@ from collections.abc import Sequence
 import torch
 
 from lowering_tests.backends.registry import BackendInfo, import_lines
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.emit.assertion import assertion
 from lowering_tests.emit.gradient_script import GradientScript, needs_autograd
 from lowering_tests.emit.module import readable_class, short_names
-from lowering_tests.engine.case import Result
+from lowering_tests.engine.references import job_of, references
+from lowering_tests.engine.result import Result
 from lowering_tests.engine.wording import example_text
+from lowering_tests.errors.masking import SECRETS
 from lowering_tests.findings import findings_of
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.branches import COND
 from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.schema import op_name
-from lowering_tests.graph.source import helpers_for, input_lines
+from lowering_tests.graph.source import as_tuple, helpers_for, input_lines
 from lowering_tests.graph.tensors import share_memory, tensors_in
 from lowering_tests.lowering.as_written import compiler_configs
-from lowering_tests.masking import SECRETS
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record
-from lowering_tests.verdicts import Verdict
 
 _LONGEST_COMMENT = 300
 
@@ -35,7 +36,11 @@ def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> st
         return None
     imports, definitions, statements = (GradientScript if needs_autograd(result) else _Script)(result, backend).parts()
     body = "\n\n\n".join([*definitions, "\n".join(statements)])
-    imports = [*imports, *helpers_for(body), *(line for source in result.case.sources for line in import_lines(source))]
+    imports = [
+        *imports,
+        *helpers_for(body),
+        *(line for source in result.case.origin.imports for line in import_lines(source)),
+    ]
     imports += _setup(result, backend)
     return SECRETS.script(f"{_comment(result, record, backend)}\n{_once(imports)}\n\n\n{body}\n")
 
@@ -73,20 +78,20 @@ class _Script:
         self._result, self._backend = result, backend
         case, self._index = result.case, result.failed_set
         self._program = program = case.program
-        self._values = {} if case.rejection else case.expectations[self._index].values
+        self._values = {} if case.expected.rejection else references(case).expectations[self._index].values
         self._symptom = next(iter(result.symptoms), None)
         self._kind = self._symptom.kind if self._symptom else None
         self._position = self._symptom.position if self._symptom else 0
         self._written = written_inputs(program.graph)
         self._names = short_names(program.placeholders, program.calls)
         self._parameters = [self._names[node] for node in program.placeholders]
-        self._tensors = [*case.calls[self._index], *program.state]
+        self._tensors = [*references(case).inputs[self._index], *program.state]
         # The failure may need a compile that was made for other inputs, or that left some sizes open.
-        shapes = [[tensor.shape for tensor in inputs] for inputs in case.calls]
+        shapes = [[tensor.shape for tensor in inputs] for inputs in references(case).inputs]
         self._is_dynamic = any(each != shapes[0] for each in shapes)
         other = 0 if self._index else next((each for each, shape in enumerate(shapes) if shape != shapes[0]), None)
         other = 1 if self._kind == Kind.OVERWRITTEN else other
-        self._example = None if other is None else [*case.calls[other], *program.state]
+        self._example = None if other is None else [*references(case).inputs[other], *program.state]
 
     def parts(self) -> tuple[list[str], list[str], list[str]]:
         if self.suits_the_route():
@@ -99,10 +104,10 @@ class _Script:
 
     def _is_one_group(self) -> bool:
         outcome = self._result.outcome
-        declined = any("supports()" in reason for reason in outcome.reasons.values()) if outcome else False
+        declined = outcome and outcome.declined
         shared = share_memory(self._tensors) and self._program.mutates
         return not (
-            self._result.case.job.eager_nodes
+            job_of(self._result.case).eager_nodes
             or declined
             or shared
             or self._is_dynamic
@@ -134,19 +139,21 @@ class _Script:
             taken = tensor.is_contiguous() or (
                 not route.takes_arrays and tensor.is_contiguous(memory_format=torch.channels_last)
             )
-            return name + ".contiguous()" * (not taken)
+            return name if taken else f"{name}.contiguous()"
 
         def call(names: Sequence[str], tensors: Sequence[torch.Tensor]) -> str:
-            return f"run({', '.join(each + '.numpy()' * route.takes_arrays for each in map(handed, names, tensors))})"
+            form = "{}.numpy()" if route.takes_arrays else "{}"
+            return f"run({', '.join(form.format(each) for each in map(handed, names, tensors))})"
 
         first = (self._example_names, self._example) if self._example is not None else (self._parameters, self._tensors)
-        examples = _tuple(first[0] if route.takes_arrays else list(map(handed, *first)))
+        examples = as_tuple(first[0] if route.takes_arrays else list(map(handed, *first)))
         lines = [
             f"run = load(torch.export.export(Model(), {examples}))"
             if route.exports
             else f"run = load(Model().eval(), {examples})"
         ]
-        lines += [call(*first)] * (self._example is not None and self._kind != Kind.REPEATS)
+        if self._example is not None and self._kind != Kind.REPEATS:
+            lines.append(call(*first))
         outputs, tensor = len(self._program.outputs), "torch.tensor({})" if route.takes_arrays else "{}"
         self._position = (
             self._position if self._position < outputs else outputs + self._written.index(self._position - outputs)
@@ -154,62 +161,50 @@ class _Script:
         actual = tensor.format(f"{call(self._parameters, self._tensors)}[{self._position}]")
         lines.append(f"actual = {actual}")
         lines += self._outputs(f"[{tensor.format('each')} for each in {call(self._parameters, self._tensors)}]")
-        lines += [f"again = {actual}"] * (self._kind == Kind.REPEATS)
+        if self._kind == Kind.REPEATS:
+            lines.append(f"again = {actual}")
         several = outputs + len(self._written) > 1
-        lines += self._expected(f"Model()({', '.join(self._parameters)})" + f"[{self._position}]" * several)
+        eager = f"Model()({', '.join(self._parameters)})"
+        lines += self._expected(f"{eager}[{self._position}]" if several else eager)
         return route.preamble, [self._model(pure=True, bare=not several), route.definitions], lines
 
     def by_run_backend(self) -> tuple[list[str], list[str], list[str]]:
-        imports, _, definitions = (self._backend.reproducer or "").strip().partition("\n\n\n")
+        head, _, rest = (self._backend.reproducer or "").strip().partition("\n\n\n")
+        imports, definitions = (head.splitlines(), rest) if rest else ([], head)
         given = f"[{', '.join(self._parameters)}]"
         if self._position < len(self._program.outputs) and not self._program.mutates:
             lines = [f"actual = run_backend(Model(), {given})[{self._position}]"]
         else:
+            imports.insert(0, "import copy")
             lines = [
                 f"copies = copy.deepcopy({given})",
                 f"actual = [*run_backend(Model(), copies), *copies][{self._position}]",
             ]
         lines += self._outputs(f"run_backend(Model(), {given})")
         lines += self._expected(self._eager_result(bare=False))
-        source = [imports, definitions] if definitions else ["", imports]
-        return (
-            [*["import copy"] * ("copies" in lines[0]), *source[0].splitlines(), "import torch"],
-            [self._model(), source[1]],
-            lines,
-        )
+        return [*imports, "import torch"], [self._model(), definitions], lines
 
     def by_the_harness(self) -> tuple[list[str], list[str], list[str]]:
-        spec, options = (
-            self._backend.spec,
-            {key: value for key, value in self._backend.options.items() if (key, value) != ("device", "cpu")},
-        )
-        calls = [
-            f"[{', '.join(names)}]"
-            for names in [self._example_names] * (self._example is not None) + [self._parameters]
-        ]
-        blocked = sorted(
-            {op_name(node) for node in self._program.ops if node.name in self._result.case.job.eager_nodes}
-        )
-        more = [f"in_eager={blocked}"] * bool(blocked) + ["must_lower=True"] * (
-            self._result.verdict == Verdict.FALLBACK
-        )
-        more += [f"remote={self._backend.remote['command']!r}"] if self._backend.remote else []
-        lines = [
-            "backend = ...  # The check was given a backend object. Put it here."
-            if spec is None
-            else f"backend = {spec!r}"
-        ]
-        lines.append(f"results = run_calls({', '.join(['backend', repr(options), 'Model()', *calls, *more])})")
+        backend, in_eager = self._backend, job_of(self._result.case).eager_nodes
+        options = {key: value for key, value in backend.options.items() if (key, value) != ("device", "cpu")}
+        calls = [self._parameters] if self._example is None else [self._example_names, self._parameters]
+        arguments = ["backend", repr(options), "Model()", *(f"[{', '.join(names)}]" for names in calls)]
+        if blocked := sorted({op_name(node) for node in self._program.ops if node.name in in_eager}):
+            arguments.append(f"in_eager={blocked}")
+        if self._result.verdict == Verdict.FALLBACK:
+            arguments.append("must_lower=True")
+        if backend.remote:
+            arguments.append(f"remote={backend.remote['command']!r}")
+        spec = repr(backend.spec) if backend.spec else "...  # The check was given a backend object. Put it here."
+        lines = [f"backend = {spec}", f"results = run_calls({', '.join(arguments)})"]
         lines.append(f"actual = results[{len(calls) - 1}][{self._position}]")
         lines += self._outputs(f"results[{len(calls) - 1}]")
-        lines += [f"again = results[0][{self._position}]"] * (self._kind == Kind.REPEATS)
+        if self._kind == Kind.REPEATS:
+            lines.append(f"again = results[0][{self._position}]")
         bare = len(self._program.outputs) == 1
         lines += self._expected(self._eager_result(bare))
-        return (
-            ["import torch", "from lowering_tests.lowering.standalone import run_calls"],
-            [self._model(bare=bare)],
-            lines,
-        )
+        imports = ["import torch", "from lowering_tests.lowering.standalone import run_calls"]
+        return imports, [self._model(bare=bare)], lines
 
     @property
     def _example_names(self) -> list[str]:
@@ -222,7 +217,7 @@ class _Script:
         return call if bare else f"{call}[{self._position}]"
 
     def _expected(self, source: str) -> list[str]:
-        return [f"expected = {source}"] * any("expected" in line for line in self.ending())
+        return [f"expected = {source}"] if any("expected" in line for line in self.ending()) else []
 
     def _outputs(self, source: str) -> list[str]:
         return [f"outputs = {source}"] if self._symptom and self._symptom.setup else []
@@ -236,7 +231,3 @@ class _Script:
 
     def ending(self) -> list[str]:
         return assertion(self._result, self._parameters)
-
-
-def _tuple(names: Sequence[str]) -> str:
-    return f"({', '.join(names)}{',' * (len(names) == 1)})"

@@ -13,9 +13,9 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 
-from lowering_tests import opnames
 from lowering_tests.backends.registry import import_lines
 from lowering_tests.capture.subject import flatten_outputs
+from lowering_tests.common import opnames
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.graph.schema import decode_enum, known_ops
 from lowering_tests.graph.tensors import as_tensor, identical
@@ -185,7 +185,9 @@ def telling_values(call: Call) -> dict[str, Any]:
 
 
 def variable(argument: str) -> str:
-    return "x" if argument == "self" else argument + "_" * keyword.iskeyword(argument)
+    if keyword.iskeyword(argument):
+        return f"{argument}_"
+    return "x" if argument == "self" else argument
 
 
 def node_file(call: Call, name: str, target: object, changes: dict[str, Any], source: str) -> str:
@@ -195,7 +197,7 @@ def node_file(call: Call, name: str, target: object, changes: dict[str, Any], so
     for argument in call.op._schema.arguments:
         value = variable(argument.name)
         if argument.name in call.tensors:
-            parameters.append(value + ": list[torch.Tensor]" * (kind_of(argument) != "Tensor"))
+            parameters.append(value if kind_of(argument) == "Tensor" else f"{value}: list[torch.Tensor]")
         if argument.name not in IGNORED:
             value = value if argument.name in call.tensors else f"self.{value}"
             arguments.append(f"{argument.name}={value}" if argument.kwarg_only else value)

@@ -4,7 +4,6 @@ import contextlib
 import time
 import warnings
 import zlib
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -15,16 +14,18 @@ from torch.fx import Node
 from lowering_tests.capture.one_run import names_called
 from lowering_tests.capture.subject import Subject, flatten_outputs
 from lowering_tests.capture.uncompiled import compilers_off
-from lowering_tests.engine.case import Case, Obstacle
+from lowering_tests.common.verdicts import Mode
+from lowering_tests.engine.case import Calls, Case, Obstacle
+from lowering_tests.engine.references import References, references
 from lowering_tests.engine.request import Request
 from lowering_tests.engine.sandbox import in_a_child
 from lowering_tests.engine.second_inputs import second_inputs
+from lowering_tests.engine.timing import seconds_of, timed
 from lowering_tests.errors import summarize
 from lowering_tests.graph.aliasing import downstream, memory_roots, written_arguments, written_roots
 from lowering_tests.graph.autograd import joint_program, lifted, tracked
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.tensors import is_plain, storage_id, tensors_in
-from lowering_tests.verdicts import Mode
 
 Joint = tuple[Program, list[Tensor]]
 _READS_VALUES = {"__bool__", "__int__", "__float__", "__index__", "item", "tolist", "numpy", "equal", "allclose"}
@@ -36,27 +37,29 @@ class NoGradient(Exception):
 
 def with_backward_cases(cases: Sequence[Case], everything: bool, by_backend: bool, seed: int) -> list[Case]:
     """The cases of one helper call, and then the backward ones that it, or `everything`, asks for."""
-    made: dict[Case, Case | None] = {}
+    made: dict[References, Case | None] = {}
+    backward = []
     for case in cases:
-        request = case.request
-        if not case.is_runnable or case.rejection:
+        request, known = case.request, references(case)
+        if not known.is_runnable or case.expected.rejection:
             continue
-        if case.twin in made:
-            first = made[case.twin]
-            made[case] = first and replace(first, capture=case.capture, twin=first, seconds=Counter())
+        if known in made:
+            first = made[known]
+            backward.append(first and replace(first, label=first.label._replace(capture=case.label.capture)))
             continue
         try:
-            made[case] = backward_case(
+            made[known] = backward_case(
                 case, by_backend, seed, None if everything or request.gradients else request.marked_inputs
             )
         except NoGradient as reason:
             # Many ops have no gradient, which is news only to a test that asks for one.
-            made[case] = skipped(case, str(reason)) if request.asks_for_gradients else None
-    return [*cases, *filter(None, made.values())]
+            made[known] = skipped(case, str(reason)) if request.asks_for_gradients else None
+        backward.append(made[known])
+    return [*cases, *filter(None, backward)]
 
 
 def skipped(case: Case, reason: str) -> Case:
-    return replace(case, mode=Mode.BACKWARD, obstacle=Obstacle(reason), twin=None, seconds=Counter())
+    return replace(case, label=case.label._replace(mode=Mode.BACKWARD), obstacle=Obstacle(reason))
 
 
 def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[int] | None = None) -> Case | None:
@@ -86,54 +89,42 @@ def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[in
 
         joints = [first, *filter(None, (further(inputs, call) for call, inputs in enumerate(given[1:], 1)))]
         with torch.no_grad():
-            others = second_inputs(forward, given[0]) if case.adds_calls and not may_branch else None
+            others = second_inputs(forward, given[0]) if case.calls.adds_one and not may_branch else None
         ours = further(others, len(given)) or further(given[0], len(given))
-        ops = case.ops if case.request.eager_ops else case.request.fusible_ops
+        asked, subjects = case.request, case.origin.subjects
+        ops = case.ops if asked.eager_ops else asked.fusible_ops
+        # With dropout, the forward graph also has to show its masks, which the user's module does not.
+        takes_module = by_backend and len(first[0].forward.outputs) == len(program.outputs)
         backward = Case(
             first[0],
-            [inputs for _, inputs in joints],
-            Request(ops, case.request.blocklist, proves_placement=case.request.proves_placement, gradients=True),
-            case.capture,
-            case.dtype,
-            case.former_dtype,
-            subjects=case.subjects,
-            compiles_module=case.compiles_module and _gives_only_its_outputs(first[0], program),
-            as_written=case.as_written,
-            in_eager=case.in_eager,
-            sources=case.sources,
-            adds_calls=case.adds_calls,
-            is_experiment=case.is_experiment,
-            mode=Mode.BACKWARD,
-            programs=[joint for joint, _ in joints],
-            second_call=ours,
+            Calls([inputs for _, inputs in joints], case.calls.adds_one, [joint for joint, _ in joints], ours),
+            Request(
+                ops, asked.blocklist, in_eager=asked.in_eager, proves_placement=asked.proves_placement, gradients=True
+            ),
+            case.label._replace(mode=Mode.BACKWARD),
+            case.origin if takes_module else replace(case.origin, module=None),
         )
-        backward.seconds["capture"] = time.perf_counter() - started  # type: ignore[assignment]
-        if doubt := backward.capture_problem or (case.subjects and _unlike_the_module(backward, case)):
-            return skipped(case, f"the gradients of the graph that {case.capture} gives are not the module's: {doubt}")
+        seconds_of(backward)["capture"] = time.perf_counter() - started
+        if doubt := references(backward).capture_problem or (subjects and _unlike_the_module(backward, case)):
+            return skipped(
+                case, f"the gradients of the graph that {case.label.capture} gives are not the module's: {doubt}"
+            )
     return backward
 
 
 def _may_branch(case: Case) -> bool:
     """Whether the backend gets a module that looks at values, and so may do something else on other inputs."""
-    return case.compiles_module and bool(case.subjects) and not _READS_VALUES.isdisjoint(names_called(case.subjects[0]))
-
-
-def _gives_only_its_outputs(joint: Program, program: Program) -> bool:
-    """With dropout, the forward graph also has to show its masks, which the user's module does not."""
-    return (
-        joint.derivation is not None
-        and joint.is_trained
-        and len(joint.derivation.forward.outputs) == len(program.outputs)
-    )
+    return bool(case.origin.module) and not _READS_VALUES.isdisjoint(names_called(case.origin.subjects[0]))
 
 
 def as_compiled(case: Case) -> Case:
     """The case of the graph that the backend is handed, which is the forward one if it differentiates."""
-    derivation = case.program.derivation
-    if not (derivation and derivation.by_backend):
+    if not case.program.is_trained:
         return case
-    input_sets = [inputs[: len(derivation.inputs)] for inputs in case.input_sets]
-    return case.on(input_sets, derivation.forward, mode=Mode.FORWARD, in_eager=case.in_eager)
+    forward = case.program.forward
+    input_sets = [inputs[: len(forward.placeholders)] for inputs in case.input_sets]
+    request = Request(in_eager=case.request.in_eager, proves_placement=case.request.proves_placement)
+    return replace(case.on(input_sets, forward, request), label=case.label._replace(mode=Mode.FORWARD))
 
 
 def in_place_of(original: Case, changed: Case) -> Case | None:
@@ -212,7 +203,8 @@ def _first_joint(
     except Exception as error:
         accepted: list[str] = []
         for name in names if len(names) > 1 else ():
-            accepted += [name] * (refusal([*accepted, name]) is None)
+            if refusal([*accepted, name]) is None:
+                accepted.append(name)
         if not accepted or not (found := joint_program(forward, inputs, accepted, seed, by_backend)):
             raise NoGradient(f"eager cannot differentiate it: {summarize(error, 300)}") from None
         return accepted, found
@@ -233,18 +225,18 @@ def _has_the_same_edges(one: Program, other: Program) -> bool:
 
 def _unlike_the_module(backward: Case, case: Case) -> str:
     """A capture loses `torch.no_grad()`, hooks, and the `backward` of a custom `autograd.Function`."""
-    expectation, derivation = backward.expectations[0], backward.program.derivation
+    expectation, derivation = references(backward).expectations[0], backward.program.derivation
     assert derivation is not None
     if expectation.draws_random_numbers:
         return ""
     try:
-        gradients = _gradients_of_the_module(case.subjects[0].copy(), case.program, backward)
+        gradients = _gradients_of_the_module(case.origin.subjects[0].copy(), case.program, backward)
     except Exception as error:
         return summarize(error, 200)
     if {name for name, each in gradients.items() if each is not None} != set(derivation.gradients.values()):
         return "they reach other inputs"
     found = [gradients[name] for name in derivation.gradients.values()]
-    with backward.timed("judge"):
+    with timed(seconds_of(backward), "judge"):
         judgement = expectation.judge([*found, *expectation.expected[len(found) :]])
     return "; ".join(map(str, judgement.symptoms))
 

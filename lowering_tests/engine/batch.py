@@ -2,23 +2,25 @@
 
 import itertools
 import re
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch.fx import Node
 
+from lowering_tests.common.verdicts import Placement, Verdict
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Case
+from lowering_tests.engine.references import job_of, references
 from lowering_tests.engine.shared import Part
+from lowering_tests.graph.cut import signature
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.merge import side_by_side
 from lowering_tests.graph.schema import may_draw, op_name, source_name
 from lowering_tests.graph.tensors import bytes_in, copy_tensors, is_plain, share_memory
 from lowering_tests.lowering.evidence import is_movement
 from lowering_tests.lowering.job import Job, Outcome
-from lowering_tests.verdicts import Placement, Verdict
 
 
 class Batched(NamedTuple):
@@ -26,6 +28,8 @@ class Batched(NamedTuple):
     outcome: Outcome
     #: Its part of every compile that it shared, also of those that were given up. Any may hold a wrong result.
     parts: Sequence[Part] = ()
+    #: The same for the cases that shared a compile because they differ only in their data.
+    batch_key: str | None = None
 
 
 Outcomes = dict[Case, Outcome]
@@ -33,7 +37,7 @@ Batch = dict[Case, Batched]
 
 # Below this, halving a batch that failed costs more compiles than it saves.
 _SMALLEST_TO_HALVE = 6
-# Inputs and weights that go to the backend at once, unless one kin needs more.
+# Inputs and weights that go to the backend at once, unless identical calls need more.
 _BATCH_BYTES = 64 * 2**20
 # A fuzzer makes new kinds for as long as it runs.
 _KINDS_REMEMBERED = 4096
@@ -49,39 +53,48 @@ class Batcher:
         self._takes: dict[Hashable, bool] = {}
         self._parts: dict[Case, list[Part]] = {}
 
-    def batches(self, cases: Sequence[Case]) -> Iterator[Batch]:
-        """A case that is in none of them is to be run alone."""
-        for outcomes in self._outcomes(cases):
+    def batches(self, cases: Sequence[Case], joins_identical: bool = False) -> Iterator[Batch]:
+        """A case that is in none of them is to be run alone. On any backend, identical calls can share a compile."""
+        distinct = set({duplicate_key(case): case for case in reversed(cases)}.values())
+        keys = {case: _batch_key(case) if joins_identical else None for case in cases if case in distinct}
+        for outcomes in self._outcomes(keys):
             parts, self._parts = self._parts, {}
             for case, outcome in outcomes.items():
                 if outcome.failure == Verdict.MISMATCH and outcome.sharers > 1:
-                    outcomes[case] = self._run(case.job, True)
+                    outcomes[case] = self._run(job_of(case), True)
             yield {
-                case: Batched(outcome, [part for part in parts.get(case, ()) if _concerns(case, part, outcomes)])
+                case: Batched(
+                    outcome, [part for part in parts.get(case, ()) if _concerns(case, part, outcomes)], keys[case]
+                )
                 for case, outcome in outcomes.items()
             }
 
-    def _outcomes(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
+    def _outcomes(self, keys: Mapping[Case, str | None]) -> Iterator[Outcomes]:
         if len(self._takes) > _KINDS_REMEMBERED:
             self._takes.clear()
-        kins: dict[Hashable, list[Case]] = {}
-        for case in cases:
-            if not case.twin:
-                kins.setdefault(case.kin or case, []).append(case)
-        for kin in kins.values():
-            if len(kin) > 1 and (runnable := [case for case in kin if case.is_runnable]):
-                yield self._in_turns(runnable) if _can_take_turns(kin[0]) else self._side_by_side(runnable)
-        pending = [case for case, *others in kins.values() if not others and self._size > 1 and _can_share(case)]
+        by_key: dict[Hashable, list[Case]] = {}
+        for case, key in keys.items():
+            by_key.setdefault(key or case, []).append(case)
+        for alike in by_key.values():
+            if len(alike) > 1 and (runnable := [case for case in alike if references(case).is_runnable]):
+                yield self._in_turns(runnable) if _can_take_turns(alike[0]) else self._side_by_side(runnable)
+        pending = [case for case, *others in by_key.values() if not others and self._size > 1 and _can_share(case)]
         unknown = [case for case in reversed(pending) if _kind(case) not in self._takes]
-        scouts = list({_kind(case): case for case in unknown}.values())
+        first_of_their_kind = list({_kind(case): case for case in unknown}.values())
         # A few more cases are not worth a compile of their own.
-        if len(pending) - len(scouts) < _SMALLEST_TO_HALVE:
-            scouts = [case for case in reversed(pending) if self._takes.get(_kind(case), True)]
+        if len(pending) - len(first_of_their_kind) < _SMALLEST_TO_HALVE:
+            first_of_their_kind = [case for case in reversed(pending) if self._takes.get(_kind(case), True)]
         # If there are several batches anyway, the cases that are likeliest to spoil one stay among themselves.
-        risky = [case for case in scouts if len(scouts) > self._size and any(map(_is_internal, case.program.ops))]
+        risky = [
+            case
+            for case in first_of_their_kind
+            if len(first_of_their_kind) > self._size and any(map(_is_internal, case.program.ops))
+        ]
         yield from self._in_batches(risky)
-        yield from self._in_batches([case for case in scouts if case not in risky])
-        yield from self._in_batches([case for case in pending if case not in scouts and self._takes.get(_kind(case))])
+        yield from self._in_batches([case for case in first_of_their_kind if case not in risky])
+        yield from self._in_batches(
+            [case for case in pending if case not in first_of_their_kind and self._takes.get(_kind(case))]
+        )
 
     def _in_batches(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
         # One compile is either for training or not.
@@ -92,17 +105,17 @@ class Batcher:
         size = sum(bytes_in([*case.input_sets[0], *case.program.constants.values()]) for case in cases)
         count = min(len(cases), max(-(-len(cases) // self._size), -(-size // _BATCH_BYTES)))
         for start in range(count):
-            batch = [case for case in cases[start::count] if case.is_runnable]
+            batch = [case for case in cases[start::count] if references(case).is_runnable]
             outcomes = self._together(batch)
-            outcomes |= {case: self._run(case.job, True) for case in batch if case not in outcomes}
+            outcomes |= {case: self._run(job_of(case), True) for case in batch if case not in outcomes}
             for case, outcome in outcomes.items():
                 unlowered = placement.problems(case.program, case.under_test, case.request, outcome)
-                taken = not outcome.failure and (not unlowered or stands_in_company(outcome, self._allow))
+                taken = not outcome.failure and (not unlowered or fallback_needs_no_retry(outcome, self._allow))
                 self._takes.setdefault(_kind(case), taken)
             yield outcomes
 
     def _together(self, cases: Sequence[Case]) -> Outcomes:
-        """The outcomes of those cases that the backend takes in company."""
+        """The outcomes of those cases that the backend takes together."""
         outcomes = self._side_by_side(cases) if len(cases) > 1 else {}
         first = next(iter(outcomes.values()), None)
         if first is None or first.failure in (Verdict.CRASH, Verdict.TIMEOUT):
@@ -120,10 +133,12 @@ class Batcher:
 
     def _side_by_side(self, cases: Sequence[Case]) -> Outcomes:
         program, all_names = side_by_side([case.program for case in cases])
-        count = max(len(case.calls) for case in cases)
-        calls = [[[*inputs, *case.program.state] for inputs in (case.calls * count)[:count]] for case in cases]
+        count = max(len(references(case).inputs) for case in cases)
+        calls = [
+            [[*inputs, *case.program.state] for inputs in (references(case).inputs * count)[:count]] for case in cases
+        ]
         input_sets = [[each for inputs in row for each in copy_tensors(inputs)] for row in zip(*calls, strict=True)]
-        job = Job(program, input_sets, sources=sorted({source for case in cases for source in case.sources}))
+        job = Job(program, input_sets, sources=sorted({source for case in cases for source in case.origin.imports}))
         whole = self._run(job, False)
         outputs, inputs = itertools.count(), itertools.count(len(program.outputs))
         outcomes = {}
@@ -138,17 +153,26 @@ class Batcher:
         return outcomes
 
     def _in_turns(self, cases: Sequence[Case]) -> Outcomes:
-        job = replace(cases[0].job, input_sets=[each for case in cases for each in case.calls])
+        job = replace(job_of(cases[0]), input_sets=[each for case in cases for each in references(case).inputs])
         program, whole = job.program, self._run(job, False)
         names = {node.name: node.name for node in program.graph.nodes}
         positions = range(len(program.outputs) + len(program.placeholders))
         outcomes, first_call = {}, 0
         for case in cases:
             outcomes[case] = outcome = whole.share(len(cases), names)
-            outcome.results = whole.results[first_call : first_call + len(case.calls)]
+            outcome.results = whole.results[first_call : first_call + len(references(case).inputs)]
             self._parts.setdefault(case, []).append(Part(outcome, cases, job, whole, positions, first_call))
-            first_call += len(case.calls)
+            first_call += len(references(case).inputs)
         return outcomes
+
+
+def duplicate_key(case: Case) -> Hashable:
+    """The same for cases that one run of the backend serves, such as two captures that gave the same graph."""
+    return references(case), case.request
+
+
+def _batch_key(case: Case) -> str:
+    return repr([case.program.compiled.text, *(signature(case.program, inputs) for inputs in case.input_sets)])
 
 
 def _concerns(case: Case, part: Part, outcomes: Outcomes) -> bool:
@@ -158,7 +182,7 @@ def _concerns(case: Case, part: Part, outcomes: Outcomes) -> bool:
     return case is part.batch[0] and all(outcomes[each].failure != Verdict.MISMATCH for each in part.batch)
 
 
-def stands_in_company(outcome: Outcome, allow: Collection[Verdict]) -> bool:
+def fallback_needs_no_retry(outcome: Outcome, allow: Collection[Verdict]) -> bool:
     """Whether a `fallback` needs no compile of its own: it is no failure, or the adapter has named the very nodes."""
     is_named = bool(outcome.accounted) and outcome.accounted >= outcome.reasons.keys() and not outcome.graph_breaks
     return Verdict.FALLBACK in allow or is_named
@@ -171,18 +195,17 @@ def _can_take_turns(case: Case) -> bool:
 
 
 def _can_share(case: Case) -> bool:
-    program, inputs = case.program, case.input_sets[0]
+    program, inputs = case.program.compiled, case.input_sets[0]
     if (
         case.obstacle
-        or case.rejection
-        or (case.sources and case.request.proves_placement)
+        or case.expected.rejection
+        or (case.origin.imports and case.request.proves_placement)
         or case.request.blocklist
-        or case.in_eager
-        or case.compiles_module
+        or case.request.in_eager
+        or case.origin.module
         or len(case.input_sets) > 1
     ):
         return False
-    program = program.derivation.forward if program.derivation and program.is_trained else program
     plain = all(map(is_plain, [*inputs, *program.constants.values()]))
     only_aten = all(isinstance(node.target, torch._ops.OpOverload) for node in program.ops)
     return plain and not share_memory(inputs) and only_aten and _is_repeatable(case)
@@ -191,7 +214,9 @@ def _can_share(case: Case) -> bool:
 def _is_repeatable(case: Case) -> bool:
     """A compiler may merge two like calls, and hand both the same random numbers or the same fresh memory."""
     fresh = any(facts(node).uninitialised or op_name(node) == "aten::resize" for node in case.program.ops)
-    return not fresh and not (any(map(may_draw, case.program.ops)) and case.expectations[0].draws_random_numbers)
+    return not fresh and not (
+        any(map(may_draw, case.program.ops)) and references(case).expectations[0].draws_random_numbers
+    )
 
 
 def _is_internal(node: Node) -> bool:

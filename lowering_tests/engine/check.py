@@ -1,24 +1,26 @@
 """The engine: it owns the backend, and turns Cases into Results."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lowering_tests.backends import registry
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.settings import Settings
+from lowering_tests.errors.masking import SECRETS
 from lowering_tests.lowering.executors import Executor, InProcessExecutor, IsolatedExecutor
-from lowering_tests.masking import SECRETS
-from lowering_tests.verdicts import Verdict
 
 # These import torch, which waits so that the backend's process can start first.
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend
     from lowering_tests.capture.quantize import Recipe
     from lowering_tests.engine.batch import Batch, Batched, Batcher
-    from lowering_tests.engine.case import Case, Result
+    from lowering_tests.engine.case import Case
     from lowering_tests.engine.plan import Plan
+    from lowering_tests.engine.result import Result
     from lowering_tests.engine.shared import SharedFault
     from lowering_tests.lowering.job import Job, Outcome
 
@@ -28,8 +30,6 @@ class Engine:
         self._settings = settings
         SECRETS.add(settings.backend_options)
         self._executor: Executor | None = None
-        #: The latest, since the twins of its case come next.
-        self._explained: Result | None = None
         self._shared_faults: list[SharedFault] = []
         #: Whether any check has ended in another verdict than `skipped`.
         self.has_verdicts = False
@@ -55,10 +55,8 @@ class Engine:
         from lowering_tests.engine.backward import with_backward_cases
 
         settings = settings or self._settings
-        cases = plan.cases(settings) if settings.float_dtypes or not settings.schemes else []
-        if self.start().info.compiles_python:
-            for case in cases:
-                case.spell_as_its_module(compile_it=plan.is_users_own)
+        has_floats = settings.float_dtypes or not settings.schemes
+        cases = plan.cases(settings, self.start().info.compiles_python) if has_floats else []
         if settings.grad or plan.request.asks_for_gradients:
             cases = with_backward_cases(cases, settings.grad, self.start().info.differentiates, settings.seed)
         if settings.schemes:
@@ -98,40 +96,23 @@ class Engine:
         """With a compile of its own."""
         return next(self.check_each([case]))
 
-    def explain(self, result: "Result") -> "Result":
-        """The result with its `causes`."""
-        from lowering_tests.engine.explain import explain
-
-        last, twin = self._explained, result.case.twin
-        if last and twin and twin in (last.case, last.case.twin) and _fail_alike(result, last):
-            return replace(result, causes=last.causes, theories=last.theories)
-        explained = explain(result, self.check)
-        self._explained = explained if result.symptoms and not result.case.is_experiment else None
-        return explained
-
-    def isolate(self, result: "Result") -> "Result":
-        """The fewest ops that fail in the same way, on the values that they had."""
-        from lowering_tests.engine.shrink import isolate
-
-        return isolate(result, self.check)
-
-    def shrink(self, result: "Result") -> "Result":
-        """The smallest case that fails in the same way."""
-        from lowering_tests.engine.shrink import shrink
-
-        return shrink(self.explain(result), self.check)
+    def experiment(self, case: "Case") -> "Result":
+        """For a case that was made to learn about another's failure. A crash is not tried twice."""
+        return next(self.check_each([case], is_experiment=True))
 
     def look_ahead(self, cases: Sequence["Case"]) -> "Batch":
         """Compiles cases together now. `check_each` takes the outcomes later."""
         return {case: batched for batch in self._batcher.batches(cases) for case, batched in batch.items()}
 
-    def check_together(self, cases: Sequence["Case"]) -> Iterator["Result"]:
+    def check_together(
+        self, cases: Sequence["Case"], joins_identical: bool = False, is_experiment: bool = False
+    ) -> Iterator["Result"]:
         """With as few compiles as possible, and in any order. The caller also has to `take_shared_faults`."""
         done: set[Case] = set()
-        for batch in self._batcher.batches(cases):
+        for batch in self._batcher.batches(cases, joins_identical):
             done.update(batch)
             yield from self.check_each(list(batch), batch)
-        yield from self.check_each([case for case in cases if case not in done])
+        yield from self.check_each([case for case in cases if case not in done], is_experiment=is_experiment)
 
     def take_shared_faults(self) -> list["SharedFault"]:
         """The wrong results in shared compiles that no Result has shown, since this was last called."""
@@ -143,49 +124,59 @@ class Engine:
         cases: Sequence["Case"],
         ahead: Mapping["Case", "Batched"] = {},
         is_waived: Callable[["Result"], bool] = lambda _: False,
+        is_experiment: bool = False,
     ) -> Iterator["Result"]:
         """In order. A failure in a shared compile may be a neighbour's, so it is tried again alone."""
+        from lowering_tests.engine.batch import duplicate_key
         from lowering_tests.engine.judge import judge, without_backend
+        from lowering_tests.engine.references import references
         from lowering_tests.engine.shared import shared_fault
 
-        twinned = {case.twin for case in cases}
-        of_twins: dict[Case | None, Outcome] = {}
-        confirmed: set[tuple[Hashable, Verdict]] = set()
+        # Kept only for as long as a duplicate is still to come, since an outcome holds every result.
+        waiting, earlier = Counter(map(duplicate_key, cases)), dict[Hashable, "Outcome"]()
+        confirmed: set[tuple[str | None, Verdict]] = set()
         for case in cases:
-            if not case.is_runnable:
+            if not references(case).is_runnable:
                 yield without_backend(case)
                 continue
-            case.tolerance = replace(case.tolerance, precision=self.precision)
-            batched = ahead.get(case)
-            outcome = of_twins.get(case.twin) or _charged(
-                case, batched.outcome if batched else self._run(case.job, not case.is_experiment)
+            batched, key = ahead.get(case), duplicate_key(case)
+            batch_key = batched.batch_key if batched else None
+            outcome = earlier.pop(key, None) or _charged(
+                case, batched.outcome if batched else self._run_alone(case, is_experiment)
             )
-            result = judge(case, outcome)
+            result = judge(case, outcome, self.precision)
             if (
                 outcome.sharers > 1
                 and self._is_doubtful(result)
                 and not (result.symptoms and not outcome.failure and is_waived(result))
-                and (case.kin, result.verdict) not in confirmed
+                and (batch_key, result.verdict) not in confirmed
             ):
                 shared, raised = result, outcome.failure in (Verdict.ERROR, Verdict.CRASH)
-                result = judge(case, outcome := _charged(case, self._run(case.job)))
-                # One call that raises or crashes ends the job for all, and says nothing about its kin.
-                if case.kin and result.verdict == shared.verdict and not raised:
-                    confirmed.add((case.kin, shared.verdict))
-            if batched and (fault := shared_fault(result, batched.parts)):
+                result = judge(case, outcome := _charged(case, self._run_alone(case)), self.precision)
+                # One call that raises or crashes ends the job for all, and says nothing about the others.
+                if batch_key and result.verdict == shared.verdict and not raised:
+                    confirmed.add((batch_key, shared.verdict))
+            if batched and (fault := shared_fault(result, batched.parts, self.precision)):
                 self._shared_faults.append(fault)
             self.has_verdicts |= result.verdict != Verdict.SKIPPED
-            # A crash may be down to what the process did before, so each twin gets its own chance.
-            if case in twinned and outcome.failure not in (Verdict.CRASH, Verdict.TIMEOUT):
-                of_twins[case] = outcome
+            waiting[key] -= 1
+            # A crash may be down to what the process did before, so each duplicate gets its own chance.
+            if waiting[key] and self._settings.shortcuts and outcome.failure not in (Verdict.CRASH, Verdict.TIMEOUT):
+                earlier[key] = outcome
             yield result
 
+    def _run_alone(self, case: "Case", is_experiment: bool = False) -> "Outcome":
+        from lowering_tests.engine.references import job_of
+
+        job = job_of(case)
+        return self._run(replace(job, asks_for_kernels=False), retry=False) if is_experiment else self._run(job)
+
     def _is_doubtful(self, result: "Result") -> bool:
-        from lowering_tests.engine.batch import stands_in_company
+        from lowering_tests.engine.batch import fallback_needs_no_retry
 
         if result.verdict != Verdict.FALLBACK or result.outcome is None:
             return result.verdict.is_failure
-        return not stands_in_company(result.outcome, self._settings.allow)
+        return not fallback_needs_no_retry(result.outcome, self._settings.allow)
 
     @cached_property
     def _batcher(self) -> "Batcher":
@@ -210,13 +201,11 @@ class Engine:
         return outcome
 
 
-def _fail_alike(one: "Result", other: "Result") -> bool:
-    return one.outcome is other.outcome and one.signature == other.signature and one.case.ops == other.case.ops
-
-
 def _charged(case: "Case", outcome: "Outcome") -> "Outcome":
-    rest = max(0.0, outcome.seconds - outcome.compile_seconds - outcome.run_seconds)
-    case.seconds.update(
-        {"compile": outcome.compile_seconds, "run": outcome.run_seconds, "partition and evidence": rest}
-    )
+    from lowering_tests.engine.timing import seconds_of
+
+    seconds = seconds_of(case)
+    seconds["compile"] += outcome.compile_seconds
+    seconds["run"] += outcome.run_seconds
+    seconds["partition and evidence"] += max(0.0, outcome.seconds - outcome.compile_seconds - outcome.run_seconds)
     return outcome

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from lowering_tests import opnames
 from lowering_tests.capture.export import exported_program, from_exported
 from lowering_tests.capture.quantize import Recipe, quantize
+from lowering_tests.common import opnames
+from lowering_tests.common.verdicts import int8_dtype
 from lowering_tests.engine import placement
-from lowering_tests.engine.case import Case, Obstacle
+from lowering_tests.engine.case import Calls, Case, Expected, Label, Obstacle, Origin
 from lowering_tests.engine.plan import Plan, dynamic_dims
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import CaptureError
@@ -20,7 +21,6 @@ from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import op_name, op_sources
 from lowering_tests.graph.tensors import is_plain, tensors_in
-from lowering_tests.verdicts import int8_dtype
 
 
 def int8_cases(plan: Plan, recipes: list[Recipe], selected: Sequence[str] = ()) -> Iterator[Case]:
@@ -42,7 +42,8 @@ def int8_cases(plan: Plan, recipes: list[Recipe], selected: Sequence[str] = ()) 
         return
     named = _named_ops(plan.request, before)
     for recipe in recipes:
-        case = Case(before, input_sets, dtype=int8_dtype(recipe.scheme), uncast=in_float, as_written=False)
+        label = Label(dtype=int8_dtype(recipe.scheme), is_cast=True)
+        case = Case(before, Calls(input_sets), label=label, expected=Expected(uncast=in_float))
         try:
             program = quantize(exported, input_sets, recipe)
         except CaptureError as error:
@@ -51,7 +52,7 @@ def int8_cases(plan: Plan, recipes: list[Recipe], selected: Sequence[str] = ()) 
         if program:
             sources = op_sources(program.ops, [first.function or type(first.module)])
             request = _request_for(program, before, named, plan.request)
-            case = replace(case, program=program, request=request, sources=sources)
+            case = replace(case, program=program, request=request, origin=Origin(imports=sources))
         wanted = [op for op in named if any(opnames.same_op(op, each) for each in selected)]
         if program and (not selected or any(opnames.same_op(op, each) for op in case.ops for each in selected)):
             yield case

@@ -8,8 +8,12 @@ from typing import Any
 import torch
 
 from lowering_tests.capture.subject import flatten_outputs
+from lowering_tests.common.verdicts import Placement, Verdict
 from lowering_tests.engine import placement
-from lowering_tests.engine.case import Case, Result
+from lowering_tests.engine.case import Case
+from lowering_tests.engine.references import job_of, references
+from lowering_tests.engine.result import Result
+from lowering_tests.engine.timing import seconds_of, timed
 from lowering_tests.graph.aliasing import downstream, upstream
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.tensors import describe, identical
@@ -20,39 +24,40 @@ from lowering_tests.oracle.expectation import Expectation, Judgement
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.symptom import Kind, Symptom
-from lowering_tests.verdicts import Placement, Verdict
 
 
 def without_backend(case: Case) -> Result:
     """For a case that is not runnable."""
     if case.obstacle:
         return Result(case, Verdict.ERROR if case.obstacle.is_mistake else Verdict.SKIPPED, case.obstacle.reason)
-    return Result(case, Verdict.MISMATCH, case.capture_problem or "", capture_matches=False)
+    return Result(case, Verdict.MISMATCH, references(case).capture_problem or "", capture_matches=False)
 
 
-def judge(case: Case, outcome: Outcome) -> Result:
-    if case.rejection:
+def judge(case: Case, outcome: Outcome, precision: str | None = None) -> Result:
+    """`precision` is what the backend says that it computes float32 in."""
+    if case.expected.rejection:
         return _judge_rejection(case, outcome)
     # Outside the stopwatch, since they have one of their own.
-    calls = len(case.expectations)
-    with case.timed("judge"):
-        judgement, failed_set = _judge_calls(case, outcome)
+    expectations, tolerance = references(case).expectations, replace(case.expected.tolerance, precision=precision)
+    with timed(seconds_of(case), "judge"):
+        judgement, failed_set = _judge_calls(case, tolerance, outcome)
         if failed_set >= len(case.input_sets) and (folded := _as_folded(case, outcome, judgement, failed_set)):
-            outcome, judgement = folded, _judge_calls(case, outcome, len(case.input_sets))[0]
+            outcome, judgement = folded, _judge_calls(case, tolerance, outcome, len(case.input_sets))[0]
         symptoms = judgement.symptoms or list(_memory_symptoms(case, outcome))
         unlowered = placement.problems(case.program, case.under_test, case.request, outcome)
         result = functools.partial(
             Result,
             case,
             outcome=outcome,
+            tolerance=tolerance,
             budget_used=judgement.budget_used,
             capture_matches=True,
-            without_float64=case.expectations[0].ops_without_float64 if outcome.results else (),
-            eager_bugs=sorted({bug.call for each in case.expectations for bug in (each.eager_bugs or {}).values()}),
+            without_float64=expectations[0].ops_without_float64 if outcome.results else (),
+            eager_bugs=sorted({bug.call for each in expectations for bug in (each.eager_bugs or {}).values()}),
         )
         if symptoms:
             return result(Verdict.MISMATCH, symptoms=symptoms, unlowered=unlowered, failed_set=failed_set)
-        failed_set = min(len(outcome.results), calls - 1)
+        failed_set = min(len(outcome.results), len(expectations) - 1)
         if outcome.failure == Verdict.MISMATCH:
             return result(
                 outcome.failure, symptoms=[Symptom(Kind.STRUCTURE, detail=outcome.message)], failed_set=failed_set
@@ -64,11 +69,11 @@ def judge(case: Case, outcome: Outcome) -> Result:
         if judgement.doubts:
             return result(Verdict.SKIPPED, judgement.doubts[0])
         # A model's pass stands on the outputs that can be judged, and names the others.
-        parts: Sequence[int | None] = case.rules.counted if case.rules else [None]
-        doubts = [case.expectations[0].weakness(case.tolerance, only) for only in parts or [None]]
+        parts: Sequence[int | None] = case.expected.rules.counted if case.expected.rules else [None]
+        doubts = [expectations[0].weakness(tolerance, only) for only in parts or [None]]
         # A wrong reference makes a wide budget.
-        if all(doubts) and case.expectations[0].doubt_eager():
-            return judge(case, outcome)
+        if all(doubts) and expectations[0].doubt_eager():
+            return judge(case, outcome, precision)
         return result(Verdict.SKIPPED if all(doubts) else Verdict.PASS, "\n".join(filter(None, doubts)))
 
 
@@ -76,7 +81,7 @@ def _judge_rejection(case: Case, outcome: Outcome) -> Result:
     if outcome.results:
         detail = f"eager rejects these inputs, but got {describe(outcome.results[0])[1:-1]}"
         return Result(case, Verdict.MISMATCH, outcome=outcome, symptoms=[Symptom(Kind.ACCEPTS_INVALID, detail=detail)])
-    if outcome.slip not in ("", type(case.rejection).__name__):
+    if outcome.python_error not in ("", type(case.expected.rejection).__name__):
         return Result(
             case,
             Verdict.ERROR,
@@ -88,17 +93,17 @@ def _judge_rejection(case: Case, outcome: Outcome) -> Result:
     return Result(case, outcome.failure or Verdict.ERROR, outcome.message, outcome)
 
 
-def _judge_calls(case: Case, outcome: Outcome, limit: int | None = None) -> tuple[Judgement, int]:
+def _judge_calls(case: Case, tolerance: Tolerance, outcome: Outcome, limit: int | None = None) -> tuple[Judgement, int]:
     """The judgement of all calls up to the first wrong one, and which one that is."""
-    total = Judgement()
+    total, expectations = Judgement(), references(case).expectations
     if _reads_a_number_in_eager(case, outcome):
         limit = len(case.input_sets)
-    for index, (expectation, results) in enumerate(zip(case.expectations[:limit], outcome.results, strict=False)):
-        judgement = _judge_call(case, index, results)
+    for index, (expectation, results) in enumerate(zip(expectations[:limit], outcome.results, strict=False)):
+        judgement = _judge_call(case, tolerance, index, results)
         if judgement.symptoms and expectation.doubt_eager():
-            judgement = _judge_call(case, index, results)
+            judgement = _judge_call(case, tolerance, index, results)
         _excuse_eagers_kernels(expectation, outcome, judgement)
-        if case.adds_calls and expectation.draws_random_numbers and index == len(case.expectations) - 1:
+        if case.calls.adds_one and expectation.draws_random_numbers and index == len(expectations) - 1:
             judgement.symptoms += expectation.repeated_draws([outcome.results[0], *outcome.results[-2:]])
         if judgement.budget_used is not None:
             total.budget_used = max(total.budget_used or 0.0, judgement.budget_used)
@@ -108,19 +113,18 @@ def _judge_calls(case: Case, outcome: Outcome, limit: int | None = None) -> tupl
     return total, 0
 
 
-def _judge_call(case: Case, index: int, results: Sequence[Any]) -> Judgement:
-    expectation, also_right = case.expectations[index], _uncast(case, index) if case.uncast_is_right else ()
-    judgement = expectation.judge(
-        case.rules.regarded(expectation, results) if case.rules else results, case.tolerance, also_right
-    )
-    if case.rules and index < len(case.input_sets) and not judgement.symptoms:
-        objection = case.rules.objection(index, results, _uncast(case, index) or expectation.expected)
+def _judge_call(case: Case, tolerance: Tolerance, index: int, results: Sequence[Any]) -> Judgement:
+    expectation, wanted = references(case).expectations[index], case.expected
+    regarded = wanted.rules.regarded(expectation, results) if wanted.rules else results
+    judgement = expectation.judge(regarded, tolerance, _uncast(case, index) if wanted.uncast_is_right else ())
+    if wanted.rules and index < len(case.input_sets) and not judgement.symptoms:
+        objection = wanted.rules.objection(index, results, _uncast(case, index) or expectation.expected)
         judgement.symptoms += [Symptom(Kind.REJECTED, detail=objection)] if objection else []
     if index == 0 and case.request.reference is not None:
         reference = flatten_outputs(case.request.reference)
-        _compare_with(reference, "reference", results, expectation, case.tolerance, judgement, _uncast(case, 0))
-    if case.interpreter_tolerance.given and (interpreted := _interpreted(case, index)):
-        _compare_with(interpreted, "the Interpreter", results, expectation, case.interpreter_tolerance, judgement)
+        _compare_with(reference, "reference", results, expectation, tolerance, judgement, _uncast(case, 0))
+    if wanted.interpreter_tolerance.given and (interpreted := _interpreted(case, index)):
+        _compare_with(interpreted, "the Interpreter", results, expectation, wanted.interpreter_tolerance, judgement)
     return judgement
 
 
@@ -139,7 +143,7 @@ def _excuse_eagers_kernels(expectation: Expectation, outcome: Outcome, judgement
 
 
 def _uncast(case: Case, index: int) -> Sequence[Any]:
-    return case.uncast[index] if index < len(case.uncast) else ()
+    return case.expected.uncast[index] if index < len(case.expected.uncast) else ()
 
 
 def _reads_a_number_in_eager(case: Case, outcome: Outcome) -> bool:
@@ -178,7 +182,7 @@ def _memory_symptoms(case: Case, outcome: Outcome) -> Iterator[Symptom]:
     ):
         for name in sorted(names):
             position = nodes.index(name) if name in nodes else 0
-            place = case.expectations[0].label(position) if name in nodes else f"{name}: "
+            place = references(case).expectations[0].label(position) if name in nodes else f"{name}: "
             yield Symptom(kind, detail=detail, position=position, place=place)
 
 
@@ -227,5 +231,5 @@ def _interpreted(case: Case, index: int) -> list[Any] | None:
     from lowering_tests.backends.interpreter import Interpreter
     from lowering_tests.lowering.execute import execute
 
-    outcome = execute(replace(case.job, input_sets=[case.calls[index]]), Interpreter())
+    outcome = execute(replace(job_of(case), input_sets=[references(case).inputs[index]]), Interpreter())
     return outcome.results[0][: len(case.program.outputs)] if outcome.results else None

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from torch.fx import Node
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
+from lowering_tests.common.verdicts import Placement, combine_placements
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import did_you_mean
 from lowering_tests.graph.aliasing import depends_on_inputs
@@ -14,7 +15,6 @@ from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Derivation, Program
 from lowering_tests.graph.schema import op_name, source_name
 from lowering_tests.lowering.job import Outcome
-from lowering_tests.verdicts import Placement, combine_placements
 
 # What a capture adds on its own, and is only under test if the graph holds nothing else.
 _INCIDENTAL = ("aten::detach", "aten::alias", "aten::lift_fresh", "aten::lift_fresh_copy")
@@ -36,6 +36,16 @@ def matches(node: Node, spellings: Sequence[str]) -> bool:
 def captured_ops(program: Program) -> list[str]:
     inner = [name for node in program.ops for name in getattr(node.target, "inner_ops", ())]
     return sorted({*map(source_name, program.ops), *inner, *program.folded})
+
+
+def left_in_eager(program: Program, request: Request) -> dict[str, str]:
+    """The nodes of `program.compiled` that the backend does not get, by name, with the reason."""
+    blocked = [node.name for node in program.forward.ops if matches(node, request.blocklist)]
+    in_eager = dict.fromkeys(blocked, "it is in fusion_blocklist") | dict(request.in_eager)
+    if program.derivation and not program.is_trained:
+        origins = program.derivation.recomputed | program.derivation.backward
+        return {name: in_eager[origin] for name, origin in origins.items() if origin in in_eager}
+    return in_eager
 
 
 def ops_under_test(program: Program, request: Request) -> dict[str, list[Node]]:
@@ -124,14 +134,14 @@ def placement_by_op(program: Program, under_test: dict[str, list[Node]], outcome
 
 
 def placement_by_overload(
-    under_test: dict[str, list[Node]], outcome: Outcome, derivation: Derivation | None = None
+    program: Program, under_test: dict[str, list[Node]], outcome: Outcome
 ) -> dict[str, dict[str, Placement]]:
     """A job that failed has no placement, and its overloads are noted as `fallback`."""
     places: dict[str, dict[str, Placement]] = {}
     for name, nodes in under_test.items():
         by_overload: dict[str, list[Node]] = {}
         # A backward op speaks for the overload whose gradient it computes.
-        owners = {each.name: each for each in derivation.forward.ops if matches(each, [name])} if derivation else {}
+        owners = {each.name: each for each in program.forward.ops if program.derivation and matches(each, [name])}
         for node in nodes:
             owner = owners.get(node.meta.get("backward", ""), next(iter(owners.values()), node))
             if hasattr(owner.target, "_schema"):

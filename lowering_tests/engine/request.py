@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from lowering_tests import opnames
 from lowering_tests.capture import Subject
+from lowering_tests.common import opnames
 from lowering_tests.errors import CheckFailed, UsageError, did_you_mean
 from lowering_tests.graph.schema import is_known_op, known_ops
 
@@ -20,11 +20,13 @@ class Shapes(NamedTuple):
     opt: Sequence[int] | None = None
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Request:
     #: As the test spelled them. Empty means every compute op.
     fusible_ops: list[str] = field(default_factory=list)
     blocklist: list[str] = field(default_factory=list)
+    #: Further nodes to keep from the backend, by name, with the reason.
+    in_eager: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     expected_groups: int | None = None
     #: The ops that must stay in eager, and no others. None asserts nothing.
     eager_ops: list[str] | None = None

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, call_target

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from lowering_tests.limits import DEFAULT_TIMEOUT
-from lowering_tests.verdicts import DTYPES, SCHEMES, Verdict, int8_dtype
+from lowering_tests.common.limits import DEFAULT_TIMEOUT
+from lowering_tests.common.verdicts import DTYPES, SCHEMES, Verdict, int8_dtype
 
 
 def backend_from_environment() -> str:

@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from lowering_tests.engine.case import Case, Result
+from lowering_tests.common.verdicts import Verdict
+from lowering_tests.engine.case import Calls, Case, Label, Origin
 from lowering_tests.engine.judge import judge
+from lowering_tests.engine.result import Result
 from lowering_tests.graph.tensors import identical
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.oracle.compare import Tolerance
-from lowering_tests.verdicts import Verdict
 
 # A known failure leaves at least this much room above the error that it was written for.
 _MUCH_LARGER = 10
@@ -40,22 +41,23 @@ class SharedFault:
     def replay(self) -> Result:
         """The same failure, as one of the job that held all the cases."""
         part, case = self.part, self.result.case
-        whole = Case(part.job.program, part.job.input_sets, capture=case.capture, dtype=case.dtype, adds_calls=False)
-        whole.tolerance, whole.sources = Tolerance(precision=case.tolerance.precision), part.job.sources
+        calls, origin = Calls(part.job.input_sets, adds_one=False), Origin(imports=part.job.sources)
+        whole = Case(part.job.program, calls, label=Label(case.label.capture, case.label.dtype), origin=origin)
         return replace(
             self.result,
             case=whole,
+            tolerance=Tolerance(precision=self.result.tolerance.precision),
             outcome=part.whole,
             symptoms=[replace(each, position=part.positions[each.position]) for each in self.result.symptoms],
             failed_set=part.first_call + self.result.failed_set,
         )
 
 
-def shared_fault(final: Result, parts: Sequence[Part]) -> SharedFault | None:
+def shared_fault(final: Result, parts: Sequence[Part], precision: str | None) -> SharedFault | None:
     """The first wrong result in a case's shared compiles that its `final` result does not show too."""
     for part in parts:
         if part.outcome is not final.outcome and (part.outcome.results or part.outcome.failure == Verdict.MISMATCH):
-            shared = judge(final.case, part.outcome)
+            shared = judge(final.case, part.outcome, precision)
             if shared.verdict == Verdict.MISMATCH and not _shows_in(final, shared):
                 return SharedFault(shared, part, final.verdict)
     return None

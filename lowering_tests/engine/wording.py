@@ -7,56 +7,62 @@ from typing import Any
 from torch._ops import OpOverload
 from torch.fx import Node
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine import placement
-from lowering_tests.engine.case import Case, Result
+from lowering_tests.engine.case import Case
+from lowering_tests.engine.references import references
+from lowering_tests.engine.result import Result
 from lowering_tests.engine.shared import SharedFault
+from lowering_tests.engine.timing import seconds_of
 from lowering_tests.graph.int8 import converts, is_int8
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, op_name, source_name
 from lowering_tests.graph.tensors import describe
 from lowering_tests.lowering.job import Outcome
 from lowering_tests.oracle.distance import distance, worst
-from lowering_tests.records.record import SHARED_COMPILE, SHARED_SUFFIX, Record
+from lowering_tests.records.record import SHARED_COMPILE, SHARED_SUFFIX, Difference, Record
 from lowering_tests.records.wording import count, eager_bug_text
-from lowering_tests.verdicts import Verdict
 
 _CALLS_SHOWN = 3
 
 
 def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) -> Record:
     case, outcome = result.case, result.outcome
-    against_interpreter = {f"fp16vfp16_{name}": value for name, value in case.interpreter_tolerance.given.items()}
-    ran = outcome if not case.rejection else None
+    against_interpreter = {
+        f"fp16vfp16_{name}": value for name, value in case.expected.interpreter_tolerance.given.items()
+    }
+    ran = outcome if not case.expected.rejection else None
     return Record(
         test=test,
         backend=backend,
-        capture=case.capture,
-        dtype=case.dtype,
+        capture=case.label.capture,
+        dtype=case.label.dtype,
         ops=case.ops,
         placement=placement.placement_by_op(case.program, case.under_test, ran) if ran and ran.placement else {},
         verdict=result.verdict,
-        message="\n".join([problem_text(result), *_call_lines(result)]),
+        message="\n".join([problem_text(result), *(f"call: {each}" for each in _calls_shown(result))]),
         budget_used=result.budget_used,
-        tolerance="explicit" if case.tolerance.given else "derived",
-        seconds=round(case.seconds.total(), 4),
+        tolerance="explicit" if case.expected.tolerance.given else "derived",
+        seconds=round(sum(seconds_of(case).values()), 4),
         call=call,
-        mode=case.mode,
-        kind="rejects" if case.rejection else "values",
-        overloads=placement.placement_by_overload(case.under_test, ran, case.program.derivation) if ran else {},
+        mode=case.label.mode,
+        kind="rejects" if case.expected.rejection else "values",
+        overloads=placement.placement_by_overload(case.program, case.under_test, ran) if ran else {},
         captured_ops=placement.captured_ops(case.program),
         capture_matches=result.capture_matches,
         groups=outcome.groups if outcome else None,
-        former_dtype=case.former_dtype,
+        former_dtype=case.label.former_dtype,
         adapted=sorted(set().union(*outcome.adapted.values())) if outcome else [],
         symptom=_symptom(result),
-        traits=case.traits,
+        traits=references(case).traits,
         cause=result.causes[0] if result.causes else None,
         other_causes=list(result.causes[1:]) if result.causes else [],
         example=example_text(result) if result.verdict.is_failure else None,
         ran_on=_ran_on(result),
+        recurs=outcome.recurs if outcome else True,
         eager_bugs=list(result.eager_bugs),
         quantization=_quantization(result) if is_int8(case.program) else None,
-        tolerance_values=case.tolerance.given | against_interpreter,
+        tolerance_values=case.expected.tolerance.given | against_interpreter,
     )
 
 
@@ -73,9 +79,9 @@ def _quantization(result: Result) -> dict[str, Any] | None:
     case, outcome = result.case, result.outcome
     if not outcome or not outcome.results or not case.request.proves_placement:
         return None
-    quantized = case.expectations[0].expected[: len(case.program.outputs)]
+    quantized = result.expectations[0].expected[: len(case.program.outputs)]
     return {
-        "cost": worst(list(map(distance, quantized, case.uncast[0]))) if case.uncast else None,
+        "cost": worst(list(map(distance, quantized, case.expected.uncast[0]))) if case.expected.uncast else None,
         "added": worst(list(map(distance, outcome.results[0], quantized))),
         "kernels": kernel_counts(outcome),
     }
@@ -91,7 +97,7 @@ def kernel_counts(outcome: Outcome | None) -> dict[str, dict[str, int]] | None:
     }
 
 
-def _symptom(result: Result) -> dict[str, Any] | None:
+def _symptom(result: Result) -> Difference | None:
     if not result.symptoms:
         return {"kind": result.verdict.value, "size": None} if result.verdict.is_failure else None
     sizes = [symptom.size for symptom in result.symptoms]
@@ -112,7 +118,7 @@ def shared_compile_record(fault: SharedFault, name_of: Callable[[Case], str], ba
 
 def example_text(result: Result) -> str:
     """`avg_pool2d(float32[1, 1, 2, 2], kernel_size=[2, 2], divisor_override=3) gives 1.5; eager gives 2.0`."""
-    calls = ", ".join(line.removeprefix("call: ") for line in _call_lines(result))
+    calls = ", ".join(_calls_shown(result))
     if calls and (hidden := sum(map(len, result.case.under_test.values())) - _CALLS_SHOWN) > 0:
         calls += f" and {count(hidden, 'more op')}"
     symptom = next(iter(result.symptoms), None)
@@ -125,8 +131,8 @@ def example_text(result: Result) -> str:
 
 
 def problem_text(result: Result) -> str:
-    blame = f"the {result.case.capture} capture is to blame: its graph differs from eager with no backend"
-    lines = [blame] * (result.capture_matches is False)
+    blame = f"the {result.case.label.capture} capture is to blame: its graph differs from eager with no backend"
+    lines = [blame] if result.capture_matches is False else []
     cause = f"cause: {result.causes[0]}" if result.causes else ""
     lines += [*map(str, result.symptoms), result.reason, *result.unlowered, _which_inputs(result), cause]
     if result.symptoms and (libraries := sorted({each for found in _ran_on(result).values() for each in found})):
@@ -143,7 +149,7 @@ def _which_inputs(result: Result) -> str:
         return ""
     case = result.case
     if result.failed_set >= len(case.input_sets):
-        same = case.expectations[result.failed_set] is case.expectations[0]
+        same = result.failed_call is result.expectations[0]
         inputs = "the test's inputs again" if same else "inputs that lowering_tests made from the test's"
         return f"this is call {result.failed_set + 1}, on {inputs}; the first call gave the right result"
     example, failed = (describe(case.input_sets[index]) for index in (0, result.failed_set))
@@ -152,14 +158,14 @@ def _which_inputs(result: Result) -> str:
     return f"at inputs {failed}, though right at the compile's example {example}: the backend may fix the size"
 
 
-def _call_lines(result: Result) -> list[str]:
+def _calls_shown(result: Result) -> list[str]:
     case = result.case
     if not (result.verdict.is_failure and result.capture_matches):
         return []
-    expectation = case.expectations[result.failed_set]
+    expectation = result.failed_call
     names = {node.name for nodes in case.under_test.values() for node in nodes}
     nodes = [node for node in expectation.program.ops if node.name in names]
-    return [f"call: {describe_call(node, expectation.values)}" for node in nodes[:_CALLS_SHOWN]]
+    return [describe_call(node, expectation.values) for node in nodes[:_CALLS_SHOWN]]
 
 
 def describe_call(node: Node, values: Values) -> str:

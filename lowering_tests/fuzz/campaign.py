@@ -13,10 +13,10 @@ from typing import Any
 
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import key_of
-from lowering_tests.fuzz.hunter import Fate, Hunter, Report
+from lowering_tests.fuzz.fuzzer import Fuzzer, GraphEnding, Report
 from lowering_tests.records.record import Record
 from lowering_tests.records.wording import count
-from lowering_tests.run.lifecycle import Ledger, started
+from lowering_tests.run.lifecycle import RunLog, started
 from lowering_tests.run.session import Session
 
 #: Graphs that are made, and compiled, at one time.
@@ -43,10 +43,10 @@ class Share:
 
 
 def reports(run: Session, share: Share) -> Generator[Report, None, None]:
-    hunter = Hunter(run, share.deadline)
+    fuzzer = Fuzzer(run, share.deadline)
     for chunk in share.chunks():
-        yield from hunter.hunt(chunk)
-        if hunter.is_late:
+        yield from fuzzer.check(chunk)
+        if fuzzer.is_late:
             return
 
 
@@ -96,49 +96,51 @@ def _work(options: Any, share: Share, pipe: Connection) -> None:
 
 @dataclass
 class Account:
-    ledger: Ledger
-    fates: Counter[Fate] = field(default_factory=Counter)
+    log: RunLog
+    endings: Counter[GraphEnding] = field(default_factory=Counter)
     #: How many graphs each finding has, by its test id.
     graphs: Counter[str] = field(default_factory=Counter)
     #: Where each finding's test is stored, relative to the run folder.
     tests: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.ledger.closing.update(graphs=self.fates, graphs_by_finding=self.graphs, tests_by_finding=self.tests)
+        self.log.closing.update(graphs=self.endings, graphs_by_finding=self.graphs, tests_by_finding=self.tests)
 
     @property
     def checked(self) -> int:
-        return self.fates.total() - self.fates[Fate.UNDECIDED] - self.fates[Fate.AVOIDED]
+        return self.endings.total() - self.endings[GraphEnding.UNDECIDED] - self.endings[GraphEnding.AVOIDED]
 
     def add(self, report: Report) -> None:
-        self.fates[report.fate] += 1
+        self.endings[report.ending] += 1
         self.graphs.update([report.finding] if report.finding else [])
         for record, reproducer in report.records:
             if record.is_shared:
                 self._add_shared(record, reproducer)
             elif record.verdict.is_failure:
                 self._add_finding(record, reproducer, report.test or "")
-            elif self.ledger.writer:
+            elif self.log.writer:
                 # Not kept in memory, which would then grow all night.
-                self.ledger.writer.add(record)
+                self.log.writer.add(record)
 
     def _add_shared(self, record: Record, reproducer: str | None) -> None:
         """One for each set of ops, or a long run on a backend with a race would fill the disk."""
-        earlier = ((each.ops, each.mode, each.is_expected) for each in self.ledger.records if each.is_shared)
+        earlier = ((each.ops, each.mode, each.is_expected) for each in self.log.records if each.is_shared)
         if (record.ops, record.mode, record.is_expected) not in earlier:
-            self.ledger.add(record, reproducer)
+            self.log.add(record, reproducer)
 
     def _add_finding(self, record: Record, reproducer: str | None, test: str) -> None:
-        namesakes = [each for each in self.ledger.records if each.test == record.test]
+        namesakes = [each for each in self.log.records if each.test == record.test]
         # Another worker may have met it first.
         if any((key_of(each), each.is_expected) == (key_of(record), record.is_expected) for each in namesakes):
             return
         record.call = len(namesakes)
-        self.ledger.add(record, reproducer)
-        if self.ledger.writer:
+        self.log.add(record, reproducer)
+        if self.log.writer:
             stem = "_".join(re.findall(r"[a-z0-9]+", record.test.partition("::")[2]))[:100]
-            self.tests[record.test] = self.ledger.writer.add_file(f"findings/{stem}_test.py", test)
+            self.tests[record.test] = self.log.writer.add_file(f"findings/{stem}_test.py", test)
 
     def summary(self, backend: str, seconds: float) -> str:
-        lines = [f"{count(self.fates.total(), 'graph')} on {backend} in {seconds:.0f} s:"]
-        return "\n".join([*lines, *(f"{self.fates[fate]:>8,} {fate}" for fate in Fate if self.fates[fate])])
+        lines = [f"{count(self.endings.total(), 'graph')} on {backend} in {seconds:.0f} s:"]
+        return "\n".join(
+            [*lines, *(f"{self.endings[ending]:>8,} {ending}" for ending in GraphEnding if self.endings[ending])]
+        )

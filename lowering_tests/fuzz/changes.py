@@ -9,7 +9,7 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Node
 
-from lowering_tests.fuzz.dice import Dice
+from lowering_tests.fuzz.rng import Rng
 from lowering_tests.fuzz.tape import Graph, Tape, aten
 from lowering_tests.graph.program import Values, run_nodes
 from lowering_tests.graph.schema import bind, bound_arguments, shortest_call
@@ -55,9 +55,9 @@ def replay(
     return [values[node] for node in program.outputs]
 
 
-def changed(graph: Graph, changes: Sequence[Change], dice: Dice) -> Graph:
+def changed(graph: Graph, changes: Sequence[Change], rng: Rng) -> Graph:
     """Raises `Discarded` if that is no valid graph, or the same one."""
-    tape = Tape(dice)
+    tape = Tape(rng)
     with tape.recording():
         other = tape.finish(replay(graph, tape, changes))
     if other.program.same_as(graph.program):
@@ -66,13 +66,13 @@ def changed(graph: Graph, changes: Sequence[Change], dice: Dice) -> Graph:
     return other
 
 
-def for_training(graph: Graph, dice: Dice) -> Iterator[Graph]:
+def for_training(graph: Graph, rng: Rng) -> Iterator[Graph]:
     """Sometimes, the graph with an input overwritten at its end. A backward pass must not read that input again."""
     floats = [position for position, each in enumerate(graph.input_sets[0]) if each.is_floating_point()]
-    if len(graph.input_sets) > 1 or len(floats) + len(graph.program.weights) < 2 or not dice.chance(0.4):
+    if len(graph.input_sets) > 1 or len(floats) + len(graph.program.weights) < 2 or not rng.chance(0.4):
         return
-    for position in dice.shuffled(floats)[:2]:
-        tape = Tape(dice)
+    for position in rng.shuffled(floats)[:2]:
+        tape = Tape(rng)
         with contextlib.suppress(Discarded):
             with tape.recording():
                 other = tape.finish(replay(graph, tape, overwritten=position))
@@ -130,7 +130,8 @@ def _other_numbers(name: str, value: float) -> list[float]:
     if name == "eps":
         return [0.1, 0.0]
     # Zero is where rules have their exceptions, and a number that is nearly right gets past a loose comparison.
-    return [0 * value, value + 1, -value, 2 * value, 1 + 0 * value, *[value * 1.01] * isinstance(value, float)]
+    others = [0 * value, value + 1, -value, 2 * value, 1 + 0 * value]
+    return [*others, value * 1.01] if isinstance(value, float) else others
 
 
 def _other_lists(name: str, value: list[Any]) -> list[list[Any]]:
@@ -165,24 +166,24 @@ def _name(op: Any) -> str:
     return str(op.overloadpacket.__name__)
 
 
-def at_random(graph: Graph, dice: Dice) -> Change:
-    if dice.chance(0.4):
-        change = dice.among(dice.among(list(of_arguments(graph))))
-        return change._replace(nodes=[dice.among(change.nodes)]) if dice.chance(0.5) else change
-    node, edit = dice.among(graph.program.ops), dice.among(_OF_STRUCTURE)
+def at_random(graph: Graph, rng: Rng) -> Change:
+    if rng.chance(0.4):
+        change = rng.among(rng.among(list(of_arguments(graph))))
+        return change._replace(nodes=[rng.among(change.nodes)]) if rng.chance(0.5) else change
+    node, edit = rng.among(graph.program.ops), rng.among(_OF_STRUCTURE)
     return Change(f"{edit.__name__.strip('_').replace('_', ' ')} in {_name(node.target)}", [node.name], edit)
 
 
 def _another_argument(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
-    name = tape.dice.among([name for name, value in arguments.items() if other_values(name, value)])
-    return call(op, arguments | {name: tape.dice.among(other_values(name, arguments[name]))})
+    name = tape.rng.among([name for name, value in arguments.items() if other_values(name, value)])
+    return call(op, arguments | {name: tape.rng.among(other_values(name, arguments[name]))})
 
 
 def _swapped_operands(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
     if isinstance(parts := arguments.get("tensors"), list):
         return call(op, arguments | {"tensors": parts[::-1]})
     names = [name for name, value in arguments.items() if torch.is_tensor(value)]
-    one, other = tape.dice.shuffled(names)[:2]
+    one, other = tape.rng.shuffled(names)[:2]
     return call(op, arguments | {one: arguments[other], other: arguments[one]})
 
 
@@ -217,7 +218,7 @@ _SIBLINGS = [
 def _a_like_op(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
     others = [name for names in _SIBLINGS if _name(op) in names for name in names if name != _name(op)]
     args, kwargs = shortest_call(op, arguments)
-    return getattr(aten, tape.dice.among(others))(*args, **kwargs)
+    return getattr(aten, tape.rng.among(others))(*args, **kwargs)
 
 
 def _in_place(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
@@ -235,10 +236,10 @@ def _of_an_operand(change: Callable[[Tape, Tensor], Tensor], weights: bool | Non
             return torch.is_tensor(value) and weights in (None, tape.is_weight(value))
 
         if isinstance(parts := arguments.get("tensors"), list):
-            chosen = tape.dice.index(len(parts))
+            chosen = tape.rng.index(len(parts))
             parts = [change(tape, part) if position == chosen else part for position, part in enumerate(parts)]
             return call(op, arguments | {"tensors": parts})
-        name = tape.dice.among([name for name, value in arguments.items() if suits(value)])
+        name = tape.rng.among([name for name, value in arguments.items() if suits(value)])
         return call(op, arguments | {name: change(tape, arguments[name])})
 
     edit.__name__ = change.__name__
@@ -257,7 +258,7 @@ def _an_operand_with_a_second_user(tape: Tape, x: Tensor) -> Tensor:
 
 def _another_operand(tape: Tape, x: Tensor) -> Tensor:
     others = [each for each in tape.values if each is not x and (each.shape, each.dtype) == (x.shape, x.dtype)]
-    return tape.dice.among(others) if others and tape.dice.chance(0.5) else _an_input_for_a_weight(tape, x)
+    return tape.rng.among(others) if others and tape.rng.chance(0.5) else _an_input_for_a_weight(tape, x)
 
 
 def _an_input_for_a_weight(tape: Tape, x: Tensor) -> Tensor:
@@ -267,15 +268,15 @@ def _an_input_for_a_weight(tape: Tape, x: Tensor) -> Tensor:
 
 def _an_op_in_between(tape: Tape, x: Tensor) -> Tensor:
     between: list[Callable[[], Tensor]] = [x.neg, x.relu, lambda: x.transpose(-1, -2), lambda: x.flip(-1), x.floor]
-    return tape.dice.among(between)()
+    return tape.rng.among(between)()
 
 
 def _another_broadcast(tape: Tape, x: Tensor) -> Tensor:
     shape, size = list(x.shape), max(x.shape, default=1)
-    whole = list(tape.dice.among(tape.values).shape)
+    whole = list(tape.rng.among(tape.values).shape)
     other_axes = [shape[::-1], [*shape, 1], [size], [size, 1]]
     shapes = [*other_axes * 2, [], [1], whole, [1] * len(whole) + shape, [2, *[1] * len(whole)]]
-    return tape.weight(*tape.dice.among(shapes))
+    return tape.weight(*tape.rng.among(shapes))
 
 
 def _special_values(tape: Tape, x: Tensor) -> Tensor:
@@ -283,7 +284,7 @@ def _special_values(tape: Tape, x: Tensor) -> Tensor:
         ones, first = torch.ones_like(x), (torch.arange(x.numel()) == 0).view(x.shape)
         # The last two look like a neutral element to a rule that reads only the first number.
         values = [-x, ones, ones * 0, x.where(~first, 0), x.where(~first, 1)]
-        return tape.constant(tape.dice.among(values))
+        return tape.constant(tape.rng.among(values))
 
 
 def _a_tensor_for_a_number(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
@@ -291,7 +292,7 @@ def _a_tensor_for_a_number(tape: Tape, op: OpOverload, arguments: Arguments) -> 
         raise Discarded("it has no number")
     x = arguments["self"]
     with tape.paused():
-        shape = tape.dice.among([(), (1,), x.shape[-1:], (*x.shape[-2:-1], 1), (1,) * (x.dim() + 1)])
+        shape = tape.rng.among([(), (1,), x.shape[-1:], (*x.shape[-2:-1], 1), (1,) * (x.dim() + 1)])
         values = torch.arange(shape and torch.Size(shape).numel() or 1).view(shape) * 0.5 + number
     return op.overloadpacket(x, tape.constant(values))
 
@@ -303,14 +304,14 @@ def _another_weight(tape: Tape, x: Tensor) -> Tensor:
 
 def _a_write_to_its_memory(tape: Tape, x: Tensor) -> Tensor:
     sharing = [each for each in tape.values if storage_id(each) == storage_id(x)]
-    target = tape.dice.among(sharing)
-    (target[..., :1] if tape.dice.chance(0.5) else target).add_(1)
+    target = tape.rng.among(sharing)
+    (target[..., :1] if tape.rng.chance(0.5) else target).add_(1)
     return x
 
 
 def _a_second_call(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
     first = call(op, arguments)
-    tape.kept.append(tape.dice.among(NEARLY_THE_SAME)(tape, op, arguments))
+    tape.kept.append(tape.rng.among(NEARLY_THE_SAME)(tape, op, arguments))
     return first
 
 

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
 from lowering_tests.fuzz.rules import Rule, partner
 from lowering_tests.fuzz.tape import Tape
-from lowering_tests.scan.declaration import DYNAMIC, Scan
+from lowering_tests.scan.declaration import DYNAMIC
 from lowering_tests.scan.discovery import discover
+from lowering_tests.scan.exhaustive import Scan
 from lowering_tests.scan.spaces import Discarded
 from lowering_tests.scan.tensors import NORMAL, Fill, TensorSpec, tensor
 
@@ -48,19 +49,19 @@ def drawn_call(scan: Scan, t: Tape, x: Tensor | None) -> Any:
 
     def portable(spec: TensorSpec) -> TensorSpec:
         is_float = spec.values == NORMAL and spec.dtype.is_floating_point
-        return replace(spec, values=Fill("normal", lambda shape, _: t.dice.normal(shape))) if is_float else spec
+        return replace(spec, values=Fill("normal", lambda shape, _: t.rng.normal(shape))) if is_float else spec
 
     with t.paused():
         first = {} if x is None else {scan.first_input: tensor(tuple(x.shape), x.dtype)}
         try:
-            values = scan.draw(t.dice, first | {DYNAMIC: None})
+            values = scan.draw(t.rng, first | {DYNAMIC: None})
         except (ArithmeticError, LookupError, ValueError) as error:
             raise Discarded("the scan's spaces do not reach that shape") from error
-        sample = scan.build(pytree.tree_map_only(TensorSpec, portable, values), t.dice.index(2**31))
+        sample = scan.build(pytree.tree_map_only(TensorSpec, portable, values), t.rng.index(2**31))
     subject = sample.subjects[0]
     if not subject.tensors or not all(each.numel() for each in subject.tensors):
         raise Discarded("it takes an empty tensor")
-    others = [t.input(each) if t.dice.chance(0.4) else t.constant(each) for each in subject.tensors[1:]]
+    others = [t.input(each) if t.rng.chance(0.4) else t.constant(each) for each in subject.tensors[1:]]
     return subject.module(*subject.args_with([t.input(subject.tensors[0]) if x is None else x, *others]))
 
 
@@ -71,7 +72,7 @@ def by_schema(op: str) -> list[Rule]:
         options = {"int": (0, 1, -1, 2), "bool": (False, True), "List[int]": ([0], [1], [2, 2], list(x.shape))}
         if kind == "Tensor":
             return partner(t, x)
-        return None if kind.startswith("Optional") else t.dice.among(options.get(kind, (2, 0.5)))
+        return None if kind.startswith("Optional") else t.rng.among(options.get(kind, (2, 0.5)))
 
     def rule(overload: Any, t: Tape, x: Tensor) -> Any:
         kinds = [str(each.type) for each in overload._schema.arguments if not each.has_default_value()]

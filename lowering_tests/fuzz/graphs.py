@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Sequence
 from functools import cached_property
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.fuzz import changes, declared, growth, idioms
 from lowering_tests.fuzz.changes import Change
-from lowering_tests.fuzz.dice import Dice
+from lowering_tests.fuzz.rng import Rng
 from lowering_tests.fuzz.rules import FAMILIES, Rule
 from lowering_tests.fuzz.tape import Graph, Tape
 from lowering_tests.graph.schema import is_known_op, known_ops, op_name
@@ -30,15 +30,15 @@ class Graphs:
         turn, place = divmod(index, _ROUND)
         number = turn * _IN_THE_SWEEP + place
         is_near_miss = place < (_IN_THE_SWEEP if number < len(self._sweep) else _LATER) and bool(self._idioms)
-        dice = Dice(self._seed, index)
+        rng = Rng(self._seed, index)
         candidates = self._sweep[number] if is_near_miss and number < len(self._sweep) else []
         for idiom, change in candidates:
             with contextlib.suppress(Discarded):
-                if self._suits(graph := changes.changed(idiom, [change], dice) if change else idiom):
+                if self._suits(graph := changes.changed(idiom, [change], rng) if change else idiom):
                     return graph
         for attempt in range(_ATTEMPTS):
             with contextlib.suppress(Discarded):
-                graph = self._near_miss(dice) if is_near_miss and attempt < _ATTEMPTS / 2 else self._grown(dice)
+                graph = self._near_miss(rng) if is_near_miss and attempt < _ATTEMPTS / 2 else self._grown(rng)
                 if self._suits(graph):
                     return graph
         raise UsageError(f"no graph with {' or '.join(self._ops)} could be made; a scan in its node file would help")
@@ -50,7 +50,7 @@ class Graphs:
     def _idioms(self) -> list[str]:
         if not self._ops:
             return list(idioms.IDIOMS)
-        return [name for name in idioms.IDIOMS if any(map(self._suits, idioms.spellings(name, Dice(0))))]
+        return [name for name in idioms.IDIOMS if any(map(self._suits, idioms.spellings(name, Rng(0))))]
 
     @cached_property
     def _sweep(self) -> list[list[tuple[Graph, Change | None]]]:
@@ -58,30 +58,30 @@ class Graphs:
 
         A place in the sweep has several candidates, since a change may be invalid.
         """
-        dice = Dice(self._seed, "sweep")
+        rng = Rng(self._seed, "sweep")
         places: list[list[tuple[Graph, Change | None]]] = []
         for name in self._idioms:
-            idiom = idioms.written(name, dice, Chooser())
+            idiom = idioms.written(name, rng, Chooser())
             places.append([(idiom, None)])
             places += [[(idiom, change) for change in options] for options in changes.of_arguments(idiom)]
-        return dice.shuffled(places)
+        return rng.shuffled(places)
 
-    def _near_miss(self, dice: Dice) -> Graph:
-        idiom = idioms.written(dice.among(self._idioms), dice, one_size=dice.among((idioms.ONE_SIZE, 3, None)))
-        if dice.chance(0.08):
-            return growth.grown(dice, start=idiom)
-        count = dice.among((0, 1, 1, 1, 1, 1, 1, 2, 2, 2))
+    def _near_miss(self, rng: Rng) -> Graph:
+        idiom = idioms.written(rng.among(self._idioms), rng, one_size=rng.among((idioms.ONE_SIZE, 3, None)))
+        if rng.chance(0.08):
+            return growth.grown(rng, start=idiom)
+        count = rng.among((0, 1, 1, 1, 1, 1, 1, 2, 2, 2))
         # The idiom stays while changes are tried, or those that are hard to change would come up less.
-        for _ in range(8 * bool(count)):
+        for _ in range(8 if count else 0):
             with contextlib.suppress(Discarded):
-                return changes.changed(idiom, [changes.at_random(idiom, dice) for _ in range(count)], dice)
+                return changes.changed(idiom, [changes.at_random(idiom, rng) for _ in range(count)], rng)
         return idiom
 
-    def _grown(self, dice: Dice) -> Graph:
-        graph = growth.short_chains(dice) if not self._ops and dice.chance(0.4) else growth.grown(dice, self._rules)
-        if dice.chance(0.12):
+    def _grown(self, rng: Rng) -> Graph:
+        graph = growth.short_chains(rng) if not self._ops and rng.chance(0.4) else growth.grown(rng, self._rules)
+        if rng.chance(0.12):
             with contextlib.suppress(Discarded):
-                return growth.with_dynamic_shapes(graph, dice)
+                return growth.with_dynamic_shapes(graph, rng)
         return graph
 
     @cached_property
@@ -106,7 +106,7 @@ def _holds(graph: Graph, op: str) -> bool:
 
 def _can_call(rule: Rule, op: str) -> bool:
     for seed in range(12):
-        tape = Tape(Dice(seed))
+        tape = Tape(Rng(seed))
         with contextlib.suppress(Discarded), tape.recording():
             if _holds(tape.finish(rule(tape, tape.x(1, 4, 4))), op):
                 return True

@@ -14,7 +14,7 @@ from torch.fx import Node
 from torch.fx.node import map_aggregate
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
-from lowering_tests.fuzz.dice import Dice
+from lowering_tests.fuzz.rng import Rng
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.facts import facts_of
 from lowering_tests.graph.program import Program
@@ -43,9 +43,9 @@ class Graph:
 class Tape(TorchDispatchMode):
     """Inside `recording()`, make tensors with `x`, `weight` and their like, and call torch on them."""
 
-    def __init__(self, dice: Dice, spelling: Chooser | None = None, one_size: int | None = None) -> None:
+    def __init__(self, rng: Rng, spelling: Chooser | None = None, one_size: int | None = None) -> None:
         super().__init__()
-        self.dice, self._spelling, self._one_size = dice, spelling or dice, one_size
+        self.rng, self._spelling, self._one_size = rng, spelling or rng, one_size
         #: Every input and result so far, but no weight.
         self.values: list[Tensor] = []
         #: Outputs beside those that `finish` is given.
@@ -90,28 +90,28 @@ class Tape(TorchDispatchMode):
 
     def size(self) -> int:
         """With one size for all dimensions, a change of axis still gives a valid graph."""
-        return self._one_size or self.dice.among((2, 3, 3, 4, 4, 5, 8))
+        return self._one_size or self.rng.among((2, 3, 3, 4, 4, 5, 8))
 
     def sizes(self, rank: int) -> list[int]:
         return [self.size() for _ in range(rank)]
 
     def x(self, *shape: int, scale: float = 1.0) -> Tensor:
         with self.paused():
-            return self.input(self.dice.normal(shape) * scale)
+            return self.input(self.rng.normal(shape) * scale)
 
     def weight(self, *shape: int, positive: bool = False) -> Tensor:
         with self.paused():
-            values = self.dice.normal(shape)
+            values = self.rng.normal(shape)
             return self.constant(values.abs() + 0.5 if positive else values)
 
     def indices(self, high: int, *shape: int) -> Tensor:
         with self.paused():
-            return self.input(self.dice.integers(0, high, shape))
+            return self.input(self.rng.integers(0, high, shape))
 
     def mask(self, *shape: int) -> Tensor:
         """True at the start of each row, so that no row is masked out whole."""
         with self.paused():
-            values = self.dice.integers(0, 2, shape).bool()
+            values = self.rng.integers(0, 2, shape).bool()
             values[(..., 0) if shape else ()] = True
             return self.input(values)
 

@@ -25,7 +25,10 @@ def lifted(program: Program, parameters: Collection[Node]) -> tuple[Program, lis
     forward, given = _copied(program, inputs, program.outputs), len(program.placeholders) - len(program.state)
     for position, node in enumerate(forward.placeholders):
         kind = f"input {position}" if position < given else f"buffer {position - given}"
-        node.meta.setdefault("label", node.meta.get("parameter", kind))
+        if "label" not in node.meta:
+            node.meta.update(
+                label=node.meta.get("parameter", kind), is_buffer=position >= given and "parameter" not in node.meta
+            )
     return forward, [program.weights[node] for node in inputs[given:]]
 
 
@@ -34,8 +37,7 @@ def _copied(program: Program, inputs: Sequence[Node], outputs: Sequence[Node]) -
     copies = {node: graph.placeholder(node.name) for node in inputs}
     for node in program.graph.nodes:
         if node not in copies and node.op != "output":
-            args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), copies.__getitem__)
-            copies[node] = graph.create_node(node.op, node.target, args, kwargs, node.name)
+            copies[node] = graph.node_copy(node, copies.__getitem__)
     for node, copy in copies.items():
         copy.meta = dict(node.meta)
     graph.output(tuple(copies[node] for node in outputs))
@@ -73,7 +75,7 @@ def track(program: Program, values: Values, names: Collection[str]) -> dict[str,
 def results_with_gradients(program: Program, values: Values) -> list[Node]:
     """The outputs, and the inputs that were written to, through which a gradient can flow back."""
     written = written_roots(program.graph)
-    inputs = (node for node in program.placeholders if not node.meta.get("label", "").startswith("buffer"))
+    inputs = (node for node in program.placeholders if not node.meta.get("is_buffer"))
     nodes = [*program.outputs, *(node for node in inputs if node in written)]
     by_tensor = {values[node]: node for node in reversed(nodes) if torch.is_tensor(values[node])}
     return [node for node in dict.fromkeys(nodes) if node in by_tensor.values() and values[node].requires_grad]
@@ -115,7 +117,7 @@ def joint_program(
     if any(each.layout != torch.strided for each in gradients.values()):
         raise NotImplementedError("the gradient is a sparse tensor, which backends are not handed")
     # A training compile has a forward pass of its own, and dropout's result tells which mask both passes must use.
-    telling = [*forward.outputs * by_backend, *tape.dropouts(forward)]
+    telling = [*(forward.outputs if by_backend else ()), *tape.dropouts(forward)]
     shown = {node: values[node] for node in telling if is_plain(values[node])}
     joint = tape.finish(gradients, shown)
     if by_backend and (more := [node for node in shown if node not in forward.outputs]):

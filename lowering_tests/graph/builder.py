@@ -8,12 +8,12 @@ import torch
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
 
+from lowering_tests.common.limits import MOST_NODES
 from lowering_tests.errors import CaptureError
 from lowering_tests.graph.aliasing import written_arguments, written_roots
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import bind, is_getitem, is_op, shortest_call, source_name
 from lowering_tests.graph.tensors import copy_tensors, is_scalar, scalar_dtype
-from lowering_tests.limits import MOST_NODES
 
 
 class ProgramBuilder:

@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 from torch.fx import Node
-from torch.fx.node import map_arg
 
 from lowering_tests.graph.aliasing import memory_roots, written_roots
-from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.int8 import converts
-from lowering_tests.graph.program import Program, Values, lasting_meta, run_nodes
+from lowering_tests.graph.program import Program, Values, run_nodes
+from lowering_tests.graph.rewriting import Rewriting
 from lowering_tests.graph.schema import is_getitem
 from lowering_tests.graph.tensors import copy_tensors, is_plain, is_scalar, storage_id
 
@@ -25,6 +24,8 @@ class Piece:
     inputs: list[torch.Tensor]
     #: The model's node for each of its outputs.
     gives: Sequence[Node] = ()
+    #: Its inputs in the graph's further calls.
+    later_inputs: Sequence[list[torch.Tensor]] = ()
 
     @property
     def own(self) -> list[Node]:
@@ -37,11 +38,16 @@ class Piece:
 
     @cached_property
     def signature(self) -> str:
-        """The same for identical calls: all but the values of inputs and weights."""
-        calls = [(str(node.target), node.args, node.kwargs) for node in self.program.graph.nodes]
-        layouts = [(each.dtype, each.shape, each.stride() if is_plain(each) else id(each)) for each in self.tensors]
-        storages = [storage_id(tensor) for tensor in self.inputs]
-        return repr((calls, layouts, [storages.index(storage) for storage in storages]))
+        return signature(self.program, self.inputs)
+
+
+def signature(program: Program, inputs: Sequence[torch.Tensor]) -> str:
+    """The same for identical calls: all but the values of inputs and weights."""
+    calls = [(str(node.target), node.args, node.kwargs) for node in program.graph.nodes]
+    tensors = [*inputs, *filter(torch.is_tensor, program.constants.values())]
+    layouts = [(each.dtype, each.shape, each.stride() if is_plain(each) else id(each)) for each in tensors]
+    storages = [storage_id(tensor) for tensor in inputs]
+    return repr((calls, layouts, [storages.index(storage) for storage in storages]))
 
 
 class Activations:
@@ -62,17 +68,14 @@ class Activations:
         """These ops, joined where one feeds another. Weights stay constants, as they are in the model."""
         taken = self._taken_by(nodes)
         inputs = {source: value for source, value in taken.items() if _is_input(source, value)}
-        builder = ProgramBuilder(len(inputs))
+        weights = {source: value for source, value in taken.items() if source.op == "get_attr"}
+        rewriting, inside = Rewriting(list(inputs), weights), _with_items(nodes)
         # A number from outside, such as a size, becomes a literal.
-        copies: dict[Node, Any] = taken | dict(zip(inputs, builder.inputs, strict=True))
-        for source in (source for source in taken if source.op == "get_attr"):
-            copies[source] = builder.constant(taken[source], lasting_meta(source))
-        inside = _with_items(nodes)
+        rewriting.copies = taken | rewriting.copies
         for node in inside:
-            copies[node] = builder.call(node.target, *map_arg((node.args, node.kwargs), copies.__getitem__))  # type: ignore[arg-type]
-            copies[node].meta.update(lasting_meta(node))
+            rewriting.copy(node)
         gives = self._given_by(inside)
-        return Piece(list(nodes), builder.finish([copies[node] for node in gives]), list(inputs.values()), gives)
+        return Piece(list(nodes), rewriting.giving(gives), list(inputs.values()), gives)
 
     def _taken_by(self, part: Sequence[Node]) -> Values:
         inside = set(_with_items(part))

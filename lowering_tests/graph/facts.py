@@ -13,7 +13,7 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Node
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
 from lowering_tests.graph import validity
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.validity import Arguments

@@ -19,7 +19,7 @@ Step = Callable[[Node, list[Any], dict[str, Any]], Any]
 
 #: What export notes about a node for vendors to read. Quantizers and `torch.fx.traceback.annotate` write to `custom`.
 EXPORTS_META = ("custom", "nn_module_stack", "source_fn_stack", "stack_trace")
-_OWN_META = ("source", "label", "from_shapes", "parameter", "path", "holding", "spelled_as")
+_OWN_META = ("source", "label", "is_buffer", "from_shapes", "parameter", "path", "holding", "spelled_as")
 
 
 def lasting_meta(node: Node) -> dict[str, Any]:
@@ -89,6 +89,16 @@ class Program:
     def is_trained(self) -> bool:
         """Whether it is a backward pass that the backend derives for itself."""
         return bool(self.derivation and self.derivation.by_backend)
+
+    @property
+    def forward(self) -> "Program":
+        """The program itself, or the one that it is the backward pass of."""
+        return self.derivation.forward if self.derivation else self
+
+    @property
+    def compiled(self) -> "Program":
+        """The program that the backend is handed."""
+        return self.forward if self.is_trained else self
 
     @cached_property
     def placeholders(self) -> list[Node]:

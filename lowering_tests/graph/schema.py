@@ -12,7 +12,7 @@ import torch
 from torch._ops import OpOverload
 from torch.fx import Node
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
 
 # What a factory does anyway. The captures disagree on whether to spell these out.
 _IMPLIED = {"pin_memory": False, "layout": torch.strided}
@@ -142,7 +142,7 @@ def op_sources(ops: Iterable[Node], definitions: Iterable[Any]) -> list[str]:
     """
     ops = list(ops)
     namespaces = {node.target.namespace for node in filter(is_custom, ops)}  # type: ignore[union-attr]
-    ours = [INT8_LIBRARY] * any(op_name(node).startswith("quantized_decomposed::") for node in ops)
+    ours = [INT8_LIBRARY] if any(op_name(node).startswith("quantized_decomposed::") for node in ops) else []
     if namespaces <= sys.modules.keys():
         return [*ours, *sorted(namespaces)]
     homes = filter(None, map(inspect.getmodule, definitions))

@@ -45,7 +45,7 @@ def preamble(source: str, imports: Sequence[str] = ()) -> str:
     """The start of a file that goes on with `source`."""
     helpers = helpers_for(source)
     lines = [*(helper for helper in helpers if helper != _UNPACK), "import torch", *imports]
-    return "\n".join(lines) + "\n\n\n" + f"{_UNPACK}\n\n" * (_UNPACK in helpers)
+    return "\n".join(lines) + "\n\n\n" + (f"{_UNPACK}\n\n" if _UNPACK in helpers else "")
 
 
 def literal(value: Any, names: Mapping[Node, str] | None = None) -> str:
@@ -97,7 +97,7 @@ def tensor_text(tensor: torch.Tensor) -> str:
     if flat.numel() <= _LARGEST_NESTED:
         return f"torch.tensor({literal(np.array(numbers, object).reshape(shape).tolist())}{dtype})"
     listed = "\n".join(textwrap.wrap(literal(numbers), 110, subsequent_indent=" " * 8, break_on_hyphens=False))
-    return f"torch.tensor({listed}{dtype})" + f".reshape({shape})" * (tensor.dim() != 1)
+    return f"torch.tensor({listed}{dtype})" + ("" if tensor.dim() == 1 else f".reshape({shape})")
 
 
 def input_lines(names: Sequence[str], tensors: Sequence[torch.Tensor]) -> list[str]:
@@ -134,8 +134,8 @@ def _packed_text(packed: Any) -> str:
         op, arguments = "linear_prepack" if weight.is_quantized else "linear_prepack_fp16", [weight, bias]
     elif kind.startswith("Conv"):
         transposed = packed.transpose()
-        op = f"conv{'_transpose' * transposed}{kind[4:6]}_prepack"
-        paddings = [packed.padding(), *[packed.output_padding()] * transposed]
+        op = f"conv{'_transpose' if transposed else ''}{kind[4:6]}_prepack"
+        paddings = [packed.padding(), packed.output_padding()] if transposed else [packed.padding()]
         arguments = [*packed.unpack(), packed.stride(), *paddings, packed.dilation(), packed.groups()]
     else:
         op, arguments = "embedding_bag_prepack", [torch.ops.quantized.embedding_bag_unpack(packed)]
@@ -160,4 +160,8 @@ def statement(node: Node, names: Mapping[Node, str] | None = None) -> str:
 
 
 def tuple_text(nodes: Sequence[Any], names: Mapping[Node, str] | None = None) -> str:
-    return f"({literal(nodes, names)[1:-1]}{',' * (len(nodes) == 1)})"
+    return as_tuple([literal(node, names) for node in nodes])
+
+
+def as_tuple(sources: Sequence[str]) -> str:
+    return f"({sources[0]},)" if len(sources) == 1 else f"({', '.join(sources)})"

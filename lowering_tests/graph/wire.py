@@ -164,19 +164,6 @@ def packed(value: Any, known: Sequence[torch.UntypedStorage] = ()) -> Message:
     return Message(file.getvalue(), [storage for _, storage in pickler.storages.values()][len(known) :])
 
 
-def dumps(value: Any) -> bytes:
-    message = packed(value)
-    return pickle.dumps((message.pickled, [bytes(_bytes_of(storage)) for storage in message.storages]))
-
-
-def loads(data: bytes) -> Any:
-    pickled, contents = pickle.loads(data)
-    storages = [torch.UntypedStorage(len(content)) for content in contents]
-    for storage, content in zip(storages, contents, strict=True):
-        _bytes_of(storage)[:] = content
-    return Message(pickled, storages).load()
-
-
 def send(connection: Connection, message: Message) -> None:
     connection.send((message.pickled, [storage.nbytes() for storage in message.storages]))
     with open(connection.fileno(), "wb", closefd=False) as stream:

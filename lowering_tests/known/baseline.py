@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
+import msgspec
 import tomlkit
 
+from lowering_tests.common.limits import QUICK_FALLBACK
+from lowering_tests.common.opnames import same_op
+from lowering_tests.common.verdicts import DTYPES
 from lowering_tests.errors import UsageError
 from lowering_tests.known import releases
-from lowering_tests.limits import QUICK_FALLBACK
-from lowering_tests.opnames import same_op
-from lowering_tests.records.parsing import conforms
 from lowering_tests.records.record import Record
-from lowering_tests.verdicts import DTYPES
 
 KEYS = ("suite", "upgraded")
 # The types in which tests run unless `--dtype` names others.
@@ -99,10 +99,11 @@ class Baseline:
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> "Baseline":
-        rows = document.get("upgraded", [])
-        if not conforms(rows, list[dict]):
-            raise UsageError('upgraded must be a list such as [{suite = "0.2.0", quick = true}]')
-        return cls(_version(document.get("suite", releases.FIRST)), tuple(map(_parse_upgrade, rows)))
+        try:
+            upgrades = tuple(map(_parse_upgrade, msgspec.convert(document.get("upgraded", []), list[dict])))
+        except msgspec.ValidationError as error:
+            raise UsageError(f'upgraded must be a list such as [{{suite = "0.2.0", quick = true}}]: {error}') from None
+        return cls(_version(document.get("suite", releases.FIRST)), upgrades)
 
     def written_into(self, preamble: str) -> str:
         """The text above a file's first entry, with these keys in place of its own."""
@@ -131,14 +132,7 @@ def _version(value: object) -> str:
 
 
 def _parse_upgrade(row: Mapping[str, Any]) -> Upgrade:
-    defaults = {"unreleased": (), **{each.name: each.default for each in fields(Scope)}}
-    values: dict[str, Any] = {}
-    for key in row.keys() - {"suite"}:
-        if key not in defaults:
-            raise UsageError(f"unknown key {key!r} in upgraded; choose from suite, {', '.join(defaults)}")
-        is_list = defaults[key] == ()
-        if not conforms(row[key], list[str] if is_list else bool):
-            raise UsageError(f"{key} in upgraded must be {'a list of names' if is_list else 'true or false'}")
-        values[key] = tuple(row[key]) if is_list else row[key]
-    unreleased = values.pop("unreleased", ())
-    return Upgrade(_version(row.get("suite")), Scope(**values), unreleased)
+    keys = ["suite", "unreleased", *(each.name for each in fields(Scope))]
+    if unknown := sorted(row.keys() - keys):
+        raise UsageError(f"unknown key {unknown[0]!r} in upgraded; choose from {', '.join(keys)}")
+    return msgspec.convert({**row, "suite": _version(row.get("suite")), "scope": row}, Upgrade)

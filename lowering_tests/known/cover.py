@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
+from lowering_tests.common.verdicts import CAPTURES, Mode, Verdict
 from lowering_tests.findings import Finding, findings_of
 from lowering_tests.known.entry import ALL_DTYPES, Entry, escape_pattern, is_beside_the_point
 from lowering_tests.known.file import KnownFailures
 from lowering_tests.records.record import Record
 from lowering_tests.records.wording import check_name
-from lowering_tests.verdicts import CAPTURES, Mode, Verdict
 
 EXCEPTION = "passes, unlike the rest of a wider entry"
 _SHARED = "wrong, but only in a compile that it shares with other cases"
 
 
 @dataclass(frozen=True)
-class Sight:
+class RunExtent:
     """How much the run saw, which is how far an entry may generalise."""
 
     every_test: bool
@@ -44,17 +44,17 @@ def is_green(known: KnownFailures, record: Record) -> bool:
 
 
 class Cover:
-    def __init__(self, records: Sequence[Record], kept: Sequence[Entry], sight: Sight) -> None:
-        self._records, self._sight = records, sight
+    def __init__(self, records: Sequence[Record], kept: Sequence[Entry], extent: RunExtent) -> None:
+        self._records, self._extent = records, extent
         self._known = self._kept = KnownFailures(kept)
         self._by_test: dict[str, list[Record]] = defaultdict(list)
         for record in records:
             self._by_test[record.test].append(record)
 
-    def entries(self, heirs: dict[int, Entry]) -> Iterator[tuple[Entry, Entry | None]]:
+    def entries(self, predecessors: dict[int, Entry]) -> Iterator[tuple[Entry, Entry | None]]:
         """New entries that make the run green beside the kept ones, each with the entry whose reason it inherits.
 
-        `heirs` gives that entry by the `id` of a record.
+        `predecessors` gives that entry by the `id` of a record.
         """
         findings = findings_of(record for record in self._records if not record.waived and not record.is_shared)
         # Entries for causes come first, since they cannot spoil another check.
@@ -62,7 +62,7 @@ class Cover:
             by_parent: dict[Entry | None, list[Record]] = defaultdict(list)
             for record in finding.records:
                 if not is_green(self._kept if finding.cause else self._known, record):
-                    by_parent[heirs.get(id(record))].append(record)
+                    by_parent[predecessors.get(id(record))].append(record)
             for parent, records in by_parent.items():
                 blank = Entry(
                     finding.verdict, parent.reason if parent else finding.title, strict=not parent or parent.strict
@@ -105,10 +105,10 @@ class Cover:
         captures = tuple(each for each in CAPTURES if any(record.capture == each for record in records))
         dtypes = tuple(each for each in ALL_DTYPES if any(record.dtype == each for record in records))
         scopes = [replace(blank, tests=tuple(sorted({escape_pattern(record.test) for record in records})))]
-        saw_all = self._sight.every_test and (self._sight.grad or not records[0].is_backward)
+        saw_all = self._extent.every_test and (self._extent.grad or not records[0].is_backward)
         if finding:
             ops = tuple(sorted({op for record in records for op in set(finding.ops) & set(record.ops) or record.ops}))
-            if finding.cause and self._sight.may_select(finding.cause, ops, blank.modes):
+            if finding.cause and self._extent.may_select(finding.cause, ops, blank.modes):
                 witness = min(
                     records,
                     key=lambda record: (record.cause != finding.cause, "ordinary" not in record.test, record.key),
@@ -119,7 +119,7 @@ class Cover:
                 scopes.insert(0, replace(blank, ops=ops))
         calls = {record.call for record in records}
         restrictions = [((), ()), ((), dtypes), (captures, ()), (captures, dtypes)][
-            0 if self._sight.whole_tests else 3 :
+            0 if self._extent.whole_tests else 3 :
         ]
         for scope, call, (some_captures, some_dtypes) in product(
             scopes, [None, *calls][: 3 - min(len(calls), 2)], restrictions
@@ -145,7 +145,7 @@ class Cover:
             or (is_green(self._known, record) and is_green(trial, record) and record.verdict is entry.verdict)
             for record in selected
         )
-        return harmless and (self._sight.whole_tests or all(self._saw(test, entry) for test in entry.exact_tests))
+        return harmless and (self._extent.whole_tests or all(self._saw(test, entry) for test in entry.exact_tests))
 
     def _saw(self, test: str, entry: Entry) -> bool:
         """Whether every check of the test that the entry could select has run."""

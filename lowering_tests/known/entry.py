@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from lowering_tests.common.opnames import canonical, same_op
+from lowering_tests.common.verdicts import CAPTURES, DTYPES, SCHEMES, Mode, Verdict, int8_dtype
 from lowering_tests.errors import UsageError, did_you_mean
-from lowering_tests.opnames import canonical, same_op
 from lowering_tests.records.record import CAUSE_SEPARATOR, SHARED_COMPILE, Record
-from lowering_tests.verdicts import CAPTURES, DTYPES, SCHEMES, Mode, Verdict, int8_dtype
 
 TABLE = "known"
 # Which cases share a compile, and what goes wrong in it, changes from run to run.

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from lowering_tests.common.opnames import same_op
+from lowering_tests.common.verdicts import Mode, Verdict
 from lowering_tests.errors import UsageError
 from lowering_tests.known.baseline import KEYS, Baseline
 from lowering_tests.known.entry import (
@@ -16,10 +18,8 @@ from lowering_tests.known.entry import (
     is_matchable,
     parse_entry,
 )
-from lowering_tests.opnames import same_op
 from lowering_tests.records.record import FUZZ, Record
 from lowering_tests.records.wording import check_name
-from lowering_tests.verdicts import Mode, Verdict
 
 __all__ = ["Entry", "KnownFailures", "KnownText"]
 
@@ -83,11 +83,11 @@ def _refuse_repeats(entries: Iterable[Entry]) -> None:
     """Entries that are not strict may repeat a selection, for a check that fails in several ways."""
     earlier: dict[object, list[Entry]] = defaultdict(list)
     for entry in entries:
-        twins = earlier[entry.selection]
-        for twin in twins:
-            if entry.strict or twin.strict or entry.verdict is twin.verdict:
-                raise UsageError(f"{entry.describe()}: it selects the same checks as {twin.location}; remove one")
-        twins.append(entry)
+        alike = earlier[entry.selection]
+        for other in alike:
+            if entry.strict or other.strict or entry.verdict is other.verdict:
+                raise UsageError(f"{entry.describe()}: it selects the same checks as {other.location}; remove one")
+        alike.append(entry)
 
 
 class KnownFailures:

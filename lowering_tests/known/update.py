@@ -11,16 +11,16 @@ from pathlib import Path
 
 import tomlkit
 
+from lowering_tests.common.verdicts import CAPTURES, Verdict
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import findings_of
 from lowering_tests.known import releases
 from lowering_tests.known.baseline import Baseline, Scope
-from lowering_tests.known.cover import EXCEPTION, Cover, Sight, is_green
+from lowering_tests.known.cover import EXCEPTION, Cover, RunExtent, is_green
 from lowering_tests.known.entry import TABLE, Entry, is_matchable
 from lowering_tests.known.file import KnownFailures, KnownText
 from lowering_tests.records.record import Record
 from lowering_tests.records.wording import check_name, count
-from lowering_tests.verdicts import CAPTURES, Verdict
 
 _MOST_ROUNDS = 8
 _LINE = 112
@@ -55,7 +55,7 @@ def update_known(
     """
     before = text = KnownText.read(path, missing_ok=True)
     limits = tuple(entry for entry, _ in before.blocks) if narrowly else None
-    run = _Run(list(records), Sight(full_run, full_run or whole_tests, grad, limits))
+    run = _Run(list(records), RunExtent(full_run, full_run or whole_tests, grad, limits))
     # One round can make room for a smaller file, and the next update must find nothing left to do.
     for _ in range(_MOST_ROUNDS):
         if (revised := _revise(text, run)) is None:
@@ -81,8 +81,8 @@ def update_known(
 
 
 class _Run:
-    def __init__(self, records: list[Record], sight: Sight) -> None:
-        self.all_records, self.sight = records, sight
+    def __init__(self, records: list[Record], extent: RunExtent) -> None:
+        self.all_records, self.extent = records, extent
         excusable = (record for record in records if is_matchable(record) and not record.could_not_capture)
         # Sorted, so that the file does not depend on the order in which workers finished.
         self.records = sorted(excusable, key=lambda record: record.key)
@@ -94,8 +94,8 @@ class _Run:
 
     def wholly_seen(self, known: KnownFailures) -> set[Entry]:
         """The entries that select nothing outside this run. Only these may be changed."""
-        if self.sight.every_test:
-            return set(known.entries) - known.beyond(self.all_records, self.sight.grad)
+        if self.extent.every_test:
+            return set(known.entries) - known.beyond(self.all_records, self.extent.grad)
         return {entry for entry in known.entries if entry.seen_in in self._names or self._saw_all_tests_of(entry)}
 
     def _saw_all_tests_of(self, entry: Entry) -> bool:
@@ -108,7 +108,7 @@ class _Run:
         if not cells or any(capture == "none" for capture, _ in cells):
             return False
         captures, dtypes = (set(axis) for axis in zip(*cells, strict=True))
-        if self.sight.whole_tests:
+        if self.extent.whole_tests:
             return captures.issuperset(entry.captures) and dtypes.issuperset(entry.dtypes_of(dtypes))
         return bool(entry.dtypes) and cells.issuperset(product(entry.captures or CAPTURES, entry.dtypes_of(dtypes)))
 
@@ -129,7 +129,7 @@ def _revise(text: KnownText, run: _Run) -> KnownText | None:
     generated = _generated(text, run) & changeable
     plan = _plan(entries, changeable, generated, run)
     # A cause's entry also stands for checks that a partial run has not seen.
-    if mergeable := {entry for entry in generated.intersection(plan.kept) if run.sight.every_test or not entry.cause}:
+    if mergeable := {entry for entry in generated.intersection(plan.kept) if run.extent.every_test or not entry.cause}:
         afresh = _plan([entry for entry in entries if entry not in mergeable], changeable, generated, run)
         plan = min(plan, afresh, key=len)
     if {*plan.kept, *(entry for entry, _ in plan.added)} == set(entries):
@@ -155,7 +155,7 @@ def _is_a_title(reason: str, predicates: Sequence[str]) -> bool:
 
 
 def _plan(entries: list[Entry], changeable: set[Entry], generated: set[Entry], run: _Run) -> _Plan:
-    heirs: dict[int, Entry] = {}
+    predecessors: dict[int, Entry] = {}
     # Dropping an entry hands its checks to a wider one, which may be wrong about them in turn.
     while True:
         known = KnownFailures(entries)
@@ -167,16 +167,16 @@ def _plan(entries: list[Entry], changeable: set[Entry], generated: set[Entry], r
             if entry in wrong and entry not in generated and entry.verdict is not Verdict.PASS:
                 failing = [index for index in decided[entry] if run.records[index].verdict.is_failure]
                 alike = [index for index in failing if run.records[index].verdict is entry.verdict]
-                heirs = {id(run.records[index]): entry for index in alike or failing} | heirs
+                predecessors = {id(run.records[index]): entry for index in alike or failing} | predecessors
         entries = [entry for entry in entries if entry not in wrong]
-    twins = _twins(known, changeable, run)
-    added = list(Cover(run.records, entries + twins, run.sight).entries(heirs))
-    return _Plan(entries, [*((twin, None) for twin in twins), *added])
+    variants = _for_other_verdicts(known, changeable, run)
+    added = list(Cover(run.records, entries + variants, run.extent).entries(predecessors))
+    return _Plan(entries, [*((variant, None) for variant in variants), *added])
 
 
-def _twins(known: KnownFailures, changeable: set[Entry], run: _Run) -> list[Entry]:
+def _for_other_verdicts(known: KnownFailures, changeable: set[Entry], run: _Run) -> list[Entry]:
     """A test that is known to vary, and now fails in another way, is known to vary in that way too."""
-    twins = {}
+    variants = {}
     for record in run.records:
         entry = known.entry_for(record)
         if (
@@ -186,8 +186,8 @@ def _twins(known: KnownFailures, changeable: set[Entry], run: _Run) -> list[Entr
             and not entry.strict
             and record.verdict not in (entry.verdict, Verdict.PASS)
         ):
-            twins[entry.selection, record.verdict] = replace(entry, verdict=record.verdict, size=None)
-    return list(twins.values())
+            variants[entry.selection, record.verdict] = replace(entry, verdict=record.verdict, size=None)
+    return list(variants.values())
 
 
 def _holds(entry: Entry, indices: list[int], known: KnownFailures, run: _Run) -> bool:

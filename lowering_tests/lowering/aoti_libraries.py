@@ -13,7 +13,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
 from lowering_tests.graph.schema import is_known_op
 from lowering_tests.lowering.evidence import KernelCall
 

@@ -14,11 +14,11 @@ from typing import Any
 from torch._C import _autograd, _profiler
 from torch.fx import Node
 
-from lowering_tests import opnames
 from lowering_tests.backends.base import MARSHALLING_SCOPE
+from lowering_tests.common import opnames
+from lowering_tests.common.verdicts import Placement
 from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.schema import may_draw, op_name
-from lowering_tests.verdicts import Placement
 
 _HOUSEKEEPING = (
     "resolve_conj resolve_neg set resize copy _to_copy _copy_from _reshape_alias int_repr q_scale q_zero_point qscheme "

@@ -8,14 +8,15 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
-from lowering_tests import internals
 from lowering_tests.backends import registry
-from lowering_tests.errors import BackendLost, UsageError, cause_of_death
-from lowering_tests.limits import START_SECONDS
+from lowering_tests.backends.lost import BackendLost, cause_of_death
+from lowering_tests.common import internals
+from lowering_tests.common.limits import START_SECONDS
+from lowering_tests.common.verdicts import Verdict
+from lowering_tests.errors import UsageError
+from lowering_tests.errors.masking import SECRETS
 from lowering_tests.lowering.supervisor import Supervisor
-from lowering_tests.masking import SECRETS
 from lowering_tests.records.wording import NOT_ALONE
-from lowering_tests.verdicts import Verdict
 
 if TYPE_CHECKING:
     from lowering_tests.backends.base import Backend
@@ -55,7 +56,9 @@ class IsolatedExecutor:
         # Tests may change directory, and a relative path to a backend must still hold after a crash.
         self._start_folder = os.getcwd()
         environment = {**dict.fromkeys(_THREAD_LIMITS, "1"), "KINETO_LOG_LEVEL": "6", **os.environ}
-        modules = ["torch", "lowering_tests.lowering.worker", *[internals.TRACER] * registry.traces(loading.spec)]
+        modules = ["torch", "lowering_tests.lowering.worker"]
+        if registry.traces(loading.spec):
+            modules.append(internals.TRACER)
         self._supervisor = Supervisor(modules, environment | registry.NO_TELEMETRY)
         self._connection: Connection | None = None
         self._info: registry.BackendInfo | None = None
@@ -93,11 +96,10 @@ class IsolatedExecutor:
                 self._stop()
                 raise BackendLost(outcome.failure, outcome.message)
         except BackendLost as lost:
-            message = str(lost)
             # The crash stays the verdict either way: it is the backend's, and no other record would show it.
             if lost.verdict == Verdict.CRASH and was_used and retry and self.run(job).failure != Verdict.CRASH:
-                message += f"\n{NOT_ALONE}"
-            return Outcome(failure=lost.verdict, message=message)
+                return Outcome(failure=lost.verdict, message=f"{lost}\n{NOT_ALONE}", recurs=False)
+            return Outcome(failure=lost.verdict, message=str(lost))
         except BaseException:
             # Its answer would be taken for the next job's.
             self._stop()
@@ -163,7 +165,7 @@ class IsolatedExecutor:
             skipped = log.seek(max(0, log.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
             text = log.read(_OUTPUT_BYTES).decode(errors="replace")
             log.truncate(0)
-        return f"[{skipped:,} bytes of the backend's output are left out]\n" * bool(skipped) + text
+        return f"[{skipped:,} bytes of the backend's output are left out]\n{text}" if skipped else text
 
     def _stop(self) -> None:
         if self._connection:

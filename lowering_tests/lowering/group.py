@@ -17,6 +17,7 @@ from lowering_tests.backends.base import (
     GraphBreak,
     Kernel,
 )
+from lowering_tests.common.verdicts import Placement, combine_placements
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.autograd import tracked
 from lowering_tests.graph.decompose import decompose
@@ -35,7 +36,6 @@ from lowering_tests.lowering.aoti_libraries import watch_loads
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
 from lowering_tests.lowering.memory_watch import MemoryWatch
 from lowering_tests.lowering.partition import Segment
-from lowering_tests.verdicts import Placement, combine_placements
 
 aten = torch.ops.aten
 _HANDED_META = (*EXPORTS_META, "val", "spelled_as")

@@ -8,12 +8,9 @@ import torch
 
 from lowering_tests.backends.base import GraphBreak, Kernel
 from lowering_tests.capture.subject import Subject
+from lowering_tests.common.verdicts import Placement, Verdict
 from lowering_tests.graph.program import Program
 from lowering_tests.lowering.as_written import CompilerConfigs
-from lowering_tests.verdicts import Placement, Verdict
-
-#: The reason that a node has for staying in eager, if the backend chose so.
-DECLINED = "the backend's supports() declined it"
 
 
 @dataclass
@@ -44,6 +41,8 @@ class Outcome:
     reasons: dict[str, str] = field(default_factory=dict)
     #: The nodes whose placement the backend itself owned up to.
     accounted: set[str] = field(default_factory=set)
+    #: The nodes that the backend's `supports` has declined.
+    declined: set[str] = field(default_factory=set)
     groups: int | None = None
     graph_breaks: list[GraphBreak] = field(default_factory=list)
     #: Whether the backend was given `Job.module`.
@@ -51,8 +50,10 @@ class Outcome:
     #: What cut the job short, if anything did.
     failure: Verdict | None = None
     message: str = ""
+    #: False for a crash that the job alone does not cause in a new process.
+    recurs: bool = True
     #: The type of the exception, if it is one of Python's own signs of a programming mistake.
-    slip: str = ""
+    python_error: str = ""
     #: Outputs of a lowered group that share memory with an input of it, though eager's do not. By node name.
     aliased: set[str] = field(default_factory=set)
     #: Values of one call that a later call changed, by node name.
@@ -87,6 +88,7 @@ class Outcome:
             placement={old: self.placement[new] for old, new in names.items() if new in self.placement},
             reasons={old: self.reasons[new] for old, new in names.items() if new in self.reasons},
             accounted={old for old, new in names.items() if new in self.accounted},
+            declined={old for old, new in names.items() if new in self.declined},
             aliased={old for old, new in names.items() if new in self.aliased},
             overwritten={old for old, new in names.items() if new in self.overwritten},
             adapted={old: self.adapted[new] for old, new in names.items() if new in self.adapted},

@@ -11,8 +11,9 @@ from torch.fx import Node
 from torch.fx.node import map_aggregate, map_arg
 from torch.overrides import TorchFunctionMode
 
-from lowering_tests import opnames
 from lowering_tests.backends import registry
+from lowering_tests.common import opnames
+from lowering_tests.common.verdicts import Placement, Verdict
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.dispatch import dispatched
@@ -22,7 +23,6 @@ from lowering_tests.graph.tensors import as_tensor, copy_tensors, identical
 from lowering_tests.graph.weights import mark_weights, marked_meta
 from lowering_tests.lowering.execute import execute
 from lowering_tests.lowering.job import Job
-from lowering_tests.verdicts import Placement, Verdict
 
 
 class _Tracer(torch.fx.Tracer, TorchFunctionMode):
@@ -110,7 +110,8 @@ def run_calls(
         f"{op_name(node)} is {outcome.placement[node.name]}: {outcome.reasons[node.name]}" for node in left
     )
     assert not (must_lower and notes), notes
-    print(notes, end="\n" * bool(notes))
+    if notes:
+        print(notes)
     return [list(map(as_tensor, results)) for results in outcome.results]
 
 
@@ -130,7 +131,8 @@ def run_module(
     example: Sequence[torch.Tensor] | None = None,
 ) -> list[Any]:
     """As the first release's reproducers call it: the module's outputs, with its writes made to `inputs`."""
-    results = run_calls(backend, options, module, *[example or []] * (example is not None), inputs)[example is not None]
+    calls = [inputs] if example is None else [example, inputs]
+    results = run_calls(backend, options, module, *calls)[len(calls) - 1]
     count, written = len(results) - len(inputs), written_inputs(_program(module, inputs).graph)
     for position, (tensor, after) in enumerate(zip(inputs, results[count:], strict=False)):
         if position in written or not identical(tensor, after):

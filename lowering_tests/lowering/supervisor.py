@@ -105,7 +105,7 @@ def _open_files() -> list[int]:
 
 def _import(modules: Sequence[str]) -> None:
     # Not at the top, since this file may run as a script that has no search path yet.
-    from lowering_tests import internals
+    from lowering_tests.common import internals
 
     # The collector would walk torch's million objects again and again, and a fork would have to copy what it touches.
     was_enabled = gc.isenabled()

@@ -5,16 +5,44 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 
 from lowering_tests.backends.base import Backend, Compiled, GraphBreak
+from lowering_tests.common.verdicts import Placement
 from lowering_tests.graph.autograd import track
 from lowering_tests.graph.program import Derivation, Values, run_nodes
 from lowering_tests.graph.tensors import copy_tensors
-from lowering_tests.lowering.evidence import unwatched
+from lowering_tests.lowering.evidence import KernelCall, unwatched
 from lowering_tests.lowering.group import Group, WrongStructure
-from lowering_tests.lowering.partition import Segment
-from lowering_tests.verdicts import Placement
+from lowering_tests.lowering.job import Job
+from lowering_tests.lowering.partition import Segment, WholeProgram
+from lowering_tests.lowering.split_run import SplitRun
+
+
+class TrainedRun(SplitRun):
+    """A backward pass that the backend derives from the forward graph. `Job.eager_nodes` names nodes of that one."""
+
+    def _split(self) -> None:
+        job, program, derivation = self._job, self._program, self._program.derivation
+        assert derivation is not None
+        taken = [position for position, node in enumerate(program.placeholders) if node.name in derivation.inputs]
+        input_sets = [[inputs[position] for position in taken] for inputs in job.input_sets]
+        forward_job = Job(derivation.forward, input_sets, job.eager_nodes, module=job.module)
+        forward = SplitRun(forward_job, self._backend, self._outcome)
+        self._eager = {name: forward._eager[of] for name, of in derivation.backward.items() if of in forward._eager}
+        self._backend = Training(self._backend, derivation, forward._segments, forward.groups)
+        # The joint graph holds for the first inputs alone.
+        shapes = self._all_shapes(job.input_sets[:1]) * len(job.input_sets)
+        # A gradient may well be handed on as it came.
+        storages = {node: each for node, each in self._storages[0].items() if node.name not in derivation.seeds}
+        self._storages = [storages] * len(job.input_sets)
+        self._segments, self._alone = [WholeProgram(program)], True
+        self.groups = {each: Group(each, program, self._backend, shapes) for each in self._segments}
+
+    def _watched_in_eager(self) -> dict[Node, list[KernelCall]]:
+        assert self._program.derivation is not None
+        backward = self._program.derivation.backward
+        return {node: calls for node, calls in super()._watched_in_eager().items() if node.name in backward}
 
 
 class Training(Backend):

@@ -16,11 +16,11 @@ from typing import Any, NoReturn
 import torch
 
 from lowering_tests.backends import registry
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.errors import UsageError, summarize
 from lowering_tests.graph import wire
 from lowering_tests.lowering.execute import execute
 from lowering_tests.lowering.job import Outcome
-from lowering_tests.verdicts import Verdict
 
 _PR_SET_PDEATHSIG = 1
 

@@ -15,6 +15,7 @@ from lowering_tests.capture.one_run import recorded, uses_transforms
 from lowering_tests.capture.quantize import Recipe, quantize
 from lowering_tests.capture.subject import Subject, Wrapper, weights_of
 from lowering_tests.capture.uncompiled import uncompiled
+from lowering_tests.common.verdicts import int8_dtype
 from lowering_tests.engine.plan import dynamic_dims
 from lowering_tests.engine.request import with_further_inputs
 from lowering_tests.errors import CaptureError, UsageError, summarize
@@ -26,7 +27,6 @@ from lowering_tests.model.origin import note_origins
 from lowering_tests.model.outputs import Outputs, output_names
 from lowering_tests.model.sizes import Sizes
 from lowering_tests.model.target import Arguments, Target, defined_at
-from lowering_tests.verdicts import int8_dtype
 
 _MODULES_NAMED = 3
 
@@ -179,7 +179,7 @@ def _training_warnings(module: torch.nn.Module) -> list[str]:
     paths = [path for path, part in module.named_modules() if part.training]
     if not paths:
         return []
-    listed = ", ".join(paths[:_MODULES_NAMED]) + ", ..." * (len(paths) > _MODULES_NAMED)
+    listed = ", ".join(paths[:_MODULES_NAMED]) + (", ..." if paths[_MODULES_NAMED:] else "")
     which = "the module is" if module.training else f"part of the module ({listed}) is"
     return [f"{which} in training mode, and is checked that way. Call .eval() on it to check inference"]
 
@@ -205,8 +205,9 @@ def _from_program(
 def _trains(program: Program) -> list[str]:
     """A graph has no mode, but its calls show the one that it was exported in."""
     calls = [bound_arguments(node) for node in program.ops if isinstance(node.target, torch._ops.OpOverload)]
-    trains = any(each.get("training") or each.get("train") for each in calls)
-    return ["the program was exported in training mode. Call .eval() before exporting to check inference"] * trains
+    if any(each.get("training") or each.get("train") for each in calls):
+        return ["the program was exported in training mode. Call .eval() before exporting to check inference"]
+    return []
 
 
 def _op_sources(program: Program, definitions: Sequence[Any]) -> list[str]:

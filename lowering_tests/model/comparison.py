@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from lowering_tests.model.report import ModelReport
-from lowering_tests.model.text import distance_cells
+from lowering_tests.model.text import ModelReport, distance_cells
 from lowering_tests.oracle.distance import worst
 from lowering_tests.records.wording import columns, printable
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 
 from torch.fx import Node
 
-from lowering_tests.engine import shrink
-from lowering_tests.engine.case import Result
+from lowering_tests.common.verdicts import Verdict
+from lowering_tests.diagnose import blame
+from lowering_tests.diagnose.blame import Trial
+from lowering_tests.engine.result import Result
 from lowering_tests.engine.wording import problem_text
 from lowering_tests.graph import int8
 from lowering_tests.lowering.job import Outcome
 from lowering_tests.model.lookalikes import lookalikes
-from lowering_tests.model.trials import Bench, Progress, Trial
+from lowering_tests.model.trials import ModelTrials, Progress
 from lowering_tests.oracle.symptom import Kind
-from lowering_tests.verdicts import Verdict
 
 # How many different combinations are searched for, each after those before it were left in eager.
 _MAX_SEARCHES = 4
@@ -38,11 +39,15 @@ def _is_broken(result: Result) -> bool:
     return result.verdict.is_failure and result.verdict != Verdict.FALLBACK
 
 
-class Investigation:
+class CulpritSearch:
     def __init__(
-        self, bench: Bench, progress: Progress, on_whole: Callable[[Result], None], on_trial: Callable[[Trial], None]
+        self,
+        model_trials: ModelTrials,
+        progress: Progress,
+        on_whole: Callable[[Result], None],
+        on_trial: Callable[[Trial], None],
     ) -> None:
-        self._bench, self._progress, self._on_whole, self._on_trial = bench, progress, on_whole, on_trial
+        self._trials, self._progress, self._on_whole, self._on_trial = model_trials, progress, on_whole, on_trial
         self._in_eager: dict[Node, str] = {}
         self._runs: list[Result] = []
         self._blamed: list[Trial] = []
@@ -51,14 +56,14 @@ class Investigation:
     def run(self, stop_if_right: bool = False) -> Diagnosis:
         self._on_whole(latest := self._run_whole())
         if stop_if_right and latest.outcome and latest.verdict in (Verdict.PASS, Verdict.FALLBACK):
-            placements = self._bench.placements(latest.outcome)
-            return Diagnosis(latest, self._bench.unchecked(), placements, is_explained=True, checked_alone=False)
-        if _is_broken(latest) and self._bench.takes_another_branch(latest.failed_set):
+            placements = self._trials.placements(latest.outcome)
+            return Diagnosis(latest, self._trials.unchecked(), placements, is_explained=True, checked_alone=False)
+        if _is_broken(latest) and self._trials.takes_another_branch(latest.failed_set):
             note = "the failed call takes another branch than the example. Make it the example to find the op at fault"
-            placed = self._bench.placements(latest.outcome) if latest.outcome and _finished(latest) else None
-            return Diagnosis(latest, self._bench.unchecked(), placed, notes=[note], checked_alone=False)
-        self._bench.focus_on(latest)
-        alone = self._bench.each_node(self._progress, self._on_trial)
+            placed = self._trials.placements(latest.outcome) if latest.outcome and _finished(latest) else None
+            return Diagnosis(latest, self._trials.unchecked(), placed, notes=[note], checked_alone=False)
+        self._trials.focus_on(latest)
+        alone = self._trials.each_node(self._progress, self._on_trial)
         trials = list(dict.fromkeys(alone.values()))
         wrong = [trial for trial in trials if trial.verdict == Verdict.MISMATCH]
         # Where the model runs, an op that only fails to run by itself is no fault of the backend's on this model.
@@ -82,14 +87,14 @@ class Investigation:
         elif _is_broken(whole) and latest.verdict in (Verdict.PASS, Verdict.FALLBACK):
             self._notes.append("with the culprits left in eager, the model gives the right result")
         finished = (result.outcome for result in self._runs if result.outcome and _finished(result))
-        placed = next(map(self._bench.placements, finished), None)
+        placed = next(map(self._trials.placements, finished), None)
         order = {node: position for position, node in enumerate(alone)}
         blamed = sorted(self._blamed, key=lambda trial: order[trial.piece.own[0]])
         return Diagnosis(whole, alone, placed, blamed, self._notes, not _is_broken(latest))
 
     def _run_whole(self) -> Result:
         self._progress("the model without the failing ops" if self._in_eager else "the whole model", 0, None)
-        self._runs.append(self._bench.whole(self._in_eager))
+        self._runs.append(self._trials.whole(self._in_eager))
         return self._runs[-1]
 
     def _without(self, trials: Sequence[Trial]) -> Result:
@@ -108,26 +113,26 @@ class Investigation:
         if any(symptom.kind == Kind.REJECTED for symptom in self._runs[-1].symptoms):
             self._notes.append("every element is within its budget, so no op is to blame")
             return []
-        if self._bench.is_right_at_fixed_sizes():
+        if self._trials.is_right_at_fixed_sizes():
             self._notes.append("compiled for those very sizes it is right, so the backend mishandles a dynamic size")
             return []
-        suspects = self._bench.suspects(self._runs[-1], nodes)
+        suspects = self._trials.suspects(self._runs[-1], nodes)
         candidates = [node for node in suspects if node not in self._in_eager and not int8.converts(node)]
         failing: list[Trial] = []
 
         def fails(subset: list[Node]) -> bool:
             self._progress(f"searching: {len(subset)} ops", 0, None)
-            trial = self._bench.alone(self._bench.cut(subset))
+            trial = self._trials.alone(self._trials.cut(subset))
             # Only the smallest so far is kept, for its memory's sake.
             failing[:] = [trial] if trial.verdict == verdict else failing
             return trial.verdict == verdict
 
-        smallest, minimal = shrink.fewest_ops(candidates, fails)
+        smallest, minimal = blame.fewest_ops(candidates, fails)
         if not failing and not (minimal and candidates and fails(candidates)):
             self._notes.append("no part of the model fails by itself in the way that the whole does")
             return []
         if not minimal:
-            self._notes.append(f"the search ended after {shrink.MAX_TRIES} tries, so fewer ops may fail too")
+            self._notes.append(f"the search ended after {blame.MAX_TRIES} tries, so fewer ops may fail too")
         found = list(failing)
         return found + [failing[0] for place in lookalikes(smallest, candidates) if fails(place)]
 

@@ -13,6 +13,7 @@ from torch.fx.node import map_arg
 
 from lowering_tests.capture.one_run import recorded
 from lowering_tests.engine.case import Case
+from lowering_tests.engine.references import references
 from lowering_tests.graph.aliasing import upstream, written_arguments
 from lowering_tests.graph.program import Program, Values, call_target
 from lowering_tests.graph.schema import bound_arguments, is_getitem, may_draw, op_name, shortest_call
@@ -39,15 +40,15 @@ def turn_off_inner_dropout(graph: Graph) -> None:
 
 def on_the_examples_branch(whole: Case) -> list[list[Tensor]]:
     """The input sets before the first on which the module makes other calls than the program holds."""
-    if not whole.compiles_module or len(whole.input_sets) == 1:
+    if not whole.origin.module or len(whole.input_sets) == 1:
         return whole.input_sets
 
     def calls(program: Program) -> list[Any]:
         return [node.target for node in program.ops]
 
     # Random results do not tell the branches apart. Only a program that is a recorded run can lack one.
-    runs = [calls(recorded(whole.subjects[0].on(inputs))) for inputs in whole.input_sets]
-    for position, (run, expectation) in enumerate(zip(runs, whole.expectations, strict=False)):
+    runs = [calls(recorded(whole.origin.module.on(inputs))) for inputs in whole.input_sets]
+    for position, (run, expectation) in enumerate(zip(runs, references(whole).expectations, strict=False)):
         if expectation.program is not whole.program or run != runs[0] == calls(whole.program):
             return whole.input_sets[:position]
     return whole.input_sets
@@ -118,13 +119,8 @@ class Draws:
         # An output that is only a draw is right on any backend, and so is no ground for a pass.
         telling = [at for at in outputs.counted if not _is_copy_of_a_draw(fixed.outputs[at], given)]
         telling += range(len(program.outputs), len(fixed.outputs))
-        return whole.on(
-            input_sets,
-            fixed,
-            request=replace(whole.request, proves_placement=False),
-            rules=replace(outputs, telling=telling),
-            is_experiment=False,
-        )
+        case = whole.on(input_sets, fixed, replace(whole.request, proves_placement=False))
+        return replace(case, expected=replace(case.expected, rules=replace(outputs, telling=telling)))
 
     def _hidden_by(self, node: Node) -> list[Node]:
         """The computed tensors whose values this op reads, and whose errors would not show in what replaces it."""

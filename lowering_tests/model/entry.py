@@ -11,27 +11,28 @@ from typing import Any
 
 import torch
 
+from lowering_tests.common.verdicts import DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
+from lowering_tests.diagnose.blame import Trial
 from lowering_tests.engine.backward import NoGradient
-from lowering_tests.engine.case import Result
+from lowering_tests.engine.result import Result
 from lowering_tests.engine.wording import record_of
 from lowering_tests.errors import UsageError
 from lowering_tests.graph.tensors import bytes_in, dtype_name
 from lowering_tests.model.capturing import Model, capture_model
-from lowering_tests.model.diagnosis import Investigation
+from lowering_tests.model.diagnosis import CulpritSearch
 from lowering_tests.model.findings import Findings, test_of
+from lowering_tests.model.gradients import GradientTrials
 from lowering_tests.model.node_files import NodeFiles
 from lowering_tests.model.privacy import Witnesses
-from lowering_tests.model.report import ModelReport
 from lowering_tests.model.shared import add_shared_faults
 from lowering_tests.model.target import Target, load_target
-from lowering_tests.model.text import budget_share
-from lowering_tests.model.trials import BackwardBench, Bench, Progress, Trial
+from lowering_tests.model.text import ModelReport, budget_share
+from lowering_tests.model.trials import ModelTrials, Progress
 from lowering_tests.records.reader import MODEL_FILE
 from lowering_tests.records.record import END_TO_END
 from lowering_tests.records.writer import RunWriter
 from lowering_tests.run import session
-from lowering_tests.run.lifecycle import Ledger, check_folder
-from lowering_tests.verdicts import DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
+from lowering_tests.run.lifecycle import RunLog, check_folder
 
 # A reproducer holds its tensors as text. Past this many bytes of them, the generated test has to do.
 _REPRODUCER_BYTES = 16 * 2**20
@@ -77,8 +78,8 @@ def check_model(
             model = captured_for(run, target if isinstance(target, Target) else Target(module, args, kwargs), dtypes)
         for warning in model.warnings:
             warnings.warn(warning, stacklevel=2)
-        examination = Examination(run, allowed, gradients or ambient.settings.grad, end_to_end)
-        return examination.of(model, Path(out) if out else None)[0]
+        check = ModelCheck(run, allowed, gradients or ambient.settings.grad, end_to_end)
+        return check.of(model, Path(out) if out else None)[0]
 
 
 def _insist(name: str, value: str | None, choices: Sequence[str]) -> None:
@@ -118,7 +119,7 @@ def captured_for(run: session.Session, target: Target, dtypes: tuple[str, ...] |
 
 
 @dataclass
-class Examination:
+class ModelCheck:
     run: session.Session
     allow: frozenset[Verdict]
     gradients: bool = False
@@ -128,62 +129,65 @@ class Examination:
     #: Takes the end-to-end verdict as a line, as soon as it is known.
     say: Callable[[str], None] = lambda _: None
 
-    def of(self, model: Model, out: Path | None, arguments: Sequence[str] = ()) -> tuple[ModelReport, Ledger]:
+    def of(self, model: Model, out: Path | None, arguments: Sequence[str] = ()) -> tuple[ModelReport, RunLog]:
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(self.run.settings.seed)
             self.progress("running in eager", 0, None)
-            bench = Bench(model, self.run.engine)
+            model_trials = ModelTrials(model, self.run.engine)
             try:
-                backward = BackwardBench(bench) if self.gradients else None
+                backward = GradientTrials(model_trials) if self.gradients else None
             except NoGradient as reason:
                 raise UsageError(f"cannot check the gradients of {model.name}: {reason}") from None
-            with Ledger(self.run, "model", arguments, out, model=model.name) as ledger:
-                report = self._report(model, bench, ledger)
+            with RunLog(self.run, "model", arguments, out, model=model.name) as log:
+                report = self._report(model, model_trials, log)
                 if backward:
                     gradients = replace(model, name=f"The gradients of {model.name}", warnings=[])
-                    report.backward = self._report(gradients, backward, ledger)
-                if ledger.writer:
-                    _write_report(report, ledger.writer)
-        return report, ledger
+                    report.backward = self._report(gradients, backward, log)
+                if log.writer:
+                    _write_report(report, log.writer)
+        return report, log
 
-    def _report(self, model: Model, bench: Bench, ledger: Ledger) -> ModelReport:
+    def _report(self, model: Model, model_trials: ModelTrials, log: RunLog) -> ModelReport:
         backend = self.run.backend.name
 
         def on_whole(result: Result) -> None:
-            ledger.add_for_now(record_of(result, END_TO_END, backend))
+            log.add_for_now(record_of(result, END_TO_END, backend))
             self.say(f"{model.name} on {backend}, end to end: {result.verdict}{budget_share(result.budget_used)}")
 
         def on_trial(trial: Trial) -> None:
-            if ledger.writer:
-                ledger.add_for_now(record_of(trial.result, test_of(trial), backend))
+            if log.writer:
+                log.add_for_now(record_of(trial.result, test_of(trial), backend))
 
-        diagnosis = Investigation(bench, self.progress, on_whole, on_trial).run(self.end_to_end)
+        diagnosis = CulpritSearch(model_trials, self.progress, on_whole, on_trial).run(self.end_to_end)
         if diagnosis.blamed:
             self.progress("explaining the failures", 0, None)
-        findings = Findings(model, bench, diagnosis, self.run, self.allow)
-        witnesses = Witnesses(bench, self.run.engine)
-        self._write_records(findings, ledger, witnesses)
-        add_shared_faults(findings.report, diagnosis, self.run, self.allow, ledger)
-        if ledger.writer and diagnosis.checked_alone:
+        findings = Findings(model, model_trials, diagnosis, self.run, self.allow)
+        witnesses = Witnesses(model_trials, self.run.engine)
+        self._write_records(findings, log, witnesses)
+        add_shared_faults(findings.report, diagnosis, self.run, self.allow, log)
+        if log.writer and diagnosis.checked_alone:
             # `run --grad` checks the gradients of the forward pass's tests.
-            trials = [*(() if isinstance(bench, BackwardBench) else diagnosis.alone.values()), *findings.culprits]
-            if ops := NodeFiles(bench, ledger.writer, findings.culprits, witnesses).write(trials, self.progress):
+            trials = [
+                *(() if isinstance(model_trials, GradientTrials) else diagnosis.alone.values()),
+                *findings.culprits,
+            ]
+            if ops := NodeFiles(model_trials, log.writer, findings.culprits, witnesses).write(trials, self.progress):
                 findings.report.notes.append(f"some calls of {', '.join(ops)} take no random data, and so get no test")
         return findings.report
 
-    def _write_records(self, findings: Findings, ledger: Ledger, witnesses: Witnesses) -> None:
+    def _write_records(self, findings: Findings, log: RunLog, witnesses: Witnesses) -> None:
         """Each culprit has a test. Of those with one cause, the smallest also gets a reproducer."""
         largest_first = sorted(findings.culprits, key=lambda trial: bytes_in(trial.piece.tensors))[::-1]
         shown = {(trial.result.causes or [trial.piece.signature])[0]: trial for trial in largest_first}
         reproducers = {}
         for trial in shown.values():
-            if ledger.writer and bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES:
+            if log.writer and bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES:
                 witness, record = witnesses.of(trial), findings.records[trial.result]
                 reproducers[trial.result] = self.run.reproducer(witness.result, record)
                 record.private = witness.is_private
-        ledger.drop_those_for_now()
+        log.drop_those_for_now()
         for result, record in findings.records.items():
-            ledger.add(record, reproducers.get(result))
+            log.add(record, reproducers.get(result))
 
 
 def _write_report(report: ModelReport, writer: RunWriter) -> None:

@@ -3,25 +3,29 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from torch.fx import Node
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
+from lowering_tests.common.verdicts import Placement, Verdict, combine_placements
+from lowering_tests.diagnose.blame import Trial
 from lowering_tests.engine import placement
-from lowering_tests.engine.case import Result
+from lowering_tests.engine.references import references
+from lowering_tests.engine.result import Result
 from lowering_tests.engine.wording import describe_call, kernel_counts, problem_text, record_of
 from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.schema import op_name
-from lowering_tests.lowering.job import DECLINED
 from lowering_tests.model.capturing import Model
 from lowering_tests.model.diagnosis import Diagnosis
+from lowering_tests.model.gradients import GradientTrials
 from lowering_tests.model.origin import origin_of
-from lowering_tests.model.report import Call, Culprit, ModelReport, OpCount
-from lowering_tests.model.trials import BackwardBench, Bench, Trial
+from lowering_tests.model.report import Call, Culprit, OpCount
+from lowering_tests.model.text import ModelReport
+from lowering_tests.model.trials import ModelTrials
 from lowering_tests.records.record import END_TO_END, Record
 from lowering_tests.run.session import Session
-from lowering_tests.verdicts import Placement, Verdict, combine_placements
 
 
 def test_of(trial: Trial) -> str:
@@ -31,11 +35,13 @@ def test_of(trial: Trial) -> str:
 
 
 class Findings:
-    def __init__(self, model: Model, bench: Bench, diagnosis: Diagnosis, run: Session, allow: Collection[Verdict]):
+    def __init__(
+        self, model: Model, model_trials: ModelTrials, diagnosis: Diagnosis, run: Session, allow: Collection[Verdict]
+    ):
         backend = run.backend.name
         for trial in diagnosis.blamed:
-            trial.result = run.engine.explain(trial.result)
-        self._bench, self._diagnosis, self._backend = bench, diagnosis, backend
+            trial.result = run.explain(trial.result)
+        self._trials, self._diagnosis, self._backend = model_trials, diagnosis, backend
         self._varying = depends_on_inputs(model.program.graph)
         self._calls = {node: self._call(node, trial) for node, trial in diagnosis.alone.items()}
         #: Each culprit, by the trial that shows it.
@@ -53,8 +59,10 @@ class Findings:
         whole = self._end_to_end()
         #: Every record of the run, with the result behind it.
         self.records: dict[Result, Record] = {diagnosis.whole: whole}
-        if bench.capture_result:
-            self.records[bench.capture_result] = record_of(bench.capture_result, "model::capture", backend)
+        if model_trials.capture_result:
+            self.records[model_trials.capture_result] = record_of(
+                model_trials.capture_result, "model::capture", backend
+            )
         for trial in dict.fromkeys((*diagnosis.alone.values(), *diagnosis.blamed)):
             if diagnosis.checked_alone or any(map(self._should_have_been_lowered, trial.piece.nodes)):
                 self.records[trial.result] = self._in_the_model(trial)
@@ -71,18 +79,22 @@ class Findings:
             backend=backend,
             verdict=whole.verdict,
             message=whole.message,
+            failure=problem_text(replace(diagnosis.whole, unlowered=[])),
             budget_used=whole.budget_used,
             calls=calls,
             ops=_count_ops(calls),
             groups=whole.groups,
             culprits=list(self.culprits.values()),
             findings=[each for each in Verdict if each in verdicts and each.is_failure and each not in allow],
-            warnings=model.warnings + ([problem_text(bench.capture_result)] if bench.capture_result else []),
+            warnings=model.warnings
+            + ([problem_text(model_trials.capture_result)] if model_trials.capture_result else []),
             notes=diagnosis.notes,
             dtype=model.dtype,
             precision=run.engine.precision,
             samples=len(model.input_sets),
-            outputs=[] if isinstance(bench, BackwardBench) else model.outputs.measured(bench.judged(diagnosis.whole)),
+            outputs=[]
+            if isinstance(model_trials, GradientTrials)
+            else model.outputs.measured(model_trials.judged(diagnosis.whole)),
             quantizer=model.quantizer or None,
             is_int8=is_int8(model.program),
             kernels=kernel_counts(diagnosis.whole.outcome),
@@ -101,7 +113,7 @@ class Findings:
             op=op_name(node),
             module=origin.module,
             source=origin.source,
-            text=describe_call(node, self._bench.activations.read[node]),
+            text=describe_call(node, self._trials.activations.read[node]),
             placement=placed.placement[node.name] if placed else None,
             reason=placed.reasons.get(node.name, "") if placed else "",
             verdict=result.verdict,
@@ -129,7 +141,7 @@ class Findings:
         unlowered = []
         if placed:
             by_op = {op: [node for node in nodes if op_name(node) == op] for op in record.ops}
-            record.overloads = placement.placement_by_overload(by_op, placed)
+            record.overloads = placement.placement_by_overload(trial.piece.program, by_op, placed)
             record.placement = {op: combine_placements(places.values()) for op, places in record.overloads.items()}
             unlowered = [self._calls[node] for node in nodes if self._should_have_been_lowered(node)]
         lines = [
@@ -151,14 +163,9 @@ class Findings:
 
 def _latency(whole: Result) -> float | None:
     """Of the fastest call at the example's sizes. None if part of the model ran outside the backend's callable."""
-    if (
-        not whole.outcome
-        or whole.outcome.groups != 1
-        or whole.case.in_eager
-        or DECLINED in whole.outcome.reasons.values()
-    ):
+    if not whole.outcome or whole.outcome.groups != 1 or whole.case.request.in_eager or whole.outcome.declined:
         return None
-    shapes = [[tensor.shape for tensor in inputs] for inputs in whole.case.calls]
+    shapes = [[tensor.shape for tensor in inputs] for inputs in references(whole.case).inputs]
     timed = zip(shapes, whole.outcome.call_seconds, strict=False)
     return min((seconds for shape, seconds in timed if shape == shapes[0]), default=None)
 

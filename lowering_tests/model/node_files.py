@@ -9,8 +9,10 @@ from pathlib import PurePosixPath
 import torch
 from torch.fx import GraphModule
 
-from lowering_tests import capture, opnames
+from lowering_tests import capture
 from lowering_tests.capture import Subject
+from lowering_tests.common import opnames
+from lowering_tests.diagnose.blame import Trial
 from lowering_tests.emit.module import program_class
 from lowering_tests.emit.node_test import test_file, test_method
 from lowering_tests.engine import placement
@@ -22,10 +24,11 @@ from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.source import literal
 from lowering_tests.graph.tensors import copy_tensors
 from lowering_tests.model import stand_ins
+from lowering_tests.model.gradients import GradientTrials
 from lowering_tests.model.origin import origin_of
 from lowering_tests.model.privacy import Contents, Witness, Witnesses, is_valid, made_up
 from lowering_tests.model.report import Culprit
-from lowering_tests.model.trials import BackwardBench, Bench, Progress, Trial
+from lowering_tests.model.trials import ModelTrials, Progress
 from lowering_tests.records.folder import PRIVATE_FOLDER
 from lowering_tests.records.wording import count
 from lowering_tests.records.writer import RunWriter
@@ -36,9 +39,9 @@ _MAKERS = ("bools", "floats", "integers", "saved", "saved_stand_ins")
 
 class NodeFiles:
     def __init__(
-        self, bench: Bench, writer: RunWriter, culprits: Mapping[Trial, Culprit], witnesses: Witnesses
+        self, model_trials: ModelTrials, writer: RunWriter, culprits: Mapping[Trial, Culprit], witnesses: Witnesses
     ) -> None:
-        self._bench, self._writer, self._culprits, self._witnesses = bench, writer, culprits, witnesses
+        self._trials, self._writer, self._culprits, self._witnesses = model_trials, writer, culprits, witnesses
 
     def write(self, trials: Sequence[Trial], progress: Progress) -> list[str]:
         """One file per op, or per set of ops that fail together, with one test per distinct call.
@@ -68,21 +71,23 @@ class NodeFiles:
         if guilty := next((trial for trial in alike if trial in self._culprits), None):
             # The exact scales of int8 would stand in the test's own source.
             return PRIVATE_FOLDER if self._witnesses.of(guilty).contents == Contents.EVERYTHING else FOLDER
-        piece = made_up(alike[0].piece, self._bench.activations)
+        piece = made_up(alike[0].piece, self._trials.activations)
         return FOLDER if piece and is_valid(piece) else None
 
     def _write_file(self, folder: str, ops: Sequence[str], calls: Sequence[list[Trial]]) -> None:
         words = re.findall(r"[A-Za-z0-9]+", " ".join(op.removeprefix("aten::") for op in ops[:4]))
-        words += ["backward"] * isinstance(self._bench, BackwardBench)
+        if isinstance(self._trials, GradientTrials):
+            words.append("backward")
         stem, title = "_".join(words).lower(), "".join(word.capitalize() for word in words)
         names = [
-            f"call_{number}" + "_culprit" * any(map(self._culprits.get, alike)) for number, alike in enumerate(calls, 1)
+            f"call_{number}_culprit" if any(map(self._culprits.get, alike)) else f"call_{number}"
+            for number, alike in enumerate(calls, 1)
         ]
         modules, methods = zip(
             *(self._test(alike, stem, name) for alike, name in zip(calls, names, strict=True)), strict=True
         )
         used = [name for name in _MAKERS if f"{name}(" in "".join(modules + methods)]
-        imports = [f"from lowering_tests.model.stand_ins import {', '.join(used)}"] * bool(used)
+        imports = [f"from lowering_tests.model.stand_ins import {', '.join(used)}"] if used else []
         guards = []
         for namespace, name in (op.split("::") for op in dict.fromkeys(ops)):
             if namespace in sys.modules:
@@ -108,7 +113,7 @@ class NodeFiles:
         real = (guilty or alike)[0].piece
         comment = f"{count(len(alike), 'call')}, first in {origin_of(real.own[0]).module or 'the top-level module'}."
         witness = self._witnesses.of(guilty[0]) if guilty else None
-        piece = witness.piece if witness else made_up(real, self._bench.activations)
+        piece = witness.piece if witness else made_up(real, self._trials.activations)
         assert piece is not None
         nodes = [*piece.program.placeholders, *piece.program.weights]
         if witness:
@@ -119,7 +124,7 @@ class NodeFiles:
             sources = list(map(_source, real.tensors))
         source_of = dict(zip(nodes, sources, strict=True))
         # With constants alone, a backend would fold the op away and the test would prove nothing.
-        gradients = isinstance(self._bench, BackwardBench)
+        gradients = isinstance(self._trials, GradientTrials)
         kept = [node for node in piece.program.weights if not (gradients and "parameter" in node.meta)]
         weights = {node: source_of.pop(node) for node in kept if piece.inputs or guilty}
         ops = sorted(set(map(op_name, piece.own))) if _trace_names_the_ops(real) else []

@@ -10,7 +10,8 @@ from torch.export.graph_signature import ConstantArgument, OutputKind
 
 from lowering_tests.backends.registry import user_line
 from lowering_tests.capture.subject import Subject
-from lowering_tests.engine.case import Result
+from lowering_tests.engine.references import references
+from lowering_tests.engine.result import Result
 from lowering_tests.errors import UsageError, did_you_mean, summarize
 from lowering_tests.graph.tensors import describe, is_scalar
 from lowering_tests.model.report import Output
@@ -105,7 +106,7 @@ class Outputs:
     def objection(self, index: int, results: Sequence[Any], expected: Sequence[Any]) -> str | None:
         if self.accept is None:
             return None
-        complaint = "the acceptance rule rejects the result" + f" for sample {index}" * bool(index)
+        complaint = "the acceptance rule rejects the result" + (f" for sample {index}" if index else "")
         try:
             answer = self.accept(*(dict(zip(self.names, each, strict=False)) for each in (results, expected)))
             return None if answer is None or answer else complaint
@@ -117,7 +118,7 @@ class Outputs:
     def measured(self, result: Result) -> list[Output]:
         """Over all the samples that ran."""
         case, results = result.case, result.outcome.results if result.outcome else []
-        calls = list(zip(case.expectations[: len(case.input_sets)], results, strict=False))
+        calls = list(zip(references(case).expectations[: len(case.input_sets)], results, strict=False))
         found = []
         for position, name in enumerate(self.names if calls else ()):
             if (self.masks and position not in self.masks) or not calls[0][0].is_specified(position):
@@ -125,7 +126,7 @@ class Outputs:
             added = [self._distance(position, call, got[position], call.expected[position]) for call, got in calls]
             cost = [
                 self._distance(position, call, call.expected[position], original[position])
-                for (call, _), original in zip(calls, case.uncast, strict=False)
+                for (call, _), original in zip(calls, case.expected.uncast, strict=False)
             ]
             found.append(Output(name, worst(added), worst(cost) if cost else None))
         return found

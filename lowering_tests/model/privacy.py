@@ -8,8 +8,10 @@ import torch
 from torch.fx import Graph
 from torch.fx.node import map_aggregate
 
-from lowering_tests.engine.case import Result
+from lowering_tests.diagnose.blame import Trial
+from lowering_tests.diagnose.explain import explain
 from lowering_tests.engine.check import Engine
+from lowering_tests.engine.result import Result
 from lowering_tests.graph import int8
 from lowering_tests.graph.branches import branches
 from lowering_tests.graph.cut import Activations, Piece
@@ -17,7 +19,7 @@ from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import bound_arguments
 from lowering_tests.graph.tensors import is_plain
 from lowering_tests.model import stand_ins
-from lowering_tests.model.trials import Bench, Trial
+from lowering_tests.model.trials import ModelTrials
 
 # Stand-ins that eager rejects, or that just miss the fault, are drawn again.
 _DRAWS = 2
@@ -45,8 +47,8 @@ class Witness:
 
 
 class Witnesses:
-    def __init__(self, bench: Bench, engine: Engine) -> None:
-        self._bench, self._engine = bench, engine
+    def __init__(self, model_trials: ModelTrials, engine: Engine) -> None:
+        self._trials, self._engine = model_trials, engine
         self._found: dict[Trial, Witness] = {}
 
     def of(self, trial: Trial) -> Witness:
@@ -56,23 +58,23 @@ class Witnesses:
 
     def _candidates(self, piece: Piece) -> Iterator[tuple[Piece, Contents]]:
         for _ in range(_DRAWS):
-            if other := made_up(piece, self._bench.activations):
+            if other := made_up(piece, self._trials.activations):
                 yield other, Contents.STAND_INS
         if other and 0 < len(piece.inputs) < len(piece.tensors):
             yield replace(other, inputs=piece.inputs), Contents.ACTIVATIONS
-        if numbers := _measured_numbers(piece, self._bench.activations):
+        if numbers := _measured_numbers(piece, self._trials.activations):
             program = Program(_with_rounded(piece.program.graph, numbers), piece.program.constants, piece.program.state)
             yield replace(piece, program=program), Contents.TENSORS
 
     def _search(self, trial: Trial) -> Witness:
         for other, contents in () if branches(trial.piece.program) else self._candidates(trial.piece):
-            result = self._bench.alone(other).result
+            result = self._trials.alone(other).result
             if _how_it_fails(result) == _how_it_fails(trial.result):
-                result = self._engine.explain(result)
+                result = explain(self._engine, result)
                 # On other data, another fault of the same op may show.
                 if not trial.result.causes or set(trial.result.causes) & set(result.causes or ()):
                     return Witness(other, result, contents)
-        has_numbers = _measured_numbers(trial.piece, self._bench.activations)
+        has_numbers = _measured_numbers(trial.piece, self._trials.activations)
         return Witness(trial.piece, trial.result, Contents.EVERYTHING if has_numbers else Contents.TENSORS)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from lowering_tests.verdicts import Placement, Verdict
+from lowering_tests.common.verdicts import Placement, Verdict
 
 
 @dataclass
@@ -75,9 +75,7 @@ class Culprit:
 
 
 @dataclass(repr=False)
-class ModelReport:
-    """True if it is `ok`, so `assert report` does, and shows the whole report when it fails."""
-
+class ReportData:
     model: str
     backend: str
     #: End to end.
@@ -92,10 +90,12 @@ class ModelReport:
     culprits: list[Culprit]
     #: Every failing verdict that is not allowed, from the whole model or from any op.
     findings: list[Verdict]
+    #: `message`, without the ops that were not lowered.
+    failure: str = ""
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     #: The same for the gradients, if they were checked. Its `calls` are the ops that have one.
-    backward: "ModelReport | None" = None
+    backward: "ReportData | None" = None
     dtype: str = "float32"
     precision: str | None = None
     #: How many sets of inputs went through the one compile, apart from the harness's own.
@@ -137,8 +137,3 @@ class ModelReport:
 
     def __bool__(self) -> bool:
         return self.ok
-
-    def __repr__(self) -> str:
-        from lowering_tests.model.text import report_text
-
-        return report_text(self)

@@ -39,7 +39,7 @@ class Target:
 
     def calls(self) -> list[Arguments]:
         """The example, and then the samples."""
-        given: list[Any] = [(self.args, self.kwargs)] * (self.args is not None or self.kwargs is not None)
+        given: list[Any] = [] if self.args is None and self.kwargs is None else [(self.args, self.kwargs)]
         if not isinstance(self.samples, list | tuple):
             raise UsageError(f"cannot check the model: samples is {_kind(self.samples)}, not a list")
         if not given and isinstance(self.module, ExportedProgram):
@@ -93,7 +93,7 @@ def _wrong_argument(module: Any, args: Any, kwargs: Any = None) -> str | None:
     if not isinstance(module, torch.nn.Module | ExportedProgram):
         return f"the module is {_kind(module)}, not a torch.nn.Module"
     if not isinstance(args, tuple | list | torch.Tensor | None):
-        hint = "; keyword arguments come third, after ()" * isinstance(args, Mapping)
+        hint = "; keyword arguments come third, after ()" if isinstance(args, Mapping) else ""
         return f"args is {_kind(args)}, not a tuple{hint}"
     if not isinstance(kwargs, Mapping | None):
         return f"kwargs is {_kind(kwargs)}, not a dict"

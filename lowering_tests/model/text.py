@@ -4,16 +4,23 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from lowering_tests.model.report import Call, Culprit, ModelReport
+from lowering_tests.common.verdicts import Placement, Verdict
+from lowering_tests.model.report import Call, Culprit, ReportData
 from lowering_tests.oracle.distance import worst
 from lowering_tests.records.wording import ADVICE, columns, count, printable
-from lowering_tests.verdicts import Placement, Verdict
 
 _PATHS_SHOWN = 6
 _Item = TypeVar("_Item")
 
 
-def report_text(report: ModelReport) -> str:
+class ModelReport(ReportData):
+    """True if it is `ok`, so `assert report` does, and shows the whole report when it fails."""
+
+    def __repr__(self) -> str:
+        return report_text(self)
+
+
+def report_text(report: ReportData) -> str:
     unchecked = report.unchecked if report.checked_alone else []
     sections = [
         [_headline(report), *(f"warning: {warning}" for warning in report.warnings)],
@@ -30,11 +37,12 @@ def report_text(report: ModelReport) -> str:
     return printable("\n\n".join(filter(None, map("\n".join, sections))))
 
 
-def _headline(report: ModelReport) -> str:
-    settings = [report.dtype] * (report.dtype != "float32") + [f"computing in {report.precision}"] * bool(
-        report.precision
-    )
-    settings += [f"{report.samples} sets of inputs"] * (report.samples > 1)
+def _headline(report: ReportData) -> str:
+    settings = [] if report.dtype == "float32" else [report.dtype]
+    if report.precision:
+        settings.append(f"computing in {report.precision}")
+    if report.samples > 1:
+        settings.append(f"{report.samples} sets of inputs")
     findings = [*report.findings, *(f"{each} in the gradients" for each in getattr(report.backward, "findings", ()))]
     if findings:
         verdict = f"Findings: {', '.join(findings)}"
@@ -43,7 +51,8 @@ def _headline(report: ModelReport) -> str:
     else:
         what = "the end-to-end check" if report.verdict == Verdict.SKIPPED else "the end-to-end check of the gradients"
         verdict = f"Not proved right: {what} was skipped."
-    return f"{report.model} on {report.backend}" + f" ({', '.join(settings)})" * bool(settings) + f"\n{verdict}"
+    details = f" ({', '.join(settings)})" if settings else ""
+    return f"{report.model} on {report.backend}{details}\n{verdict}"
 
 
 def distance_cells(distance: Mapping[str, float]) -> list[str]:
@@ -53,18 +62,18 @@ def distance_cells(distance: Mapping[str, float]) -> list[str]:
     return [form.format(distance[name]) if name in distance else "" for name, form in formats.items()]
 
 
-def _distances(report: ModelReport) -> list[str]:
+def _distances(report: ReportData) -> list[str]:
     rows = [["output", "", "largest error", "cosine", "top-1"]]
     # A cache has two outputs for each layer.
     for name, alike in _grouped(report.outputs, lambda each: each.name.partition("[")[0]).items():
         added, costs = [each.added for each in alike], [each.cost for each in alike if each.cost is not None]
         if costs:
             rows.append([name, f"{report.dtype} against float32, both in eager", *distance_cells(worst(costs))])
-        rows.append([name * (not costs), "backend against eager", *distance_cells(worst(added))])
+        rows.append(["" if costs else name, "backend against eager", *distance_cells(worst(added))])
     return columns(rows) if report.outputs else []
 
 
-def _kernels(report: ModelReport) -> Iterator[str]:
+def _kernels(report: ReportData) -> Iterator[str]:
     if report.quantizer:
         yield f"Quantized with {report.quantizer}."
     if report.is_int8 and report.kernels is None:
@@ -74,7 +83,7 @@ def _kernels(report: ModelReport) -> Iterator[str]:
         yield f"Convolutions and matrix products on {kind} kernels: {names or 'none'}"
 
 
-def _graph_breaks(report: ModelReport) -> Iterator[str]:
+def _graph_breaks(report: ReportData) -> Iterator[str]:
     if report.graph_breaks:
         yield f"torch.compile breaks the graph in {count(len(report.graph_breaks), 'place')}:"
     yield from (f"  {each}" for each in report.graph_breaks)
@@ -100,7 +109,7 @@ def _module(call: Call) -> str:
     return call.module or "(top level)"
 
 
-def _coverage(report: ModelReport) -> list[str]:
+def _coverage(report: ReportData) -> list[str]:
     rows = [["op", "count", "placement"]]
     for op, counted in report.ops.items():
         parts = ", ".join(f"{number} {place}" for place, number in counted.placements.items())
@@ -125,28 +134,27 @@ def _by_cause(heading: str, calls: Sequence[Call], cause: Callable[[Call], str])
 
 def _culprits(alike: Sequence[Culprit]) -> Iterator[str]:
     first = alike[0]
-    together = " together, though each is right alone" * first.together
+    together = " together, though each is right alone" if first.together else ""
     yield f"Culprit: {' + '.join(first.ops)}{together}: {first.verdict}"
     yield textwrap.indent("\n".join(filter(None, [first.message, ADVICE.get(first.cause or "")])), "  ")
     for call in first.calls:
         yield f"  call: {call.text}"
-        yield f"    in {_module(call)}" + f" (not lowered: {call.placement})" * call.falls_back
+        yield f"    in {_module(call)}" + (f" (not lowered: {call.placement})" if call.falls_back else "")
         if call.source:
             yield f"    at {call.source}"
     if paths := list(dict.fromkeys(_module(other.calls[0]) for other in alike[1:])):
-        rest = f" and {len(paths) - _PATHS_SHOWN:,} more (model.json lists them)" * (len(paths) > _PATHS_SHOWN)
+        rest = f" and {len(paths) - _PATHS_SHOWN:,} more (model.json lists them)" if paths[_PATHS_SHOWN:] else ""
         yield f"  also in {', '.join(paths[:_PATHS_SHOWN])}{rest}"
     if first.test:
         yield f"  test: {first.test}"
 
 
-def _verdicts(report: ModelReport) -> Iterator[str]:
+def _verdicts(report: ReportData) -> Iterator[str]:
     yield f"End to end: {report.verdict}{budget_share(report.budget_used)}"
     if report.verdict == Verdict.FALLBACK:
         yield "  the result is right, but not all of the model was lowered"
     else:
-        # The table has told what was not lowered.
-        yield from (f"  {line}" for line in report.message.splitlines() if " was not lowered (" not in line)
+        yield from (f"  {line}" for line in report.failure.splitlines())
     yield from (f"  {note}" for note in report.notes)
     if not report.checked_alone:
         yield "No op was checked alone."

@@ -2,16 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 from torch.fx import Node
 
-from lowering_tests.engine.backward import NoGradient, skipped
-from lowering_tests.engine.case import Case, Result
+from lowering_tests.capture.one_run import note_spellings
+from lowering_tests.common.verdicts import Mode, Verdict
+from lowering_tests.diagnose.blame import Suspects, Trial
+from lowering_tests.engine.case import Calls, Case, Expected, Label, Origin
 from lowering_tests.engine.check import Engine
 from lowering_tests.engine.judge import judge
+from lowering_tests.engine.plan import with_its_module
+from lowering_tests.engine.references import references
 from lowering_tests.engine.request import Request
+from lowering_tests.engine.result import Result
 from lowering_tests.errors import UsageError
 from lowering_tests.graph import int8
 from lowering_tests.graph.branches import branches
@@ -23,47 +28,34 @@ from lowering_tests.lowering.job import Outcome
 from lowering_tests.model.capturing import Model
 from lowering_tests.model.draws import Draws, has_inner_dropout, on_the_examples_branch, turn_off_inner_dropout
 from lowering_tests.oracle.symptom import Kind
-from lowering_tests.verdicts import Placement, Verdict, combine_placements
-
-_NOTHING_TO_DIFFERENTIATE = "it has no gradient"
 
 #: Takes what is going on, how much of it is done, and how much there is, if that is known.
 Progress = Callable[[str, int, int | None], None]
 
 
-@dataclass(eq=False)
-class Trial:
-    """A piece, and the result for its values. Where its ops run is for the whole model to say."""
-
-    piece: Piece
-    result: Result
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.result.verdict
-
-    def skip(self, reason: str) -> None:
-        self.result = Result(self.result.case, Verdict.SKIPPED, reason)
-
-
-class Bench:
+class ModelTrials:
     def __init__(self, model: Model, engine: Engine) -> None:
         self._model, self._engine = model, engine
-        self._whole = Case(model.program, model.input_sets, dtype=model.dtype, eager=model.eager, sources=model.sources)
-        self._whole.subjects = [model.subject] if model.subject else []
-        self._whole.uncast, self._whole.rules = model.original, model.outputs
+        origin = Origin([model.subject] if model.subject else [], imports=model.sources)
+        if engine.start().info.compiles_python and model.subject:
+            note_spellings(model.program, model.subject)
+            origin = with_its_module(origin)
         # Samples that differ are the further calls that a pass needs.
-        self._whole.adds_calls = not any(_all_differ(model.input_sets[0], each) for each in model.input_sets[1:])
-        if engine.start().info.compiles_python:
-            self._whole.spell_as_its_module(compile_it=True)
+        calls = Calls(
+            model.input_sets, not any(_all_differ(model.input_sets[0], each) for each in model.input_sets[1:])
+        )
+        expected = Expected(model.eager, uncast=model.original, rules=model.outputs)
+        self._whole = Case(model.program, calls, label=Label(dtype=model.dtype), origin=origin, expected=expected)
         #: How the exported graph differs from the module with no backend involved, if it does.
         self.capture_result: Result | None = None
-        if self._whole.capture_problem:
-            self.capture_result, self._whole = engine.check(self._whole), replace(self._whole, eager=[])
-        if self._whole.capture_problem:
-            raise UsageError(f"{model.name} does not run on its inputs: {self._whole.capture_problem}")
-        model.outputs.insist_on_something(self._whole.expectations[0])
-        self._call, self._layers = self._whole.expectations[0], int8.layers(model.program)
+        if references(self._whole).capture_problem:
+            self.capture_result = engine.check(self._whole)
+            self._whole = replace(self._whole, expected=replace(expected, eager=()))
+        known = references(self._whole)
+        if known.capture_problem:
+            raise UsageError(f"{model.name} does not run on its inputs: {known.capture_problem}")
+        model.outputs.insist_on_something(known.expectations[0])
+        self._call, self._layers = known.expectations[0], int8.layers(model.program)
         #: If the model draws random numbers: those, the model with them as inputs, and its result for each whole run.
         self._draws: Draws | None = None
         self._same_draws: Case | None = None
@@ -76,27 +68,31 @@ class Bench:
                 node.name for node in self._same_draws.program.ops if (node.name, node.target) not in own
             ]
             # The user's rule would compare the results of different draws.
-            self._whole = replace(self._whole, rules=replace(model.outputs, accept=None), twin=self._whole)
+            expected = replace(self._whole.expected, rules=replace(model.outputs, accept=None))
+            self._whole = replace(self._whole, expected=expected)
+            # It takes over the references, and with them the draws that the first case has made.
+            references(self._whole)
         self._activate(0)
 
     def _activate(self, call: int) -> None:
         if self._draws and call < len(self._draws.states):
             torch.set_rng_state(self._draws.states[call])
-        self.activations = Activations(self._model.program, self._call.inputs)
+        self._suspects = Suspects(self._model.program, [self._call.inputs], self._case)
+
+    @property
+    def activations(self) -> Activations:
+        return self._suspects.activations
 
     def takes_another_branch(self, call: int) -> bool:
         """Whether the module runs other ops in this call than on the example, so that the program does not hold."""
         whole = self._whole
-        return (
-            whole.compiles_module
-            and not branches(whole.program)
-            and whole.expectations[call].program is not whole.program
-        )
+        is_recorded = references(whole).expectations[call].program is not whole.program
+        return is_recorded and bool(whole.origin.module) and not branches(whole.program)
 
     def focus_on(self, failed: Result) -> None:
         """From here on, pieces get the activations of the call that failed."""
         if failed.failed_set:
-            self._call = self._whole.expectations[failed.failed_set]
+            self._call = references(self._whole).expectations[failed.failed_set]
             self._activate(failed.failed_set)
 
     def is_right_at_fixed_sizes(self) -> bool:
@@ -109,10 +105,12 @@ class Bench:
     def whole(self, in_eager: Mapping[Node, str]) -> Result:
         """The model end to end. `in_eager` holds the nodes to keep from the backend, each with the reason."""
         names = {node.name: reason for node, reason in in_eager.items()}
-        case = replace(self._whole, in_eager=names, twin=self._whole)
-        if names and any(map(self.takes_another_branch, range(len(self._whole.expectations)))):
+        case = _leaving_out(self._whole, names)
+        if names and any(map(self.takes_another_branch, range(len(references(self._whole).expectations)))):
             # Only the program can be split, and it has the example's branch alone.
-            case = replace(case, input_sets=case.input_sets[:1], eager=case.eager[:1], adds_calls=False, twin=None)
+            case = replace(
+                case, calls=Calls(case.input_sets[:1], adds_one=False), expected=replace(case.expected, eager=())
+            )
         result = self._engine.check(case)
         if not result.outcome or result.outcome.failure:
             return result
@@ -120,7 +118,11 @@ class Bench:
             return self._with_same_draws(result, self._same_draws)
         if result.verdict == Verdict.FALLBACK:
             # That verdict does not say whether the values could be judged.
-            values = judge(replace(result.case, request=Request(proves_placement=False)), result.outcome)
+            values = judge(
+                replace(result.case, request=Request(proves_placement=False)),
+                result.outcome,
+                result.tolerance.precision,
+            )
             return (
                 replace(result, verdict=values.verdict, reason=values.reason)
                 if values.verdict == Verdict.SKIPPED
@@ -130,11 +132,11 @@ class Bench:
 
     def _with_same_draws(self, as_written: Result, case: Case) -> Result:
         """The model as it is tells where its ops run, and the one with its draws as inputs whether they are right."""
-        values = self._engine.check(replace(case, in_eager=as_written.case.in_eager, twin=case))
+        values = self._engine.check(_leaving_out(case, as_written.case.request.in_eager))
         if values.outcome and values.outcome.failure:
             # The backend may lack an op that we put in the place of a random one.
             ours = dict.fromkeys(self._in_place_of_draws, "it stands for a random op")
-            values = self._engine.check(replace(case, in_eager={**ours, **as_written.case.in_eager}, twin=case))
+            values = self._engine.check(_leaving_out(case, {**ours, **as_written.case.request.in_eager}))
         verdict, reason = values.verdict, values.reason
         if as_written.verdict == Verdict.MISMATCH and verdict != Verdict.MISMATCH:
             return as_written
@@ -191,21 +193,22 @@ class Bench:
         pieces = (self.activations.cut([node]) for node in self._model.program.ops)
         return {
             piece.nodes[0]: Trial(
-                piece, Result(Bench._case(self, piece), Verdict.SKIPPED, "only the whole was checked")
+                piece, Result(ModelTrials._case(self, piece), Verdict.SKIPPED, "only the whole was checked")
             )
             for piece in pieces
         }
 
     def each_node(self, progress: Progress, on_trial: Callable[[Trial], None]) -> dict[Node, Trial]:
         """Every op alone, on its own activations. In int8 that is every layer, which several nodes share."""
-        pieces = {self._case(piece): piece for piece in map(self.activations.cut, self._layers)}
-        trials: dict[Case, Trial] = {}
-        progress("each op alone", 0, len(pieces))
-        for result in self._engine.check_together(list(pieces)):
-            trials[result.case] = self._as_it_matters(_trial(pieces[result.case], result))
-            on_trial(trials[result.case])
-            progress("each op alone", len(trials), len(pieces))
-        by_node = {node: trials[case] for case, piece in reversed(pieces.items()) for node in piece.nodes}
+        trials: list[Trial] = []
+        progress("each op alone", 0, len(self._layers))
+        for trial in self._suspects.each_alone(self._engine, self._layers):
+            trials.append(self._as_it_matters(_trial(trial.piece, trial.result)))
+            on_trial(trials[-1])
+            progress("each op alone", len(trials), len(self._layers))
+        # A conversion between two layers goes with the first.
+        trials.sort(key=lambda trial: self._layers.index(trial.piece.nodes), reverse=True)
+        by_node = {node: trial for trial in trials for node in trial.piece.nodes}
         self._blame_round_trips(by_node)
         return {node: by_node[node] for node in self._model.program.ops}
 
@@ -214,11 +217,9 @@ class Bench:
         wrong = [trial for trial in dict.fromkeys(trials.values()) if trial.verdict == Verdict.MISMATCH]
         trips = [trip for trial in wrong for trip in int8.round_trips(trial.piece.nodes)]
         uses = Counter(trip[0] for trip in trips)
-        shared = {trip[0]: self.activations.cut(trip) for trip in trips if uses[trip[0]] > 1}
-        pieces = {self._case(piece): piece for piece in shared.values()}
-        for result in self._engine.check_together(list(pieces)):
-            if result.verdict == Verdict.MISMATCH:
-                guilty = Trial(pieces[result.case], result)
+        shared = {trip[0]: trip for trip in trips if uses[trip[0]] > 1}
+        for guilty in self._suspects.each_alone(self._engine, shared.values()):
+            if guilty.verdict == Verdict.MISMATCH:
                 for trial in (trial for trial in wrong if guilty.piece.nodes[0] in trial.piece.nodes):
                     trial.skip("a conversion next to it is wrong")
                 trials.update(dict.fromkeys(guilty.piece.nodes, guilty))
@@ -230,12 +231,14 @@ class Bench:
         if not outputs.masks or not kinds or kinds - {Kind.VALUES, Kind.NON_FINITE} or result.failed_set:
             return trial
         assert result.outcome is not None
-        if result.case.program.derivation or any(each.position >= len(trial.piece.gives) for each in result.symptoms):
+        if result.case.label.mode == Mode.BACKWARD or any(
+            each.position >= len(trial.piece.gives) for each in result.symptoms
+        ):
             return trial
-        wrong, expectation = {}, result.case.expectations[0]
+        wrong, expectation = {}, result.expectations[0]
         for position in (symptom.position for symptom in result.symptoms):
             got, right = result.outcome.results[0][position], expectation.expected[position]
-            allowed = expectation.budget_at(position, result.case.tolerance).allowed
+            allowed = expectation.budget_at(position, result.tolerance).allowed
             wrong[trial.piece.gives[position]] = right.where((got.double() - right.double()).abs() <= allowed, got)
         program = self._model.program
         values = program.evaluate(self._call.inputs, lambda node, *call: wrong.get(node, call_target(node, *call)))
@@ -245,59 +248,13 @@ class Bench:
 
     def _case(self, piece: Piece) -> Case:
         request = Request(sorted(set(map(op_name, piece.own))), proves_placement=False)
-        is_layer = piece.own != piece.nodes
-        dtype = self._model.dtype if is_layer else main_dtype(piece.tensors)
-        case = Case(piece.program, [piece.inputs], request, dtype=dtype, sources=self._model.sources)
-        case.kin, case.is_isolated = piece.signature, is_layer and len(piece.own) <= 2
-        return case
+        label = Label(dtype=self._model.dtype if piece.own != piece.nodes else main_dtype(piece.tensors))
+        return Case(piece.program, Calls([piece.inputs]), request, label, Origin(imports=self._model.sources))
 
 
-class BackwardBench(Bench):
-    """Checks the gradients of the model and of its pieces. Raises `NoGradient` if the model has none."""
-
-    def __init__(self, bench: Bench) -> None:
-        vars(self).update(vars(bench), capture_result=None)
-        if (whole := self._engine.backward(self._whole)) is None:
-            raise NoGradient("no output depends on a float input or on a parameter that requires gradients")
-        self._whole, self._on_same_draws = whole, {}
-        self._same_draws = self._same_draws and self._engine.backward(self._same_draws)
-
-    def focus_on(self, failed: Result) -> None:
-        """Output gradients are drawn anew for each piece anyway."""
-
-    def each_node(self, progress: Progress, on_trial: Callable[[Trial], None]) -> dict[Node, Trial]:
-        trials = super().each_node(lambda _, *counts: progress("the gradient of each op alone", *counts), on_trial)
-        return {node: trial for node, trial in trials.items() if trial.result.reason != _NOTHING_TO_DIFFERENTIATE}
-
-    def placements(self, outcome: Outcome) -> Outcome:
-        derivation = self._whole.program.derivation
-        assert derivation is not None
-        parts: dict[str, list[str]] = {node.name: [] for node in self._model.program.ops}
-        for name, origin in derivation.backward.items():
-            parts.get(origin, []).extend([name] * (outcome.placement[name] != Placement.FOLDED))
-        return replace(
-            outcome,
-            placement={
-                origin: combine_placements([outcome.placement[name] for name in names] or [Placement.LOWERED])
-                for origin, names in parts.items()
-            },
-            reasons={
-                origin: max(map(outcome.reasons.get, names, [""] * len(names)), default="")
-                for origin, names in parts.items()
-            },
-        )
-
-    def _case(self, piece: Piece) -> Case:
-        forward, derivation = super()._case(piece), self._whole.program.derivation
-        in_the_model = not derivation or not derivation.differentiated.isdisjoint(node.name for node in piece.nodes)
-        try:
-            case = self._engine.backward(forward) if in_the_model else None
-        except NoGradient as reason:
-            return skipped(forward, str(reason))
-        if case and case.is_runnable:
-            # What the backward pass holds may depend on the data.
-            case.kin = piece.signature, case.program.text
-        return case or skipped(forward, _NOTHING_TO_DIFFERENTIATE)
+def _leaving_out(case: Case, in_eager: Mapping[str, str]) -> Case:
+    references(case)  # For the new case to share.
+    return replace(case, request=replace(case.request, in_eager=in_eager))
 
 
 def _all_differ(example: Sequence[torch.Tensor], sample: Sequence[torch.Tensor]) -> bool:
@@ -305,10 +262,12 @@ def _all_differ(example: Sequence[torch.Tensor], sample: Sequence[torch.Tensor])
 
 
 def _trial(piece: Piece, result: Result) -> Trial:
+    # An int8 layer is one kernel, so the shrinker must leave its conversions on.
+    result = replace(result, is_isolated=piece.own != piece.nodes and len(piece.own) <= 2)
     trial = Trial(piece, result)
     if result.capture_matches is False:
         trial.skip(f"eager cannot run it apart from the model: {result.reason}")
     elif result.outcome and not result.verdict.is_failure:
-        result.case.forget()
+        references(result.case).forget()
         trial.result = replace(result, outcome=replace(result.outcome, results=[]))
     return trial

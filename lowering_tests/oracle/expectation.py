@@ -350,7 +350,7 @@ class Expectation:
             # An element with three values in three draws is no coin, and a float32 then has some 20 bits to differ in.
             wide = is_inexact(one) and one.element_size() >= 4
             rich = ((one != other) & (other != third) & (one != third)).sum() * (20 if wide else 2)
-            if ((one != other) & ~one.isnan()).sum() + rich * bool(one.isfinite().all()) >= _SURELY_DIFFERENT:
+            if ((one != other) & ~one.isnan()).sum() + (rich if one.isfinite().all() else 0) >= _SURELY_DIFFERENT:
                 detail = "every call gave the very same random numbers"
                 yield Symptom(Kind.REPEATS, detail=detail, position=position, place=self.label(position))
 

@@ -13,12 +13,11 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.fx import Node
-from torch.fx.node import map_arg
 
 from lowering_tests.graph.branches import with_branches_taken
-from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
+from lowering_tests.graph.rewriting import Rewriting
 from lowering_tests.graph.schema import bind, is_getitem, op_name, shortest_call
 from lowering_tests.graph.tensors import are_large, as_tensor, is_plain, tensors_in
 from lowering_tests.oracle import unspecified
@@ -223,20 +222,16 @@ class _WithMasks(GradientExpectation):
 def _pinned(program: Program, kept: dict[Node, Tensor]) -> tuple[Program, dict[Node, str]]:
     """Also gives the name that each dropout's input has there."""
     assert program.derivation is not None
-    builder = ProgramBuilder(len(program.placeholders))
-    copies: dict[Node, Any] = dict(zip(program.placeholders, builder.inputs, strict=True))
-    copies |= {node: builder.constant(value) for node, value in program.weights.items()}
+    rewriting = Rewriting(program.placeholders, program.weights)
     for node in program.calls:
-        args: Any = map_arg(node.args, copies.__getitem__)
         if node in kept:
-            masked = builder.call(aten.mul.Tensor, (args[0], mask := builder.constant(kept[node])))
+            source, p = rewriting.translated(node.args[:2])
+            masked = rewriting.call(aten.mul.Tensor, (source, mask := rewriting.constant(kept[node])))
             masked.meta["dropout"] = node
-            copies[node] = builder.call(aten.mul.Tensor, (masked, 1 / (1 - args[1]))), mask
-        elif is_getitem(node) and node.args[0] in kept:
-            copies[node] = args[0][args[1]]
+            rewriting.copies[node] = rewriting.call(aten.mul.Tensor, (masked, 1 / (1 - p))), mask
         else:
-            copies[node] = builder.call(node.target, args, map_arg(node.kwargs, copies.__getitem__))  # type: ignore[arg-type]
-    pinned = builder.finish([copies[node] for node in program.outputs])
+            rewriting.copy(node)
+    pinned = rewriting.giving(program.outputs)
     names = {old.name: new.name for old, new in zip(program.outputs, pinned.outputs, strict=True)}
     gradients, shown = (
         {names[name]: theirs for name, theirs in part.items()}

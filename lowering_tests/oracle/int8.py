@@ -74,7 +74,7 @@ class Steps:
         found = []
         for result, step, worst, typical in zip(self._results(self._eager), steps, largest, overall, strict=True):
             is_alone = not self._free - self._last
-            noise = _MARGIN * (worst + typical * (not is_alone)) if is_inexact(result) else worst
+            noise = _MARGIN * (worst + (0 if is_alone else typical)) if is_inexact(result) else worst
             limit = None if is_alone or not typical else 2 * typical + _root_mean_square(step)
             found.append(Slack(step * 1.001 + noise, step if is_alone and step.all() else None, limit))
         return found

@@ -15,12 +15,12 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
 
+from lowering_tests.common.opnames import NO_OPS, VIEW_OPS
 from lowering_tests.graph.aliasing import downstream, fed_by, memory_roots, upstream, written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Step, Values, call_target
 from lowering_tests.graph.schema import bind, is_getitem, op_name
 from lowering_tests.graph.tensors import as_tensor, describe, tensors_in
-from lowering_tests.opnames import NO_OPS, VIEW_OPS
 from lowering_tests.oracle import choices
 from lowering_tests.oracle.budget import Budget, Budgets, of_one_op
 from lowering_tests.oracle.choices import Choice

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Node
 
+from lowering_tests.common.opnames import SHAPE_OPS
 from lowering_tests.graph.aliasing import written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, op_name
 from lowering_tests.graph.tensors import tensors_in
-from lowering_tests.opnames import SHAPE_OPS
 from lowering_tests.oracle.precision import Precision
 
 # Half types get fewer units: their kernels compute in float32 and round once, and each unit is large.

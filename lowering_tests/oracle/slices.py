@@ -86,7 +86,7 @@ class SlicedExpectation(Expectation):
             total.doubts += found.doubts
             for symptom in found.symptoms:
                 shift = start * self._spans(results[symptom.position], dim)
-                index = tuple(each + shift * (axis == dim) for axis, each in enumerate(symptom.index))
+                index = tuple(each + shift if axis == dim else each for axis, each in enumerate(symptom.index))
                 total.symptoms.append(replace(symptom, index=index, detail=f"in one slice {symptom.detail}"))
             if total.symptoms:
                 break

@@ -38,8 +38,10 @@ def traits_of(program: Program, inputs: Sequence[Tensor], values: Values) -> set
         # The end of a slice, or the order of a norm, is no number that anything is computed with.
         if op_name(node) != "aten::slice" and "norm" not in op_name(node) and "dist" not in op_name(node):
             found.update(trait for number in numbers for trait in _of_number(number))
-    found.update(["zero_dim"] * any(not tensor.dim() for tensor in inputs))
-    found.update(["strided"] * any(is_plain(tensor) and not tensor.is_contiguous() for tensor in inputs))
+    if any(not tensor.dim() for tensor in inputs):
+        found.add("zero_dim")
+    if any(is_plain(tensor) and not tensor.is_contiguous() for tensor in inputs):
+        found.add("strided")
     return found | ({"writes"} if program.mutates else set())
 
 

@@ -187,7 +187,7 @@ def share_kept(kept: Tensor, p: float) -> None:
     if kept.numel() and abs(share - (1 - p)) > (_margin(kept.numel()) if 0 < p < 1 else 0):
         raise Violation(
             f"{share:.0%} of the elements are kept, where p={p} keeps {1 - p:.0%}",
-            f"abs((actual != 0).double().mean() - {1 - p:g}) <= {_margin(kept.numel()) * (0 < p < 1):.2g}",
+            f"abs((actual != 0).double().mean() - {1 - p:g}) <= {_margin(kept.numel()) if 0 < p < 1 else 0:.2g}",
         )
 
 

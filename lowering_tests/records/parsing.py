@@ -1,30 +1,17 @@
 """From the lines of `results.jsonl` to records that are of the right types, and take little memory."""
 
 import json
-import math
 from dataclasses import MISSING, fields
-from enum import Enum
-from types import NoneType, UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, get_type_hints
+
+import msgspec
 
 from lowering_tests.records.record import Record
+from lowering_tests.records.wording import NOT_ALONE
 
-_HINTS = get_type_hints(Record)
+_TYPES = get_type_hints(Record, include_extras=True)
 _DEFAULTS = {each.name: each.default_factory() for each in fields(Record) if each.default_factory is not MISSING}
 _MOST_REMEMBERED = 200_000
-_SYMPTOM: dict[str, Any] = {"kind": str, "size": float | None}
-
-
-def conforms(value: Any, hint: Any) -> bool:
-    """Whether a value from JSON is of this type."""
-    kind, parts = get_origin(hint) or hint, get_args(hint)
-    if kind is UnionType:
-        return any(conforms(value, part) for part in parts)
-    if kind is float:
-        return type(value) in (int, float) and abs(value) < 1e308 and math.isfinite(value)
-    if kind in (list, dict) and parts and type(value) is kind:
-        return all(conforms(item, parts[-1]) for item in (value.values() if kind is dict else value))
-    return kind is Any or type(value) is (str if issubclass(kind or NoneType, Enum) else kind)
 
 
 class RecordParser:
@@ -36,20 +23,22 @@ class RecordParser:
     def parse(self, line: bytes) -> Record | None:
         """None for a damaged line."""
         try:
+            # Not msgspec's decoder, which refuses the lone surrogates that a vendor's message can have.
             given = _DEFAULTS | json.loads(line)
-            return Record(**{name: self._shared(name, value) for name, value in given.items() if name in _HINTS})
+            record = Record(**{name: self._shared(name, value) for name, value in given.items() if name in _TYPES})
         except (ValueError, TypeError, RecursionError):
             return None
+        if "recurs" not in given:
+            # Release 0.1.0 says so only in words.
+            record.recurs = NOT_ALONE not in record.message
+        return record
 
     def _shared(self, name: str, value: Any) -> Any:
-        if type(value) is float and _HINTS[name] in (float, float | None) and abs(value) < 1e308:
-            return value
+        if type(value) is float:
+            return msgspec.convert(value, _TYPES[name])
         key = name, value if type(value) is str else f"\0{value!r}"
         if key not in self._seen:
-            parts = _SYMPTOM.items() if name == "symptom" and type(value) is dict else ()
-            if not conforms(value, _HINTS[name]) or not all(conforms(value.get(key), hint) for key, hint in parts):
-                raise ValueError(name)
             if len(self._seen) > _MOST_REMEMBERED:
                 self._seen.clear()
-            self._seen[key] = Record.field_from_json(name, value)
+            self._seen[key] = msgspec.convert(value, _TYPES[name])
         return self._seen[key]

@@ -11,29 +11,41 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import msgspec
+
+from lowering_tests.common.limits import MOST_RECORDS
+from lowering_tests.common.verdicts import Mode
 from lowering_tests.errors import UsageError
-from lowering_tests.limits import MOST_RECORDS
-from lowering_tests.masking import Secrets, masked_header
+from lowering_tests.errors.masking import Secrets, masked_header
 from lowering_tests.records.folder import FORMAT, PRIVATE_FOLDER, RESULTS_FILE, RUN_FILE
-from lowering_tests.records.parsing import RecordParser, conforms
+from lowering_tests.records.parsing import RecordParser
 from lowering_tests.records.record import MODEL_CALL, Record
 from lowering_tests.records.wording import count
-from lowering_tests.verdicts import Mode
 
 MODEL_FILE = "model.json"
 # Deep enough for artifacts/<backend>/<shard>/results, and no search of a whole disk for a mistyped folder.
 _SEARCH_DEPTH = 3
-_HEADER_TYPES: dict[str, Any] = {
-    "backend": str,
-    "backend_options": dict | None,
-    "versions": dict[str, str],
-    "shard": list | None,
-    "selection": dict | None,
-    "records": int | None,
-    **dict.fromkeys(("command", "started", "processor", "model", "precision", "suite"), str | None),
-    **dict.fromkeys(("arguments", "waives"), list[str] | None),
-    **dict.fromkeys(("seed", "budget_rule"), int | None),
-}
+
+
+class _Header(msgspec.Struct):
+    """The keys of `run.json` that readers rely on."""
+
+    backend: str
+    versions: dict[str, str]
+    backend_options: dict | None = None
+    shard: tuple[int, int] | None = None
+    selection: dict | None = None
+    records: int | None = None
+    command: str | None = None
+    started: str | None = None
+    processor: str | None = None
+    model: str | None = None
+    precision: str | None = None
+    suite: str | None = None
+    arguments: list[str] | None = None
+    waives: list[str] | None = None
+    seed: int | None = None
+    budget_rule: int | None = None
 
 
 @dataclass
@@ -203,15 +215,13 @@ def _read_header(path: Path) -> dict[str, Any]:
             f"{path} has format {header['format']}, and this version reads up to format {FORMAT}; "
             "upgrade lowering-tests"
         )
-    for key, expected in _HEADER_TYPES.items():
-        if not conforms(header.get(key), expected):
-            raise UsageError(f"{path}: {key} is missing or damaged")
-    match header.get("shard"):
-        case None:
-            return header
-        case [int(index), int(total)] if 1 <= index <= total:
-            return header
-    raise UsageError(f"{path}: shard must be [I, N] with I from 1 to N, not {header['shard']}")
+    try:
+        shard = msgspec.convert(header, _Header).shard
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{path} is damaged: {error}") from None
+    if shard and not 1 <= shard[0] <= shard[1]:
+        raise UsageError(f"{path}: shard must be [I, N] with I from 1 to N, not {header['shard']}")
+    return header
 
 
 def _read_folder(path: Path) -> Folder:

@@ -1,12 +1,14 @@
 """One line of `results.jsonl`."""
 
 import re
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NotRequired, TypedDict
 
-from lowering_tests.masking import Secrets
-from lowering_tests.traits import EDGES
-from lowering_tests.verdicts import Mode, Placement, Verdict
+import msgspec
+
+from lowering_tests.common.traits import EDGES
+from lowering_tests.common.verdicts import Mode, Placement, Verdict
+from lowering_tests.errors.masking import Secrets
 
 #: The `kind` of a record about a wrong result that a case had only in a compile that it shared.
 SHARED_COMPILE = "shared_compile"
@@ -20,6 +22,12 @@ MODEL_CALL = re.compile(r"::test_call_\d+(?P<culprit>_culprit)?$")
 FUZZ = "fuzz::"
 #: Between the parts of a `cause` that takes two hypotheses.
 CAUSE_SEPARATOR = "; "
+Finite = Annotated[float, msgspec.Meta(gt=-1e308, lt=1e308)]
+
+
+class Difference(TypedDict):
+    kind: str
+    size: NotRequired[Finite | None]
 
 
 @dataclass(slots=True)
@@ -37,10 +45,10 @@ class Record:
     verdict: Verdict
     message: str = ""
     #: The worst element's error over its allowance; 1 is the limit. None if no float was compared.
-    budget_used: float | None = None
+    budget_used: Finite | None = None
     #: "derived", or "explicit" if the test passed one.
     tolerance: str = "derived"
-    seconds: float = 0.0
+    seconds: Finite = 0.0
     #: Which helper call of the test this is, from 0.
     call: int = 0
     #: "values"; "rejects" if the check is that invalid inputs give no value; or `SHARED_COMPILE`.
@@ -53,7 +61,7 @@ class Record:
     capture_matches: bool | None = None
     groups: int | None = None
     #: The explicit tolerances, by keyword (`atol`, `rtol`).
-    tolerance_values: dict[str, float] = field(default_factory=dict)
+    tolerance_values: dict[str, Finite] = field(default_factory=dict)
     #: The reason in the known-failure entry that expects this verdict.
     known: str | None = None
     #: The reproducer's path, relative to the run folder.
@@ -64,8 +72,8 @@ class Record:
     former_dtype: str | None = None
     #: What the adapter did in the vendor's place, such as `write_back` or `dense_input`.
     adapted: list[str] = field(default_factory=list)
-    #: For a mismatch: the `kind` of difference, and its `size` or None.
-    symptom: dict[str, Any] | None = None
+    #: How a failed check has failed.
+    symptom: Difference | None = None
 
     #: What is unusual about the case. None in the records of a release that did not say.
     traits: list[str] | None = None
@@ -89,6 +97,8 @@ class Record:
     batch: list[str] = field(default_factory=list)
     #: The calls that eager PyTorch itself gets wrong. The backend was judged against eager's result on dense copies.
     eager_bugs: list[str] = field(default_factory=list)
+    #: False for a crash that the check alone does not cause in a new process.
+    recurs: bool = True
     #: Whether its test is one of the suite's. A user's may have the same id.
     built_in: bool = False
     #: Why this failure comes from a later release of the suite than the known-failures file has met, if it does.
@@ -126,7 +136,7 @@ class Record:
 
     @property
     def size(self) -> float | None:
-        return (self.symptom or {}).get("size")
+        return self.symptom.get("size") if self.symptom else None
 
     @property
     def key(self) -> tuple[str, int, str, str, str]:
@@ -145,7 +155,7 @@ class Record:
     @property
     def _suffix(self) -> str:
         """Empty for a forward check, which so sorts first."""
-        return "backward" * self.is_backward
+        return "backward" if self.is_backward else ""
 
     @property
     def setting(self) -> list[str]:
@@ -158,7 +168,7 @@ class Record:
 
     @property
     def heading(self) -> str:
-        ops = ", ".join(self.ops[:4]) + ", ..." * (len(self.ops) > 4)
+        ops = ", ".join(self.ops if len(self.ops) <= 4 else [*self.ops[:4], "..."])
         return f"{ops or 'the module'} on {self.backend} ({', '.join(self.setting)}): {self.verdict}"
 
     @property
@@ -172,32 +182,8 @@ class Record:
 
     def to_json(self) -> dict[str, Any]:
         """Plain types only, so that it also travels between xdist workers."""
-        return {
-            **{name: getattr(self, name) for name in _FIELDS},
-            "verdict": self.verdict.value,
-            "mode": str(self.mode),
-            "placement": {op: place.value for op, place in self.placement.items()},
-            "overloads": {
-                op: {name: place.value for name, place in places.items()} for op, places in self.overloads.items()
-            },
-        }
+        return msgspec.to_builtins(self)
 
     @classmethod
     def from_json(cls, line: dict[str, Any]) -> "Record":
-        return cls(**{name: cls.field_from_json(name, line[name]) for name in _FIELDS if name in line})
-
-    @classmethod
-    def field_from_json(cls, name: str, value: Any) -> Any:
-        match name:
-            case "verdict":
-                return Verdict(value)
-            case "mode":
-                return Mode(value)
-            case "placement":
-                return {op: Placement(place) for op, place in value.items()}
-            case "overloads":
-                return {op: cls.field_from_json("placement", places) for op, places in value.items()}
-        return value
-
-
-_FIELDS = [each.name for each in fields(Record)]
+        return msgspec.convert(line, cls)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.records.record import Record
-from lowering_tests.verdicts import Verdict
 
 
 def count(number: int, singular: str, plural: str | None = None) -> str:

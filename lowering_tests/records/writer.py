@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from lowering_tests.errors import UsageError
-from lowering_tests.masking import masked_header
+from lowering_tests.errors.masking import masked_header
 from lowering_tests.records.folder import (
     FORMAT,
     MANIFEST_FILE,

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from lowering_tests.common.verdicts import CAPTURES, Verdict
 from lowering_tests.records.record import Record
-from lowering_tests.verdicts import CAPTURES, Verdict
 
 
 class Blame(StrEnum):

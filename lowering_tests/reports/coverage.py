@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
-from lowering_tests.opnames import canonical, is_foldable
+from lowering_tests.common.opnames import canonical, is_foldable
+from lowering_tests.common.traits import EDGES
+from lowering_tests.common.verdicts import CAPTURES, DTYPES, Placement, Verdict
 from lowering_tests.records.record import END_TO_END, Record
 from lowering_tests.reports.opsets import Target
-from lowering_tests.traits import EDGES
-from lowering_tests.verdicts import CAPTURES, DTYPES, Placement, Verdict
 
 
 class Status(StrEnum):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import Finding, findings_of
 from lowering_tests.known import releases
@@ -12,7 +13,6 @@ from lowering_tests.records.reader import Run
 from lowering_tests.records.record import Record
 from lowering_tests.reports.coverage import is_lowered
 from lowering_tests.reports.drift import Drift, find_drift
-from lowering_tests.verdicts import Verdict
 
 Pair = tuple[Record, Record]
 

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from lowering_tests.opnames import is_foldable, same_op
+from lowering_tests.common.opnames import is_foldable, same_op
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.records.record import Record
-from lowering_tests.verdicts import Verdict
 
 # A share of the budget has grown markedly when it has grown by both of these.
 _GROWTH = 0.09

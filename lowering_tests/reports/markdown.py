@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.records.wording import check_name, count, printable, without_paths
 from lowering_tests.reports.coverage import MEANINGS, SYMBOLS, Status, Tally
 from lowering_tests.reports.summary import Summary, all_ops
-from lowering_tests.verdicts import Verdict
 
 # Hosts limit a comment's length, and the page has every finding.
 _FINDINGS_SHOWN = 24

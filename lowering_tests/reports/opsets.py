@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from lowering_tests.common.opnames import canonical, split_overload
 from lowering_tests.errors import UsageError
-from lowering_tests.opnames import canonical, split_overload
 
 _GLOW_ATEN = """
     abs acos adaptive_avg_pool2d add addmm arange argmax argmin argsort asin atan avg_pool1d avg_pool2d avg_pool3d

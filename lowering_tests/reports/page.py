@@ -11,15 +11,15 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from lowering_tests.common.traits import EDGES
+from lowering_tests.common.traits import MEANINGS as TRAITS
+from lowering_tests.common.verdicts import CAPTURES, Verdict
 from lowering_tests.records.reader import Folder
 from lowering_tests.records.record import Record
 from lowering_tests.records.wording import printable, without_paths
 from lowering_tests.reports.captures import EXPLANATIONS, disagreements
 from lowering_tests.reports.coverage import MEANINGS, ORDINARY, SYMBOLS, Status, in_dtype_order
 from lowering_tests.reports.summary import Summary, all_ops
-from lowering_tests.traits import EDGES
-from lowering_tests.traits import MEANINGS as TRAITS
-from lowering_tests.verdicts import CAPTURES, Verdict
 
 #: A larger reproducer is mostly tensor data. The page gives its path instead.
 REPRODUCER_BYTES = 200_000

@@ -12,18 +12,18 @@ from typing import Any
 
 import pytest
 
-from lowering_tests import internals
+from lowering_tests.common import internals
+from lowering_tests.common.opnames import same_op
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.errors import UsageError
-from lowering_tests.opnames import same_op
 from lowering_tests.records.record import Record
 from lowering_tests.run import junit
 from lowering_tests.run.gate import Extent, Gate
-from lowering_tests.run.lifecycle import Ledger
+from lowering_tests.run.lifecycle import RunLog
 from lowering_tests.run.novelty import scope_of
 from lowering_tests.run.options import given
 from lowering_tests.run.selection import PACKAGE, SELECTED, SUITE
 from lowering_tests.run.session import Session
-from lowering_tests.verdicts import Verdict
 
 #: What `lowering-tests run` was called with, where it was.
 COMMAND_LINE = pytest.StashKey[list[str]]()
@@ -46,7 +46,7 @@ def _status_name(status: int) -> str:
 class Collector:
     def __init__(self, config: pytest.Config, run: Session) -> None:
         self._config, self._run = config, run
-        self._ledger: Ledger | None = None
+        self._log: RunLog | None = None
         self._notes: list[str] = []
         #: Why the run fails, apart from its tests, by a name for the JUnit file.
         self._faults: dict[str, str] = {}
@@ -57,7 +57,7 @@ class Collector:
 
     @property
     def records(self) -> list[Record]:
-        return self._ledger.records if self._ledger else []
+        return self._log.records if self._log else []
 
     def _option(self, name: str) -> Any:
         return given(self._config.option, name)
@@ -66,7 +66,7 @@ class Collector:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         if not self._config.option.collectonly:
             exports = "export" in (self._run.settings.captures or ["export"]) and "lowering_tests.utils" in sys.modules
-            if exports and not (self._run.kept and self._run.kept.is_warm):
+            if exports:
                 # The first export would import it anyway, and the backend is still loading.
                 internals.preload(internals.TRACER)
             with usage_errors_as_pytests():
@@ -90,15 +90,15 @@ class Collector:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logstart(self) -> None:
-        self._open_ledger()
+        self._open_log()
 
-    def _open_ledger(self) -> Ledger:
+    def _open_log(self) -> RunLog:
         """Not before a test starts, so that a mistyped command leaves the folder's earlier run alone."""
-        if self._ledger is None:
+        if self._log is None:
             settings, shard, invocation = self._run.settings, self._option("shard"), self._config.invocation_params
             selection = {name: sorted(getattr(settings, name)) for name in ("ops", "captures", "dtypes")}
             with usage_errors_as_pytests():
-                self._ledger = Ledger(
+                self._log = RunLog(
                     self._run,
                     "run",
                     self._config.stash.get(COMMAND_LINE, list(invocation.args)),
@@ -107,7 +107,7 @@ class Collector:
                     shard=[int(part) for part in shard.split("/")] if shard else None,
                     selection={"paths": self._paths(), **selection, "quick": bool(self._option("quick"))},
                 )
-        return self._ledger
+        return self._log
 
     def _paths(self) -> list[str]:
         """The paths given, with built-in ones named as test ids name them."""
@@ -120,7 +120,7 @@ class Collector:
         return sorted(names)
 
     def add(self, record: Record, reproducer: str | None) -> None:
-        self._open_ledger().add(record, reproducer)
+        self._open_log().add(record, reproducer)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -161,12 +161,12 @@ class Collector:
                 self._faults[_CHECKS_SOMETHING] = "the selection holds no test"
                 return
             # With more shards than tests, an empty one is still part of the run.
-            self._open_ledger()
+            self._open_log()
             status = session.exitstatus = pytest.ExitCode.OK
         ended = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         complete = ended and self._finished_tests >= session.testscollected and not self._failed_outside_checks
-        if self._ledger:
-            self._ledger.finish(complete)
+        if self._log:
+            self._log.finish(complete)
         if not complete:
             return
         is_part = bool(self._option("shard")) and session.testscollected < selected.get("tests", 0)
@@ -248,9 +248,9 @@ class Collector:
         yield
         if everything:
             terminalreporter.stats["failed"] = everything
-        if self._ledger and self.records:
+        if self._log and self.records:
             terminalreporter.write("\n" + verdict_table(self.records, terminalreporter.hasmarkup, brief))
-        summary = self._ledger.summary(self._option("out")) if self._ledger else ""
+        summary = self._log.summary(self._option("out")) if self._log else ""
         for line in filter(None, [summary, *self._notes, *self._faults.values()]):
             terminalreporter.write_line(f"\n{line}")
         if self._has_updated:

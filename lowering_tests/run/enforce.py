@@ -1,16 +1,15 @@
 """Runs a helper call in the current session, and turns its records into a test's pass or failure."""
 
-import functools
 import itertools
 import textwrap
 import unittest
 from collections.abc import Sequence
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.plan import Plan
 from lowering_tests.errors import BackendFailed, CheckFailed
 from lowering_tests.records.record import Record
 from lowering_tests.run import session
-from lowering_tests.verdicts import Verdict
 
 __tracebackhide__ = True
 
@@ -21,10 +20,8 @@ def enforce(plan: Plan) -> None:
     if not plan.is_selected(run.settings):
         return
     plan.is_users_own = not run.is_built_in
-    if run.kept:
-        plan.recall = functools.partial(run.kept.capture, run.test, call)
-    if run.rehearsal:
-        return run.rehearsal(plan)
+    if run.takes_plans:
+        return run.takes_plans(plan)
     cases = run.prepared.pop((run.test, call), None) or run.engine.cases(plan)
     objections = []
     for result in run.engine.check_each(cases, run.ahead, lambda result: run.record(result, call).waived):

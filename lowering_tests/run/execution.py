@@ -6,15 +6,15 @@ from typing import Any
 
 import pytest
 
+from lowering_tests.common.opnames import canonical
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.errors import BackendFailed, CheckFailed, summarize
-from lowering_tests.masking import SECRETS
-from lowering_tests.opnames import canonical
+from lowering_tests.errors.masking import SECRETS
 from lowering_tests.records.record import Record
 from lowering_tests.run.collector import Collector
-from lowering_tests.run.rehearsal import Rehearsal
+from lowering_tests.run.look_ahead import LookAhead
 from lowering_tests.run.selection import is_built_in, test_id
 from lowering_tests.run.session import Session
-from lowering_tests.verdicts import Verdict
 
 
 def _takes_properties(config: pytest.Config) -> bool:
@@ -45,7 +45,7 @@ class Execution:
         """`collector` is None in an xdist worker, whose records travel with its reports."""
         self._run, self._collector = run, collector
         self._unsent: list[tuple[dict[str, Any], str | None]] = []
-        self._rehearsal: Rehearsal | None = None
+        self._look_ahead: LookAhead | None = None
         run.sink = collector.add if collector else self._queue
 
     def _queue(self, record: Record, reproducer: str | None) -> None:
@@ -53,12 +53,12 @@ class Execution:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        if self._rehearsal is None:
+        if self._look_ahead is None:
             workers = getattr(item.config, "workerinput", {}).get("workercount", 1)
-            self._rehearsal = Rehearsal(self._run, item.session.items, workers)
+            self._look_ahead = LookAhead(self._run, item.session.items, workers)
             # The collector would walk torch's million objects again and again.
             gc.freeze()
-        self._rehearsal.before(item)
+        self._look_ahead.before(item)
         self._run.begin_test(test_id(item), is_built_in(item.path))
         _report_checks_plainly(item)
         return (yield)

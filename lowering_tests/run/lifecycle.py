@@ -40,7 +40,7 @@ def started(options: Any, echo: bool = True) -> Iterator[Session]:
 
 
 def check_folder(run: Session, command: str, folder: Path, reading: Iterable[str] = ()) -> None:
-    """Refuses, before any work is done, a folder that the run's `Ledger` would refuse."""
+    """Refuses, before any work is done, a folder that the run's `RunLog` would refuse."""
     replaceable_files(folder, command, _inputs(run, reading))
 
 
@@ -53,7 +53,7 @@ def _inputs(run: Session, reading: Iterable[str]) -> list[str]:
     return [path for path in paths if path and "\0" not in path]
 
 
-class Ledger:
+class RunLog:
     """All the records of a run, and its folder if it has one. An exception in its context leaves it incomplete."""
 
     def __init__(
@@ -129,17 +129,16 @@ class Ledger:
                 else "run with --out DIR, then lowering-tests triage DIR"
             )
             lines.append(f"For the other {count(rest, 'finding')}: {how}")
-        # One line for each op will do.
-        eager_bugs = {call.split()[0]: call for record in reversed(self.records) for call in record.eager_bugs}
-        lines += map(eager_bug_text, sorted(eager_bugs.values()))
+        eager_bugs = sorted({call for record in self.records for call in record.eager_bugs})
+        lines += map(eager_bug_text, eager_bugs[:_FINDINGS_SHOWN])
         if waived := sum(record.waived for record in failures):
             lines.append(f"{count(waived, 'failed check')} waived")
         if in_float := sum(record.ran_int8_in_float for record in self.records):
             lines.append(f"note: in {count(in_float, 'int8 check')}, float kernels ran a convolution or matrix product")
         lines += [f"note: {each}" for each in self._run.backend.departures]
-        return "\n".join([*lines, *[f"run folder: {shown}"] * bool(shown)])
+        return "\n".join([*lines, f"run folder: {shown}"] if shown else lines)
 
-    def __enter__(self) -> "Ledger":
+    def __enter__(self) -> "RunLog":
         return self
 
     def __exit__(self, error_type: type | None, *_: object) -> None:

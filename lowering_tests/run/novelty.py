@@ -10,7 +10,7 @@ from lowering_tests.records.record import Record
 from lowering_tests.run.session import Session
 
 if TYPE_CHECKING:
-    from lowering_tests.engine.case import Result
+    from lowering_tests.engine.result import Result
 
 
 def scope_of(run: Session, quick: bool) -> Scope:
@@ -43,13 +43,15 @@ class Novelty:
         return None
 
     def _is_down_to(self, options: dict[str, str], release: str, result: "Result", record: Record) -> bool:
+        from lowering_tests.diagnose.explain import explain
+
         run = self._run
         if release not in self._engines:
             settings = replace(run.settings, backend_options=run.settings.backend_options | options)
             self._engines[release] = Engine(settings)
         engine = self._engines[release]
         # An entry may select a cause.
-        before = run.record(engine.explain(engine.check(result.case)), record.call)
+        before = run.record(explain(engine, engine.check(result.case)), record.call)
         if before.verdict.is_failure and run.objection(before) is not None:
             return False
         # A failure that comes and goes may have been spared there by chance.

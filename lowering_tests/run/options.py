@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
+from lowering_tests.common.limits import DEFAULT_TIMEOUT
+from lowering_tests.common.traits import MEANINGS, trait_names
+from lowering_tests.common.verdicts import CAPTURES, DTYPE_SPELLINGS, DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
 from lowering_tests.engine.settings import Settings, backend_from_environment
 from lowering_tests.errors import UsageError, did_you_mean
-from lowering_tests.limits import DEFAULT_TIMEOUT
-from lowering_tests.traits import MEANINGS, trait_names
-from lowering_tests.verdicts import CAPTURES, DTYPE_SPELLINGS, DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
 
 
 def _one_of(choices: Sequence[str], **spellings: str) -> Callable[[str], str]:
@@ -156,7 +156,7 @@ def settings_from(namespace: Any) -> Settings:
         return tuple(dict.fromkeys(given(namespace, name) or ()))
 
     pairs = (text.split("=", 1) for text in several("backend-option"))
-    schemes = several("scheme") or SCHEMES * bool(given(namespace, "quantize"))
+    schemes = several("scheme") or (SCHEMES if given(namespace, "quantize") else ())
     if schemes and given(namespace, "grad"):
         raise UsageError("a quantized graph has no gradients, so --quantize does not go with --grad")
     if schemes and not several("dtype") and set(several("capture")) - {"export"}:

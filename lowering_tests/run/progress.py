@@ -39,7 +39,7 @@ class Stages:
         self._bar.add_task(description, total=total, completed=done)
         now, stage = time.monotonic(), description.partition(":")[0]
         if self._bar.disable and (stage != self._stage or now - self._last_line > _SECONDS_BETWEEN_LINES):
-            counts = f": {done} of {total}" * bool(total)
+            counts = f": {done} of {total}" if total else ""
             print(f"[{now - self._started:4.0f} s] {description}{counts}", file=sys.stderr, flush=True)
             self._stage, self._last_line = stage, now
 

@@ -1,14 +1,9 @@
 """A run of tests under pytest: selection, records, and the closing summary."""
 
 import contextlib
-import os
-import time
-from importlib import metadata
-from pathlib import Path
 
 import pytest
 
-from lowering_tests.engine.settings import Settings
 from lowering_tests.run.collector import Collector, usage_errors_as_pytests
 from lowering_tests.run.execution import Execution
 from lowering_tests.run.lifecycle import check_folder, started
@@ -19,8 +14,6 @@ from lowering_tests.run.selection import Selection, check_ops
 
 def start(config: pytest.Config, name: str) -> None:
     """Registers the plugins that this process needs: it runs tests, or gathers their records, or both."""
-    # The modules that have led here took less than a second to load.
-    loaded_since = time.time() - 1
     is_worker = hasattr(config, "workerinput")
     cleanup = contextlib.ExitStack()
     config.add_cleanup(cleanup.close)
@@ -36,21 +29,8 @@ def start(config: pytest.Config, name: str) -> None:
         if not config.option.collectonly:
             # The backend loads while the tests are collected.
             run.engine.start()
-            if config.option.lowering_built_in and _captures_are_repeatable(run.settings):
-                from lowering_tests.capture.kept import KeptCaptures
-
-                caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-                run.kept = KeptCaptures(Path(caches, "lowering-tests", "captures"), run.settings.seed, loaded_since)
-                cleanup.callback(run.kept.save)
     collector = None if is_worker else Collector(config, run)
     config.pluginmanager.register(Execution(run, collector), name)
     config.pluginmanager.register(Selection(config, run), f"{name}-selection")
     if collector:
         config.pluginmanager.register(collector, f"{name}-collector")
-
-
-def _captures_are_repeatable(settings: Settings) -> bool:
-    """False if code that could change PyTorch runs in this process: a backend, its quantizer, or a plugin."""
-    asked_for = os.environ.get("PYTEST_PLUGINS") or os.environ.get("PYTEST_ADDOPTS")
-    has_plugins = asked_for or metadata.entry_points(group="torch.backends")
-    return settings.shortcuts and settings.isolation and not settings.schemes and not has_plugins

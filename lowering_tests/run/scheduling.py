@@ -1,11 +1,11 @@
-"""Hands xdist's workers the same chunks of tests that they rehearse."""
+"""Hands xdist's workers the same chunks of tests that they look ahead through."""
 
 from functools import cached_property
 from typing import Any
 
 from xdist.scheduler import LoadScopeScheduling
 
-from lowering_tests.run.rehearsal import chunk_size
+from lowering_tests.run.look_ahead import chunk_size
 
 
 class ChunkScheduling(LoadScopeScheduling):

@@ -12,9 +12,9 @@ from unittest import mock
 
 import pytest
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
+from lowering_tests.common.limits import QUICK_FALLBACK
 from lowering_tests.errors import UsageError, did_you_mean
-from lowering_tests.limits import QUICK_FALLBACK
 from lowering_tests.run.options import given
 from lowering_tests.run.session import Session
 

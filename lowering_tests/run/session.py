@@ -4,24 +4,25 @@ import atexit
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lowering_tests.backends.registry import BackendInfo
+from lowering_tests.common.traits import trait_names
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.check import Engine
 from lowering_tests.engine.settings import Settings
+from lowering_tests.errors.masking import SECRETS
 from lowering_tests.findings import key_of, severity_of
 from lowering_tests.known.file import KnownFailures
-from lowering_tests.masking import SECRETS
 from lowering_tests.records.record import MODEL_CALL, Record
-from lowering_tests.traits import trait_names
-from lowering_tests.verdicts import Verdict
 
 if TYPE_CHECKING:
-    from lowering_tests.capture.kept import KeptCaptures
     from lowering_tests.engine.batch import Batch
-    from lowering_tests.engine.case import Case, Result
+    from lowering_tests.engine.case import Case
     from lowering_tests.engine.plan import Plan
+    from lowering_tests.engine.result import Result
 
 #: Takes a record and its reproducer, if it has one.
 Sink = Callable[[Record, str | None], None]
@@ -44,17 +45,17 @@ class Session:
         self.is_built_in = False
         #: Set for a gate: says why a failure is new in this release of the suite, if it is.
         self.novelty: Callable[[Result, Record], str | None] | None = None
-        #: Set while tests are rehearsed for a batched compile: takes each helper call instead of it being run.
-        self.rehearsal: Callable[[Plan], None] | None = None
-        #: The cases that a rehearsal has captured, by test and call, and the outcomes that it got for some.
+        #: Set while the run looks for cases that can share a compile. It gets each helper call, which is not run.
+        self.takes_plans: Callable[[Plan], None] | None = None
+        #: The cases that the look ahead has captured, by test and call, and the outcomes that it got for some.
         self.prepared: dict[tuple[str, int], list[Case]] = {}
         self.ahead: Batch = {}
         #: The test that each of those cases belongs to.
         self.test_of: dict[Case, str] = {}
-        #: Set if the run holds only built-in tests.
-        self.kept: KeptCaptures | None = None
         self.seconds_by_stage: Counter[str] = Counter()
         self._shrunk: set[object] = set()
+        #: The latest, since the other captures of its case come next.
+        self._explained: Result | None = None
 
     @cached_property
     def backend(self) -> BackendInfo:
@@ -114,13 +115,27 @@ class Session:
         can_be = result.outcome and record.verdict.is_failure and record.verdict not in (Verdict.CRASH, Verdict.TIMEOUT)
         record.waived = bool(can_be and self.waives.intersection(record.traits or ()))
 
+    def explain(self, result: "Result") -> "Result":
+        """The result with its `causes`."""
+        from lowering_tests.diagnose.explain import explain
+
+        last = self._explained
+        is_duplicate = last and last.outcome is result.outcome and last.case.ops == result.case.ops
+        if last and is_duplicate and last.signature == result.signature:
+            return replace(result, causes=last.causes, theories=last.theories)
+        result = explain(self.engine, result)
+        self._explained = result if result.symptoms else None
+        return result
+
     def publish(self, result: "Result", call: int = 0) -> Record:
         """Explains the result if it is a failure, makes it a record of the current test, and hands that on."""
-        result = self.engine.explain(result)
+        from lowering_tests.engine.timing import seconds_of
+
+        result = self.explain(result)
         record = self.record(result, call)
         self._note_origin(result, record)
         self.add(record, self.reproducer(result, record) if self.wants_reproducers else None)
-        self.seconds_by_stage.update(result.case.seconds)
+        self.seconds_by_stage.update(seconds_of(result.case))
         return record
 
     def _note_origin(self, result: "Result", record: Record) -> None:
@@ -130,7 +145,9 @@ class Session:
 
     def reproducer(self, result: "Result", record: Record) -> str | None:
         """Shrinking takes compiles, so it is done for the first check of each finding only."""
+        from lowering_tests.diagnose.shrink import shrink
         from lowering_tests.emit.reproducer import write_reproducer
+        from lowering_tests.engine.timing import seconds_of, timed
         from lowering_tests.engine.wording import example_text
 
         if not result.verdict.is_failure:
@@ -138,14 +155,14 @@ class Session:
         record.private = self._test_is_private
         if result.outcome and result.outcome.is_as_written:
             # A script holds the program, spelled by us.
-            spelled = self.engine.check(result.case.on(result.case.input_sets))
+            spelled = self.engine.experiment(result.case.on(result.case.input_sets))
             if spelled.signature != result.signature:
                 record.message += "\nthere is no reproducer, since the same ops fail only as the module writes them"
                 return None
         if (first := (key_of(record), severity_of(record))) not in self._shrunk:
             self._shrunk.add(first)
-            with result.case.timed("shrink"):
-                result = self.engine.shrink(result)
+            with timed(seconds_of(result.case), "shrink"):
+                result = shrink(self.engine, result)
             record.example, record.shrunk = example_text(result), True
         return write_reproducer(result, record, self.backend)
 

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.records.record import Record
-from lowering_tests.verdicts import Verdict
 
 _MOST_ROWS = 24
 
@@ -20,7 +20,7 @@ def verdict_table(records: Sequence[Record], colour: bool, brief: bool) -> str:
     by_op: defaultdict[str, Counter[Verdict]] = defaultdict(Counter)
     for record in records:
         for op in record.ops or ["(outside any check)"]:
-            by_op[op + " (backward)" * record.is_backward][record.verdict] += 1
+            by_op[f"{op} (backward)" if record.is_backward else op][record.verdict] += 1
     totals = Counter(record.verdict for record in records)
     columns = [verdict for verdict in Verdict if totals[verdict] or verdict == Verdict.PASS]
 

@@ -3,7 +3,7 @@
 Only the declaration is imported here. Node files import it, and must not pay for Hypothesis.
 """
 
-from lowering_tests.scan.declaration import Scan
+from lowering_tests.scan.exhaustive import Scan
 from lowering_tests.scan.tensors import LAYOUTS, NORMAL, TIES, Fill, TensorSpec, distinct, integers, tensor, uniform
 
 __all__ = ["LAYOUTS", "NORMAL", "TIES", "Fill", "Scan", "TensorSpec", "distinct", "integers", "tensor", "uniform"]

@@ -48,14 +48,8 @@ def has_next_to_none(valid: int, discarded: int) -> bool:
     return valid == 0 or valid * 20 < valid + discarded
 
 
-class Scan:
-    """The space of an op's programs. Make it an attribute of the test class, named `scan_<something>`.
-
-    Each keyword gives the space of a parameter of the module's constructor or of its `forward`, or of a helper value
-    that later spaces depend on. They are drawn in the order written. `valid` takes any of them by name, and returns
-    False for a program whose result PyTorch leaves undefined. `dynamic` is a space of None or of dicts, which give for
-    an input either the dimensions that vary or its `utils.Shapes`.
-    """
+class Declaration:
+    """The programs that a `Scan` describes."""
 
     def __init__(
         self,
@@ -89,11 +83,6 @@ class Scan:
         self._check_names()
         #: The choices of each combination, if the space is small.
         self.all_choices = spaces.all_choices(self.draw_unchecked, SMALL)
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        from lowering_tests.scan.exhaustive import add_tests
-
-        add_tests(self, owner, name)
 
     @property
     def parameters(self) -> list[str]:

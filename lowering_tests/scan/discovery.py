@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from lowering_tests import opnames
+from lowering_tests.common import opnames
 from lowering_tests.errors import UsageError, summarize
 from lowering_tests.run.seeding import seed_everything
 from lowering_tests.run.selection import PACKAGE, is_built_in, suite_files
-from lowering_tests.scan.declaration import Scan
+from lowering_tests.scan.exhaustive import Scan
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Turns a small scan into ordinary tests, one per combination."""
+"""`Scan`, which turns into ordinary tests if it is small, one per combination."""
 
 import contextlib
 import re
@@ -8,17 +8,30 @@ from typing import Any
 
 import torch
 
+from lowering_tests.common.verdicts import CAPTURES
 from lowering_tests.engine.plan import Plan
 from lowering_tests.errors import CheckFailed
 from lowering_tests.run.enforce import enforce
-from lowering_tests.scan.declaration import Scan, Values, has_next_to_none
+from lowering_tests.scan.declaration import Declaration, Values, has_next_to_none
 from lowering_tests.scan.spaces import Chooser, Discarded
-from lowering_tests.verdicts import CAPTURES
 
 __tracebackhide__ = True
 
 
-def add_tests(scan: Scan, owner: type, name: str) -> None:
+class Scan(Declaration):
+    """The space of an op's programs. Make it an attribute of the test class, named `scan_<something>`.
+
+    Each keyword gives the space of a parameter of the module's constructor or of its `forward`, or of a helper value
+    that later spaces depend on. They are drawn in the order written. `valid` takes any of them by name, and returns
+    False for a program whose result PyTorch leaves undefined. `dynamic` is a space of None or of dicts, which give for
+    an input either the dimensions that vary or its `utils.Shapes`.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        _add_tests(self, owner, name)
+
+
+def _add_tests(scan: Scan, owner: type, name: str) -> None:
     """`scan_modes` with `mode=["nearest", ...]` gives `test_scan_modes_mode_nearest`, and so on."""
     if scan.all_choices is None:
         return

@@ -12,10 +12,10 @@ import torch
 from torch.utils import _pytree as pytree
 
 from lowering_tests.capture import Subject
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.graph.tensors import dtype_name
 from lowering_tests.records.record import CAUSE_SEPARATOR
 from lowering_tests.scan.tensors import TensorSpec
-from lowering_tests.verdicts import Verdict
 
 #: By name, such as `ceil_mode` or `x.layout`. The value is the kind (`channels_last`), or empty if any will do.
 Marks = dict[str, str]

@@ -11,8 +11,9 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from lowering_tests import opnames
 from lowering_tests.capture import Subject
+from lowering_tests.common import opnames
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import UsageError, summarize
 from lowering_tests.run.seeding import seed_everything
@@ -21,7 +22,6 @@ from lowering_tests.scan.declaration import Sample, insist_on_eager
 from lowering_tests.scan.identities import Identity
 from lowering_tests.scan.spaces import Discarded
 from lowering_tests.scan.trial import Failure, Finding, Tally, attempt, is_excused, note
-from lowering_tests.verdicts import Verdict
 
 #: An entry's samples come in the first of these types that it takes.
 _DTYPES = torch.float32, torch.int64, torch.complex64, torch.float64, torch.bool

@@ -8,7 +8,7 @@ import torch
 from lowering_tests.capture.subject import weights_of
 from lowering_tests.emit.module import program_class
 from lowering_tests.emit.node_test import test_file, test_method
-from lowering_tests.graph.source import helpers_for, indented, literal
+from lowering_tests.graph.source import as_tuple, helpers_for, indented, literal
 from lowering_tests.run.selection import is_built_in
 from lowering_tests.scan.discovery import Declared
 from lowering_tests.scan.trial import Failure
@@ -17,7 +17,7 @@ from lowering_tests.scan.trial import Failure
 def _source(value: Any) -> str:
     """Keeps tuples, which `literal` turns into lists, and which a module may tell from them."""
     if isinstance(value, tuple):
-        return f"({', '.join(map(_source, value))}{',' * (len(value) == 1)})"
+        return as_tuple(list(map(_source, value)))
     return literal(value)
 
 
@@ -29,7 +29,7 @@ def _module_name(declared: Declared) -> str:
 def _module(failure: Failure, declared: Declared | None) -> list[str]:
     sample, case = failure.sample, failure.result.case
     if declared is None:
-        program = case.program.derivation.forward if case.program.derivation else case.program
+        program = case.program.forward
         weights = {node: literal(value) for node, value in program.weights.items()}
         return [program_class("Sample", program, weights), "", "module = Sample()"]
     if not isinstance(declared.scan.module, type):
@@ -38,20 +38,23 @@ def _module(failure: Failure, declared: Declared | None) -> list[str]:
     made = f"module = {_module_name(declared)}({arguments})"
     if next(weights_of(sample.subjects[0].module), None) is None:
         return [made]
-    return [f"torch.manual_seed({sample.seed})", made + ("" if case.as_written else f".to(torch.{case.dtype})")]
+    return [
+        f"torch.manual_seed({sample.seed})",
+        made + (f".to(torch.{case.label.dtype})" if case.label.is_cast else ""),
+    ]
 
 
 def method(failure: Failure, declared: Declared | None) -> str:
     """A test method for the class that declares the scan; for an OpInfo sample, for any test class."""
     result, setup = failure.result, _module(failure, declared)
-    example, *others = (subject.args for subject in result.case.subjects)
+    example, *others = (subject.args for subject in result.case.origin.subjects)
     inputs = {f"x{position}": _source(value) for position, value in enumerate(example)}
     if others:
         setup += ["other_sizes = [", indented([f"{_source(each)}," for each in others]), "]"]
     # Inside the method, so that it can be pasted alone.
     setup = [*helpers_for("".join([*setup, *inputs.values()])), *setup]
     name = "_".join(re.findall(r"\w+", f"{result.verdict} {failure.identity.label}", re.ASCII))
-    return test_method(name, setup, inputs, result.case.request, ["extra_inputs=other_sizes"] * bool(others))
+    return test_method(name, setup, inputs, result.case.request, ["extra_inputs=other_sizes"] if others else [])
 
 
 def whole_file(method: str, declared: Declared | None) -> str:

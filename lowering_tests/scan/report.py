@@ -13,12 +13,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.records.writer import RunWriter
 from lowering_tests.run.session import Session
 from lowering_tests.scan import pasting
 from lowering_tests.scan.discovery import Declared
 from lowering_tests.scan.trial import Finding, Tally, is_excused
-from lowering_tests.verdicts import Verdict
 
 _LONGEST_TEST_SHOWN = 30
 

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from random import Random
 
-from lowering_tests.engine.case import Result
+from lowering_tests.common.verdicts import Mode, Verdict
+from lowering_tests.engine.result import Result
 from lowering_tests.run.session import Session
 from lowering_tests.scan import identities, sampler
-from lowering_tests.scan.declaration import Scan, Values
+from lowering_tests.scan.declaration import Values
+from lowering_tests.scan.exhaustive import Scan
 from lowering_tests.scan.identities import Identity
 from lowering_tests.scan.spaces import Chooser, Discarded
 from lowering_tests.scan.trial import Failure, Finding, Tally, attempt, is_excused, note
-from lowering_tests.verdicts import Mode, Verdict
 
 _DRAWS_PER_EXAMPLE = 20
 _FEWEST_DRAWS = 200
@@ -65,13 +66,13 @@ class Search:
     def _identity(self, values: Values, result: Result) -> Identity:
         marks = identities.marks(values, self._simplest, self._scan.parameters)
         settings, case = self._run.settings, result.case
-        if settings.captures and case.capture != settings.captures[0]:
-            marks["capture"] = case.capture
-        if not case.as_written and case.dtype != settings.dtypes[0]:
-            marks["precision"] = case.dtype
-        if case.mode == Mode.BACKWARD:
+        if settings.captures and case.label.capture != settings.captures[0]:
+            marks["capture"] = case.label.capture
+        if case.label.is_cast and case.label.dtype != settings.dtypes[0]:
+            marks["precision"] = case.label.dtype
+        if case.label.mode == Mode.BACKWARD:
             marks["backward"] = ""
-        return Identity(result.signature, marks, identities.longest_dim(case.subjects), result.causes or ())
+        return Identity(result.signature, marks, identities.longest_dim(case.origin.subjects), result.causes or ())
 
     def _file(self, failure: Failure, choices: sampler.Choices) -> None:
         findings, excused = self._tally.findings, is_excused(failure.result, self._run)
@@ -120,5 +121,5 @@ class Search:
             return tried.get(repr(values))
 
         shrunk = sampler.shrink(failure_of, choices) or original
-        result = self._run.engine.explain(shrunk.result)
+        result = self._run.explain(shrunk.result)
         return Failure(shrunk.sample, result, replace(shrunk.identity, causes=result.causes or ()))

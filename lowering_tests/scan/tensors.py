@@ -80,7 +80,7 @@ class TensorSpec:
         return len(self.shape)
 
     def check(self) -> None:
-        """Raises on a drawn spec that no tensor fits, which is a slip in the declaration."""
+        """Raises on a drawn spec that no tensor fits, which is a mistake in the declaration."""
         if not isinstance(self.shape, tuple) or not all(isinstance(size, int) for size in self.shape):
             raise TypeError(f"a shape must be a tuple of sizes, not {self.shape!r} (a list is a set of choices)")
         if not isinstance(self.dtype, torch.dtype) or not isinstance(self.values, Fill):
@@ -92,7 +92,9 @@ class TensorSpec:
         return _STORED_AS[self.layout](self.values.make(self.shape, self.dtype).to(self.dtype))
 
     def __repr__(self) -> str:
-        notes = [self.values.name] * (self.values != NORMAL) + [self.layout] * (self.layout != "contiguous")
+        notes = [] if self.values == NORMAL else [self.values.name]
+        if self.layout != "contiguous":
+            notes.append(self.layout)
         return " ".join([f"{dtype_name(self.dtype)}{list(self.shape)}", *notes])
 
 

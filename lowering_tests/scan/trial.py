@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from lowering_tests.engine.case import Case, Result
+from lowering_tests.common.verdicts import Mode, Verdict
+from lowering_tests.engine.case import Case
 from lowering_tests.engine.plan import Plan
+from lowering_tests.engine.result import Result
 from lowering_tests.records.record import Record
 from lowering_tests.run.session import Session
 from lowering_tests.scan.declaration import Sample, has_next_to_none
 from lowering_tests.scan.identities import Identity
 from lowering_tests.scan.spaces import Discarded
-from lowering_tests.verdicts import Mode, Verdict
 
 
 @dataclass
@@ -64,10 +65,12 @@ def attempt(sample: Sample, run: Session, like: Case | None = None) -> list[Resu
     """The program's results, in the capture and precision of `like` if it is given."""
     settings = replace(run.settings, ops=())
     if like:
-        settings = replace(settings, captures=(like.capture,), dtypes=() if like.as_written else (like.dtype,))
-        settings.grad = like.mode == Mode.BACKWARD
+        settings = replace(
+            settings, captures=(like.label.capture,), dtypes=(like.label.dtype,) if like.label.is_cast else ()
+        )
+        settings.grad = like.label.mode == Mode.BACKWARD
     cases = run.engine.cases(Plan(sample.subjects, sample.request, captures=("trace",)), settings)
-    results = list(run.engine.check_each([case for case in cases if not like or case.mode == like.mode]))
+    results = list(run.engine.check_each([case for case in cases if not like or case.label.mode == like.label.mode]))
     # A capture may drop the op for some arguments, or refuse them. Too many of those fail the scan.
     judged = [result for result in results if not result.case.obstacle and result.verdict != Verdict.SKIPPED]
     if not judged:
@@ -83,13 +86,13 @@ def note(results: Sequence[Result], tally: Tally, run: Session) -> list[Result]:
         if not result.verdict.is_failure:
             run.publish(result, tally.valid)
     tally.valid += 1
-    return [run.engine.explain(result) for result in results if result.verdict.is_failure]
+    return [run.explain(result) for result in results if result.verdict.is_failure]
 
 
 def is_excused(result: Result, run: Session) -> bool:
     """Under the name of the current test."""
     # An entry may select a cause.
     return (
-        run.objection(run.record(run.engine.explain(result) if run.known else result)) is None
+        run.objection(run.record(run.explain(result) if run.known else result)) is None
         or result.verdict in run.settings.allow
     )

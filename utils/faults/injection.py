@@ -9,10 +9,11 @@ from unittest import mock
 import torch
 
 from lowering_tests.backends.interpreter import Interpreter, backend, quantized_values, registry, tensors
+from lowering_tests.common.verdicts import Mode, Verdict
 from lowering_tests.engine.case import Case
 from lowering_tests.engine.judge import judge
+from lowering_tests.engine.references import job_of, references
 from lowering_tests.lowering.execute import execute
-from lowering_tests.verdicts import Mode, Verdict
 
 from . import written
 from .model import Call, Effect, Fault, aftermath, op_of, overload_of
@@ -49,17 +50,17 @@ def _intercepting(intercept: Interceptor) -> Iterator[None]:
 
 
 def _verdict(check: Case) -> Verdict:
-    return judge(check, execute(check.job, Interpreter())).verdict
+    return judge(check, execute(job_of(check), Interpreter())).verdict
 
 
 def calls_under_test(check: Case) -> list[Call] | None:
     """The kernel calls that the check is about; None unless it passes without a fault."""
     calls: list[Call] = []
     with _intercepting(lambda call: calls.append(call.having(**call.copies_of_written()))):
-        verdict = _verdict(check) if check.is_runnable else Verdict.SKIPPED
+        verdict = _verdict(check) if references(check).is_runnable else Verdict.SKIPPED
     if verdict != Verdict.PASS:
         # PyTorch leaves some gradients open.
-        return [] if verdict == Verdict.SKIPPED and check.mode == Mode.BACKWARD else None
+        return [] if verdict == Verdict.SKIPPED and check.label.mode == Mode.BACKWARD else None
     targets = [node.target for nodes in check.under_test.values() for node in nodes]
     if check.program.derivation:
         # A gradient is made of ordinary ops too, whose faults are for their own tests to catch.

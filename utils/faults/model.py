@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from lowering_tests import opnames
 from lowering_tests.backends.interpreter.dtypes import is_float, widen
 from lowering_tests.backends.interpreter.quantized_values import QuantizedArray
 from lowering_tests.backends.interpreter.registry import Kernel
+from lowering_tests.common import opnames
 
 #: Marks the name of an `aten::` op that is called on a quantized tensor, which is another kernel.
 QUANTIZED = "[quantized]"

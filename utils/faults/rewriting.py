@@ -10,10 +10,10 @@ from torch.fx import Graph, GraphModule, Node
 from faults.rewrites import REWRITES, Rewrite
 from lowering_tests.backends.base import Compiled
 from lowering_tests.backends.interpreter import Interpreter
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.case import Case
 from lowering_tests.engine.check import Engine
 from lowering_tests.engine.settings import Settings
-from lowering_tests.verdicts import Verdict
 
 
 class Rewriting(Interpreter):

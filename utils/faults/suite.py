@@ -10,9 +10,11 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from lowering_tests import opnames, session
+from lowering_tests import session
+from lowering_tests.common import opnames
 from lowering_tests.engine.case import Case
 from lowering_tests.engine.plan import Plan
+from lowering_tests.engine.references import references
 from lowering_tests.engine.settings import Settings
 from lowering_tests.run.seeding import seed_everything
 
@@ -41,7 +43,9 @@ def _prepare(plan: Plan, seed: int, dtypes: tuple[str, ...]) -> list[Case]:
 
     def capture(method: str) -> list[Case]:
         return [
-            check for check in plan.cases(Settings(captures=(method,), dtypes=dtypes, seed=seed)) if check.is_runnable
+            check
+            for check in plan.cases(Settings(captures=(method,), dtypes=dtypes, seed=seed))
+            if references(check).is_runnable
         ]
 
     checks = capture(plan.request.required_capture or "trace")
@@ -64,7 +68,7 @@ def checks_of(file: Path, seed: int, broken: list[str], dtypes: tuple[str, ...] 
         except unittest.SkipTest:
             return
         checks: list[Case] = []
-        run.rehearsal = lambda plan: None if plan.rejection else checks.extend(_prepare(plan, seed, dtypes))
+        run.takes_plans = lambda plan: None if plan.rejection else checks.extend(_prepare(plan, seed, dtypes))
         cases: Any = unittest.defaultTestLoader.loadTestsFromModule(module)
         for case in cases:
             for test in case:

@@ -105,7 +105,7 @@ def _execute(step: _Step, values: dict[torch.fx.Node, Any]) -> None:
     quantized = isinstance(first, QuantizedArray)
     kernel = step.quantized_kernel if quantized else step.kernel
     if kernel is None:
-        raise Unsupported(f"the Interpreter has no {'quantized ' * quantized}kernel for {step.node.target}")
+        raise Unsupported(f"the Interpreter has no {'quantized ' if quantized else ''}kernel for {step.node.target}")
     result = _as_arrays(kernel(*args, **kwargs))
     if getattr(kernel, "rebinds_first_argument", False):
         values.update({node: result for node, value in values.items() if value is first})

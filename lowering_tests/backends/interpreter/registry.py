@@ -39,15 +39,15 @@ def kernel(*names: str, quantized: bool = False) -> Callable[[K], K]:
 
 
 def find_kernel(op: torch._ops.OpOverload, table: dict[str, Kernel]) -> Kernel | None:
-    """The op's own kernel or, for an in-place op, its functional twin's with the result written back."""
+    """The op's own kernel or, for an in-place op, its functional form's with the result written back."""
     name, overload = op._schema.name, op._overloadname
     if any(argument.is_out for argument in op._schema.arguments):
         return None
     if own := table.get(f"{name}.{overload}") or table.get(name):
         return own
-    twin = name.replace("::__i", "::__") if name.endswith("__") else name.removesuffix("_")
-    functional = table.get(f"{twin}.{overload}") or table.get(twin)
-    if twin == name or functional is None:
+    functional_name = name.replace("::__i", "::__") if name.endswith("__") else name.removesuffix("_")
+    functional = table.get(f"{functional_name}.{overload}") or table.get(functional_name)
+    if functional_name == name or functional is None:
         return None
     return _reshaping(functional) if torch.Tag.inplace_view in op.tags else writing(functional)
 

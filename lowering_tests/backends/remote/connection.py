@@ -12,10 +12,10 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from lowering_tests.backends.lost import BackendLost, cause_of_death
 from lowering_tests.backends.remote import runner
-from lowering_tests.errors import BackendLost, cause_of_death
-from lowering_tests.limits import START_SECONDS
-from lowering_tests.verdicts import Verdict
+from lowering_tests.common.limits import START_SECONDS
+from lowering_tests.common.verdicts import Verdict
 
 _OUTPUT_BYTES = 4000
 _CHUNK = 2**20

@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from lowering_tests.fuzz.dice import Dice
 from lowering_tests.fuzz.idioms import activations, algebra, attention, convolutions, matmuls, norms, shapes, updates
+from lowering_tests.fuzz.rng import Rng
 from lowering_tests.fuzz.tape import Graph, Tape
 from lowering_tests.scan.spaces import Chooser, walks
 
@@ -19,16 +19,16 @@ IDIOMS: dict[str, Callable[[Tape], Any]] = {
 ONE_SIZE = 4
 
 
-def written(name: str, dice: Dice, spelling: Chooser | None = None, one_size: int | None = ONE_SIZE) -> Graph:
-    """With no `spelling`, the dice choose one."""
-    tape = Tape(dice, spelling, one_size)
+def written(name: str, rng: Rng, spelling: Chooser | None = None, one_size: int | None = ONE_SIZE) -> Graph:
+    """With no `spelling`, the rng choose one."""
+    tape = Tape(rng, spelling, one_size)
     with tape.recording():
         graph = tape.finish(IDIOMS[name](tape))
     graph.origin = [f"the idiom {name}"]
     return graph
 
 
-def spellings(name: str, dice: Dice) -> Iterator[Graph]:
+def spellings(name: str, rng: Rng) -> Iterator[Graph]:
     graphs: list[Graph] = []
-    for _ in walks(lambda chooser: graphs.append(written(name, dice, chooser))):
+    for _ in walks(lambda chooser: graphs.append(written(name, rng, chooser))):
         yield graphs.pop()

@@ -86,5 +86,5 @@ def lstm_cell(t: Tape) -> tuple[Tensor, Tensor]:
 def dequantized_matmul(t: Tape) -> Tensor:
     rows, inner, columns = t.sizes(3)
     with t.paused():
-        stored = t.constant(t.dice.integers(0, 256, (columns, inner)).to(torch.uint8))
+        stored = t.constant(t.rng.integers(0, 256, (columns, inner)).to(torch.uint8))
     return F.linear(t.x(rows, inner), (stored.to(torch.float32) - 128.0) * t.weight(columns, 1))

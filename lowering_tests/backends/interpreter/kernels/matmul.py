@@ -63,7 +63,7 @@ def einsum(equation: str, operands: Sequence[Array], *, path: Sequence[int] | No
     if category(dtype) < FLOAT and _sums_within_an_operand(sources, target if arrow else None):
         dtype = np.dtype(np.int64)
     wide = (widen(cast(operand, dtype)) for operand in operands)
-    result = np.einsum(sources + arrow + "..." * sums_ellipsis + target, *wide)
+    result = np.einsum(sources + arrow + ("..." if sums_ellipsis else "") + target, *wide)
     if sums_ellipsis:
         result = result.sum(tuple(range(result.ndim - len(target))))
     return cast(result, dtype)

@@ -1,0 +1,62 @@
+"""What comes out of the engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lowering_tests.common.verdicts import Verdict
+from lowering_tests.engine.case import Case
+from lowering_tests.engine.references import references
+from lowering_tests.lowering.job import Outcome
+from lowering_tests.oracle.compare import Tolerance
+from lowering_tests.oracle.expectation import Expectation
+from lowering_tests.oracle.symptom import Symptom
+from lowering_tests.records.wording import complaint
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    case: Case
+    verdict: Verdict
+    #: What the backend raised, how it died, or why nothing could be checked.
+    reason: str = ""
+    #: What the backend did. None if it was never asked.
+    outcome: Outcome | None = None
+    symptoms: Sequence[Symptom] = ()
+    #: The ways in which the placement is not the one asked for.
+    unlowered: Sequence[str] = ()
+    #: The case's own, with the precision that the backend declares.
+    tolerance: Tolerance = Tolerance()
+    budget_used: float | None = None
+    #: Which of the case's calls was the first to fail.
+    failed_set: int = 0
+    capture_matches: bool | None = None
+    #: The custom ops whose budget was derived with no float64 reference.
+    without_float64: Sequence[str] = ()
+    #: The calls on which eager is wrong, so that its result on dense copies was expected instead.
+    eager_bugs: Sequence[str] = ()
+    #: Each hypothesis under which eager gives the backend's wrong result, the likeliest first. None before `explain`.
+    causes: Sequence[str] | None = None
+    #: The same as `explain.Theory`s, which can be run.
+    theories: Sequence[Any] = ()
+    #: Whether the failure is known to need each of the case's ops.
+    is_isolated: bool = False
+
+    @property
+    def expectations(self) -> list[Expectation]:
+        return references(self.case).expectations
+
+    @property
+    def failed_call(self) -> Expectation:
+        return self.expectations[self.failed_set]
+
+    @property
+    def signature(self) -> str:
+        """The same for two failures that differ only in sizes and values."""
+        if self.symptoms:
+            return f"{self.verdict} {self.symptoms[0].signature}"
+        return f"{self.verdict} {complaint(self.verdict, self.reason or ''.join(self.unlowered[:1]))}"
+
+    @property
+    def is_mistake(self) -> bool:
+        return bool(self.case.obstacle and self.case.obstacle.is_mistake)
