@@ -1,18 +1,33 @@
 PYTHON ?= python3
+VERSION ?= 2.9
 BIN := .venv/bin
+PYTEST := pytest -n auto --dist worksteal --disable-plugin-autoload -p xdist.plugin -q
 EXTRAS := onnx,openvino,tvm,xnnpack,iree,inductor,quantize,opinfo,dev
 
 export ORT_DISABLE_TELEMETRY := 1
 export OPENVINO_TELEMETRY_OPTOUT := 1
 
-.PHONY: run test lint gate arm matrix
+.PHONY: run test test-slow test-torch lint gate arm matrix
 
 # The node suite on the Interpreter. ARGS passes options on: make run ARGS="--op add"
 run: .venv/installed
 	$(BIN)/lowering-tests run $(ARGS)
 
 test: lint gate
-	$(BIN)/pytest -n auto --dist worksteal --disable-plugin-autoload -p xdist.plugin -q
+	$(BIN)/$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-extras
+	$(BIN)/$(PYTEST) -m slow
+
+# On another version of torch, from conda-forge. The tests of vendors that are not installed there skip themselves.
+test-torch: .torch/$(VERSION)/installed
+	.torch/$(VERSION)/bin/lowering-tests run --quick $(ARGS)
+	.torch/$(VERSION)/bin/$(PYTEST) -m "not slow" $(TESTS)
+
+.torch/%/installed: pyproject.toml
+	micromamba create --yes --quiet --prefix $(abspath $(@D)) --channel conda-forge "python>=3.11,<3.14" pip pytorch-cpu=$*
+	$(@D)/bin/pip install --quiet --editable .
+	touch $@
 
 lint: .venv/installed-extras
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from lowering_tests.common.system import require_supported
 from lowering_tests.errors import UsageError
 
 # Each is a module of `lowering_tests.commands` with `add_arguments(parser)` and `execute(arguments) -> int`.
@@ -24,6 +25,7 @@ _COMMANDS = {
     "new-node": "start the test file of an op, built-in or custom",
     "backends": "list the backends and whether they are installed",
 }
+_NEED_TORCH = ("run", "scan", "fuzz", "model", "new-node")
 INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
@@ -44,11 +46,15 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse(list(sys.argv[1:] if argv is None else argv))
+    words = list(sys.argv[1:] if argv is None else argv)
     # CI systems stop a job with SIGTERM, and a closed terminal with SIGHUP. Both deserve Ctrl-C's clean-up.
-    stops = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
+    stops = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    stops = [each for each in stops if signal.getsignal(each) != signal.SIG_IGN]
     previous = {each: signal.signal(each, signal.default_int_handler) for each in stops}
     try:
+        if words and words[0] in _NEED_TORCH:
+            require_supported()
+        arguments = parse(words)
         return arguments.execute(arguments)
     except UsageError as error:
         print(f"lowering-tests: {error}", file=sys.stderr)

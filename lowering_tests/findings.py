@@ -97,11 +97,9 @@ def _key_in_its_mode(record: Record, cause: str | None) -> Key:
         # Whether to check inputs at all is one decision, and so is what a shared compile does.
         return Key(record.verdict, _kind(record), () if shared or record.kind == "rejects" else ops, False, shared)
     if record.verdict in (Verdict.CRASH, Verdict.TIMEOUT):
-        return (
-            Key(record.verdict, complaint(record.verdict, record.message), ops)
-            if record.recurs
-            else Key(record.verdict, NOT_ALONE)
-        )
+        if not record.recurs:
+            return Key(record.verdict, NOT_ALONE)
+        return Key(record.verdict, complaint(record.verdict, record.message), ops)
     return Key(record.verdict, complaint(record.verdict, _OP_NAME.sub("OP", record.message)))
 
 

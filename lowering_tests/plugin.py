@@ -9,6 +9,8 @@ from collections.abc import Generator
 
 import pytest
 
+from lowering_tests.common.system import require_supported
+from lowering_tests.errors import UsageError
 from lowering_tests.run.options import OPTIONS, destination, given
 
 _RUN = "lowering-tests-run"
@@ -54,6 +56,10 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 def _activate(config: pytest.Config) -> None:
     if not config.pluginmanager.has_plugin(_RUN) and not config.option.help:
+        try:
+            require_supported()
+        except UsageError as error:
+            raise pytest.UsageError(error) from None
         from lowering_tests.run.pytest_plugins import start
 
         start(config, _RUN)

@@ -21,7 +21,7 @@ from lowering_tests.errors import CaptureError, CheckFailed, summarize
 from lowering_tests.graph.tensors import as_tensor
 from lowering_tests.oracle import budget
 from lowering_tests.oracle.compare import Tolerance, compare
-from lowering_tests.run import session
+from lowering_tests.run import other_torch, session
 from lowering_tests.run.enforce import enforce
 from lowering_tests.run.named_cases import LoweringTestCase, deterministic_expand, each
 
@@ -145,6 +145,7 @@ def compare_tracing_methods_error(
     fp16: bool = False,
 ) -> None:
     """Eager rejects these inputs (with `error`, and a message that `match` finds), and so must every lowered form."""
+    request = replace(_request(fusible_ops, fusion_blocklist, False, False, None, None), required_capture=None)
     subject = Subject.of(module, inputs)
     # A built-in function such as `torch.mm` has no signature.
     with contextlib.suppress(ValueError):
@@ -154,6 +155,7 @@ def compare_tracing_methods_error(
     except Exception as raised:
         rejection = raised
     else:
+        other_torch.skip_if_down_to_torch("eager accepts these invalid inputs")
         raise CheckFailed("eager accepts these inputs, and the test expects it to reject them")
     if error is not None and not isinstance(rejection, error):
         raise CheckFailed(f"the test expects {error}, but eager raised {summarize(rejection)}")
@@ -161,7 +163,6 @@ def compare_tracing_methods_error(
         raise CheckFailed(f"the test expects a message that matches {match!r}, but eager raised {summarize(rejection)}")
     if error is None and not isinstance(rejection, _REJECTIONS) and not _comes_from_an_op(subject):
         raise rejection
-    request = Request(op_list(fusible_ops), op_list(fusion_blocklist, must_exist=True), required_capture=None)
     enforce(Plan([subject], request, CAPTURES, ("float16" if fp16 else "float32",), rejection=rejection))
 
 
@@ -217,8 +218,9 @@ def check_skip(case: Any) -> None:
 def _request(
     fusible_ops: Ops, blocklist: Ops, scripted: bool, check_trace: bool, expected_groups: int | None, eager_ops: Ops
 ) -> Request:
+    other_torch.skip_for_missing_ops(ops := op_list(fusible_ops))
     return Request(
-        fusible_ops=op_list(fusible_ops),
+        fusible_ops=ops,
         blocklist=op_list(blocklist, must_exist=True),
         expected_groups=expected_groups,
         eager_ops=None if eager_ops is None else op_list(eager_ops, must_exist=True),

@@ -47,9 +47,8 @@ def compiler_options(given: Mapping[str, str]) -> dict[str, Any]:
     whole = value(given.get("options") or "{}")
     if not isinstance(whole, dict):
         raise UsageError(f"""options must be an object such as '{{"min_block_size": 1}}', not {given["options"]!r}""")
-    return whole | {
-        key.removeprefix("options."): value(text) for key, text in given.items() if key.startswith("options.")
-    }
+    single = (key for key in given if key.startswith("options."))
+    return whole | {key.removeprefix("options."): value(given[key]) for key in single}
 
 
 class RegisteredBackend(Backend):
@@ -77,9 +76,8 @@ class RegisteredBackend(Backend):
         except UsageError as error:
             raise UsageError(f"{error}, {', '.join(_KEYS)}, options.KEY") from None
         self.options = {**self.options, **ours}
-        self.arguments = {
-            key: value for key, value in {"mode": ours.get("mode"), "options": compiler_options(ours)}.items() if value
-        }
+        arguments = {"mode": ours.get("mode"), "options": compiler_options(ours)}
+        self.arguments = {key: value for key, value in arguments.items() if value}
         if source := ours.get("import", "").strip():
             self.imported = os.path.abspath(source) if source.endswith(".py") else source
             self.options = {**self.options, "import": self.imported}

@@ -69,9 +69,8 @@ class OnnxRuntime(ExportBackend):
         self.provider_options = {"use_tf32": "0"} | given if self.option("provider") == _CUDA else given
         self.precision = "tf32" if self.provider_options.get("use_tf32") == "1" else self.precision
         if self.option("provider") == _CUDA and "use_tf32" not in given:
-            self.departures = [
-                "TF32 is off. Left alone, ONNX Runtime uses it on GPUs that have it; provider.use_tf32=1 tests that."
-            ]
+            default = "Left alone, ONNX Runtime uses it on GPUs that have it"
+            self.departures = [f"TF32 is off. {default}; provider.use_tf32=1 tests that."]
 
     def providers(self) -> list[str]:
         onnxruntime.set_default_logger_severity(_FATAL_ONLY)

@@ -77,9 +77,8 @@ class OpenVino(ExportBackend):
                 raise UsageError(f"OpenVINO's device {device} does not take precision={wanted}. It computes in {own}")
         elif self.gives_hint:
             advice = f" --backend-option precision={own} tests that." if own != "f32" else ""
-            self.departures = [
-                f"OpenVINO is told to compute in f32. Left alone it goes by the processor: {own} on this one.{advice}"
-            ]
+            default = f"Left alone it goes by the processor: {own} on this one."
+            self.departures = [f"OpenVINO is told to compute in f32. {default}{advice}"]
         else:
             self.options = {**self.options, "precision": own}
             self.departures = [f"OpenVINO's device {device} cannot be told to compute in f32, and is judged in {own}."]

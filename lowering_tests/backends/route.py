@@ -104,11 +104,8 @@ def _bindings(module: ModuleType) -> dict[str, ast.stmt]:
         if isinstance(node, ast.Import):
             found |= {(each.asname or each.name).partition(".")[0]: ast.Import([each]) for each in node.names}
         elif isinstance(node, ast.ImportFrom):
-            origin = (
-                node.module
-                if not node.level
-                else f"{module.__name__.rsplit('.', node.level)[0]}.{node.module or ''}".rstrip(".")
-            )
+            parent = module.__name__.rsplit(".", node.level)[0]
+            origin = f"{parent}.{node.module or ''}".rstrip(".") if node.level else node.module
             found |= {each.asname or each.name: ast.ImportFrom(origin, [each], 0) for each in node.names}
         elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
             found[node.targets[0].id] = node

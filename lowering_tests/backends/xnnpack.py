@@ -45,9 +45,8 @@ class Xnnpack(ExportBackend):
     def quantizer(self) -> Any:
         from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as theirs
 
-        config = theirs.get_symmetric_quantization_config(
-            is_per_channel=self.scheme != "per-tensor", is_dynamic=self.scheme == "dynamic"
-        )
+        per_channel, dynamic = self.scheme != "per-tensor", self.scheme == "dynamic"
+        config = theirs.get_symmetric_quantization_config(is_per_channel=per_channel, is_dynamic=dynamic)
         return theirs.XNNPACKQuantizer().set_global(config)
 
     def laid_out(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -84,9 +83,8 @@ def _kernels(nodes: Sequence[torch.fx.Node], library: str) -> Iterator[Kernel]:
     for node in nodes:
         if product := _PRODUCTS.search(getattr(node.target, "__name__", "")):
             sources = (getattr(source.target, "__name__", "") for source in node.all_input_nodes[:2])
-            yield Kernel(
-                f"{library} {product[0]}", library == "XNNPACK" and all("dequantize" in each for each in sources)
-            )
+            in_int8 = library == "XNNPACK" and all("dequantize" in each for each in sources)
+            yield Kernel(f"{library} {product[0]}", in_int8)
 
 
 def limit_threads(count: int) -> int:

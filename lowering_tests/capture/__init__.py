@@ -53,9 +53,8 @@ def capture(
 
         try:
             with _refusals():
-                scripted = (
-                    torchscript.script(subject) if method == "script" else torchscript.trace(subject, check_trace)
-                )
+                is_script = method == "script"
+                scripted = torchscript.script(subject) if is_script else torchscript.trace(subject, check_trace)
                 scripted.inlined_graph  # noqa: B018 (a module with several `forward`s has none)
         except CaptureError:
             with _refusals():

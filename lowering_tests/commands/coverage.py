@@ -151,9 +151,8 @@ def _as_text(run: Run, coverage: Coverage, measures: list[_Measure], with_overlo
 
 
 def _row(name: str, tally: Tally, coverage: Coverage) -> list[str]:
-    parts = [tally.only(capture=each) for each in coverage.captures] + [
-        tally.only(dtype=d) for d in _float_dtypes(coverage)
-    ]
+    parts = [tally.only(capture=each) for each in coverage.captures]
+    parts += [tally.only(dtype=each) for each in _float_dtypes(coverage)]
     right = f"{tally.outcomes[Status.RIGHT]}/{tally.outcomes.total()}"
     others = defaultdict(list)
     for dtype in tally.dtypes:

@@ -36,9 +36,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _judge(old: Run | None, new: Run | None, limit: int | None, accept_new: bool) -> tuple[list[str], bool]:
     """The text for one backend, and whether it passes."""
-    problems = [
-        f"warning: {side}: {problem}" for side, run in (("OLD", old), ("NEW", new)) if run for problem in run.problems
-    ]
+    sides = ("OLD", old), ("NEW", new)
+    problems = [f"warning: {side}: {problem}" for side, run in sides if run for problem in run.problems]
     if old is None or new is None:
         label = next(run.label for run in (old, new) if run)
         news = "only in NEW, so there is nothing to compare it with" if new else "REGRESSION: the run is missing in NEW"
@@ -51,9 +50,8 @@ def _judge(old: Run | None, new: Run | None, limit: int | None, accept_new: bool
     if diff.is_regression:
         conclusion = "REGRESSION"
     elif problems or not diff.proves_something:
-        conclusion = "cannot pass: " + (
-            "a run is not whole" if problems else "the runs have no check in common that ran"
-        )
+        why = "a run is not whole" if problems else "the runs have no check in common that ran"
+        conclusion = f"cannot pass: {why}"
     else:
         conclusion = "no regression" if lines else "no differences"
     notes = [f"{name}: {before} -> {after}" for name, before, after in diff.settings]

@@ -8,16 +8,9 @@ import time
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
-from lowering_tests.run.options import add_options, add_workers, cores, given, positive, quieten_torch
+from lowering_tests.run.options import add_options, add_workers, cores, duration, given, positive, quieten_torch
 
 _GRAPHS = 2000
-
-
-def _minutes(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if float(text) > 0:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of minutes")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"how many to check (default: {_GRAPHS}, or no limit with --minutes)",
     )
-    parser.add_argument("--minutes", type=_minutes, metavar="M", help="stop after this time")
+    parser.add_argument("--minutes", type=duration, metavar="M", help="stop after this time")
     add_options(parser, "backend", "backend-option", "op", "seed", "shard", "timeout", "allow", "waive", "known")
     add_options(parser, "update-known", "remote", "precision", "grad", "out", "no-shortcuts", "no-isolation")
     add_workers(parser)
@@ -51,20 +44,16 @@ def execute(arguments: argparse.Namespace) -> int:
         part, parts = map(int, (given(arguments, "shard") or "1/1").split("/"))
         graphs = arguments.graphs or (None if arguments.minutes else _GRAPHS)
         share = campaign.Share(graphs, arguments.minutes and began + 60 * arguments.minutes, part - 1, parts)
-        workers = len(
-            list(itertools.islice(share.chunks(), cores() if arguments.workers is None else arguments.workers or 1))
-        )
+        wanted = cores() if arguments.workers is None else arguments.workers or 1
+        workers = len(list(itertools.islice(share.chunks(), wanted)))
         if not workers:
             raise UsageError(f"this shard has no graphs, since shards take {campaign.CHUNK} at a time in turn")
         log = RunLog(run, "fuzz", arguments.words, folder, shard=[part, parts] if given(arguments, "shard") else None)
         account, total = campaign.Account(log), graphs and sum(map(len, share.chunks()))
         if workers > 1:
             run.close()
-        reports = (
-            campaign.reports_of_workers(arguments, share.split(workers))
-            if workers > 1
-            else campaign.reports(run, share)
-        )
+        shares = share.split(workers)
+        reports = campaign.reports_of_workers(arguments, shares) if workers > 1 else campaign.reports(run, share)
         try:
             with log, contextlib.closing(reports), progress_bar() as bar:
                 task = bar.add_task("0 found", total=total)

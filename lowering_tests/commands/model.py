@@ -90,9 +90,8 @@ def _check(arguments: argparse.Namespace, targets: list["Target"]) -> "ModelRepo
     if summary := log.summary(folder):
         print(f"\n{summary}")
     if folder and (Path(folder) / FOLDER).is_dir() and report.checked_alone:
-        options = [
-            f"--backend-option={key}={masked_option(key, value)}" for key, value in settings.backend_options.items()
-        ]
+        pairs = settings.backend_options.items()
+        options = [f"--backend-option={key}={masked_option(key, value)}" for key, value in pairs]
         options += [f"--{name}={value}" for name in ("precision", "remote") if (value := getattr(settings, name))]
         words = ["lowering-tests", "run", str(Path(folder) / FOLDER), "--backend", settings.backend, *options]
         print(f"its calls as tests: {shlex.join(SECRETS.masked(words))}")

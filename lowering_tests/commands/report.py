@@ -23,9 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    outputs = [
-        (path, render) for path, render in ((arguments.html, render_page), (arguments.markdown, render_markdown))
-    ]
+    outputs = [(arguments.html, render_page), (arguments.markdown, render_markdown)]
     outputs = [(path, render) for path, render in outputs if path]
     if len({path.resolve() for path, _ in outputs}) < len(outputs):
         raise UsageError("--html and --markdown name the same file")

@@ -50,9 +50,8 @@ def execute(arguments: argparse.Namespace) -> int:
             self.interrupted = excinfo.type is KeyboardInterrupt
 
     invocation = Invocation()
-    status = pytest.main(
-        _pytest_arguments(arguments), [invocation] if arguments.verbose else [invocation, ProgressBar()]
-    )
+    plugins = [invocation] if arguments.verbose else [invocation, ProgressBar()]
+    status = pytest.main(_pytest_arguments(arguments), plugins)
     if invocation.interrupted:
         raise KeyboardInterrupt
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:

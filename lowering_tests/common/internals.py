@@ -1,6 +1,6 @@
 """The private parts of torch and Hypothesis that this package uses. If one has moved, a run says so once, and stops.
 
-`tests/test_limits.py` holds these lists against the source. The shortcuts have their own check, of exact versions.
+A test holds these lists against the source. The shortcuts have their own check, of exact versions.
 """
 
 import contextlib
@@ -27,11 +27,13 @@ CORE = """
 """
 DYNAMO = """
     torch._dynamo.OptimizedModule torch._dynamo.maybe_mark_dynamic torch._dynamo.utils.counters
-    torch._dynamo.utils.graph_break_reasons torch._dynamo.config._is_default
+    torch._dynamo.utils.graph_break_reasons torch._dynamo.config._is_default torch._functorch.config
+    torch._dynamo.external_utils
 """
 INDUCTOR = """
     torch._inductor.list_mode_options torch._inductor.codecache.PyCodeCache.cache_clear torch._inductor.ir.ExternKernel
     torch._inductor.config._post_fusion_custom_pass torch._inductor.cpp_builder.get_cpp_compiler
+    torch._inductor.list_options torch._inductor.aoti_compile_and_package torch._inductor.aoti_load_package
 """
 HYPOTHESIS = """
     hypothesis.internal.conjecture.data.ConjectureData hypothesis.internal.conjecture.data.ConjectureResult

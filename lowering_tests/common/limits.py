@@ -2,9 +2,7 @@
 
 #: PyTorch calls in one test's module, and turns of a scripted loop.
 MOST_OPS = 10_000
-TOO_MANY_OPS = (
-    f"the module makes more than {MOST_OPS:,} calls or turns of a loop, which is the most that a check unrolls"
-)
+TOO_MANY_OPS = f"the module makes more than {MOST_OPS:,} calls or turns of a loop, the most that a check unrolls"
 #: In any graph. A backward pass, or an op with several results, takes a few nodes for each op.
 MOST_NODES = 5 * MOST_OPS
 #: Of one helper call. A check needs about fifteen times their size in memory.

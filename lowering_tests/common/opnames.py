@@ -57,6 +57,12 @@ _VIEWS = (
     "slice split split_with_sizes squeeze t transpose unbind unflatten unfold unsqueeze view view_as"
 )
 _NO_OPS = "alias clone contiguous detach dropout feature_dropout lift_fresh lift_fresh_copy to type_as"
+# Ops that only some of the supported versions of torch have. Any other unknown name is taken for a typing mistake.
+_NOT_IN_EVERY_TORCH = """
+    _flash_attention_forward_no_dropout_inplace _foreach_clone _foreach_mm _foreach_powsum _philox_key_fold_in
+    _philox_key_split _philox_normal _philox_uniform _scaled_grouped_mm_v2 _scaled_mm_v2 _upsample_lanczos2d_aa
+    _upsample_lanczos2d_aa_backward cholesky linalg__powsum linalg_matrix_sqrth linalg_polar qr
+"""
 
 
 def _qualified(names: str) -> list[str]:
@@ -70,6 +76,7 @@ FACTORY_OPS = frozenset(_qualified(_FACTORIES))
 SHAPE_OPS = frozenset(_qualified(_SHAPE_QUERIES))
 VIEW_OPS = frozenset(_qualified(_VIEWS))
 NO_OPS = frozenset(_qualified(_NO_OPS))
+NOT_IN_EVERY_TORCH = frozenset(_qualified(_NOT_IN_EVERY_TORCH))
 
 
 def split_overload(spelling: object) -> tuple[str, str | None]:

@@ -85,12 +85,10 @@ def wrong_alone(engine: Engine, result: Result) -> tuple[Result | None, list[Cas
     trials = list(suspects.each_alone(engine, ([node] for node in suspects.ops), is_experiment=True))
     trials.sort(key=lambda trial: suspects.ops.index(trial.piece.nodes[0]))
     # A wrong shape explains an error further on, but an error explains no wrong result.
-    telling = (
-        [Verdict.MISMATCH] if result.verdict == Verdict.MISMATCH else [each for each in Verdict if each.is_failure]
-    )
-    return next((each.result for each in trials if each.verdict in telling), None), [
-        each.result.case for each in trials
-    ]
+    failures = [each for each in Verdict if each.is_failure]
+    telling = [Verdict.MISMATCH] if result.verdict == Verdict.MISMATCH else failures
+    culprit = next((each.result for each in trials if each.verdict in telling), None)
+    return culprit, [each.result.case for each in trials]
 
 
 def fewest_ops(nodes: Sequence[Node], fails: Callable[[list[Node]], bool]) -> tuple[list[Node], bool]:

@@ -106,9 +106,7 @@ def explain(engine: Engine, result: Result) -> Result:
         theories = evidence.theories()
         if theories and evidence.wrong_elements < _ENOUGH_EVIDENCE and (further := _further_calls(case)):
             control = _Evidence(engine.experiment(further))
-            theories = [
-                theory for theory, fits in zip(theories, in_a_child(control.fits, theories), strict=True) if fits
-            ]
+            theories = list(itertools.compress(theories, list(in_a_child(control.fits, theories))))
         # On harmless inputs an unstable formula is right, and a half type is still wrong.
         if any(theory.is_unstable or theory.is_in_half for theory in theories):
             always = engine.experiment(_harmless(case)).verdict == Verdict.MISMATCH
@@ -121,10 +119,8 @@ def _can_be_explained(result: Result) -> bool:
     case = result.case
     if not result.symptoms or result.symptoms[0].kind in _NO_VALUES or result.symptoms[0].against != "eager":
         return False
-    return (
-        len(case.program.ops) <= _MOST_OPS
-        and bytes_in([*case.input_sets[0], *case.program.weights.values()]) <= _MOST_BYTES
-    )
+    tensors = [*case.input_sets[0], *case.program.weights.values()]
+    return len(case.program.ops) <= _MOST_OPS and bytes_in(tensors) <= _MOST_BYTES
 
 
 def _further_calls(case: Case) -> Case | None:
@@ -194,9 +190,8 @@ class _Evidence:
         if self.wrong_elements < _ENOUGH_FOR_TWO_GUESSES:
             active = [part for part in active if not part.is_guess]
         pairs = [Theory(pair) for pair in itertools.combinations(active, 2) if pair[0].name != pair[1].name]
-        return self._fitting(
-            [*(Theory((part,), ending) for part in active for ending in endings), *pairs[:_MOST_PAIRS]]
-        )
+        single = [Theory((part,), ending) for part in active for ending in endings]
+        return self._fitting([*single, *pairs[:_MOST_PAIRS]])
 
     def descriptions(self) -> list[str]:
         """What holds of the wrong results, though no run in eager predicts them."""
@@ -205,9 +200,8 @@ class _Evidence:
         return []
 
     def _fitting(self, theories: Sequence[Theory]) -> list[Theory]:
-        return [
-            theory for theory, answer in zip(theories, in_a_child(self._try, theories), strict=True) if answer == "fits"
-        ]
+        answers = in_a_child(self._try, theories)
+        return [theory for theory, answer in zip(theories, answers, strict=True) if answer == "fits"]
 
     def _try(self, theory: Theory) -> str | None:
         """None if it leaves eager's result as it is; otherwise whether it "fits" or only "changes" it."""
@@ -235,11 +229,8 @@ class _Evidence:
         ops = " and ".join(op.partition("::")[2] for op in case.ops)
         if symptom.kind == Kind.DTYPE:
             own = symptom.got in map(dtype_name, (tensor.dtype for tensor in case.input_sets[0][:1]))
-            name = (
-                "keeps its input's type where eager gives another"
-                if own
-                else f"gives the right values as {symptom.got}"
-            )
+            retyped = f"gives the right values as {symptom.got}"
+            name = "keeps its input's type where eager gives another" if own else retyped
             yield name, lambda right, got: right.to(got.dtype)
             yield (
                 name,
@@ -290,10 +281,8 @@ def _agree(predicted: Tensor, got: Tensor, eager: Tensor, allowed: Tensor, theor
     if not (is_inexact(got) or got.is_quantized):
         return precision is not None and _is_a_float_sum(got, predicted, precision)
     if got.is_quantized:
-        return (
-            got.numel() > 1
-            and (got.int_repr().long() - predicted.int_repr().long()).abs().double().mean().item() < 0.25
-        )
+        steps = (got.int_repr().long() - predicted.int_repr().long()).abs()
+        return got.numel() > 1 and steps.double().mean().item() < 0.25
     finite = predicted.isfinite()
     if not identical(predicted[~finite], got[~finite]) or not got[finite].isfinite().all():
         return False

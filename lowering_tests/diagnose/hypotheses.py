@@ -68,9 +68,8 @@ def _through(dtype: torch.dtype, finish: Callable[[Tensor, torch.dtype], Tensor]
         if is_integer(right) and torch.is_tensor(wide):
             return stored(node, args, finish(wide, right.dtype))
         if isinstance(right, tuple) and isinstance(wide, tuple):
-            return [
-                finish(one, other.dtype) if is_integer(other) else other for one, other in zip(wide, right, strict=True)
-            ]
+            pairs = zip(wide, right, strict=True)
+            return [finish(one, other.dtype) if is_integer(other) else other for one, other in pairs]
         return right if wide is None or not torch.is_tensor(right) or right.dtype != torch.bool else wide
 
     return wrap
@@ -109,9 +108,8 @@ def _in_one_operand(change: Change, position: int) -> Wrapper:
 
 
 _finite = floats(lambda x: x.clamp(torch.finfo(x.dtype).min, torch.finfo(x.dtype).max))
-_finite_in_float32 = floats(
-    lambda x: x.clamp(torch.finfo(torch.float32).min, torch.finfo(torch.float32).max), torch.float64
-)
+_FLOAT32_MAX = torch.finfo(torch.float32).max
+_finite_in_float32 = floats(lambda x: x.clamp(-_FLOAT32_MAX, _FLOAT32_MAX), torch.float64)
 
 
 def _low_byte(value: Any) -> Any:

@@ -185,11 +185,8 @@ class _Shrinker:
         same = result.verdict == self._first.verdict and result.outcome is not None and kinds[0] == kinds[1]
         same = same and (bool(result.symptoms) or result.signature == self._first.signature)
         same = same and result.failed_set <= (0 if first_call else self.best.failed_set)
-        if (
-            same
-            and not _is_wrong_differently(result, self.best)
-            and (self._theory is None or self._theory.fits(result))
-        ):
+        same = same and not _is_wrong_differently(result, self.best)
+        if same and (self._theory is None or self._theory.fits(result)):
             self.best = result
         return self.best is result
 

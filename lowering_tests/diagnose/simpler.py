@@ -90,9 +90,8 @@ def arguments(case: Case, result: Result) -> Iterator[Case]:
         for parameter, given in zip(node.target._schema.arguments, bound_arguments(node).values(), strict=True):
             optional = parameter.has_default_value() or str(parameter.real_type) == "Optional[Tensor]"
             if optional and repr(given) != repr(defaults[parameter.name]):
-                yield _changed(
-                    case, calls=functools.partial(_with_arguments, node, {parameter.name: defaults[parameter.name]})
-                )
+                default = {parameter.name: defaults[parameter.name]}
+                yield _changed(case, calls=functools.partial(_with_arguments, node, default))
 
 
 def _with_arguments(chosen: Node, new: dict[str, Any], node: Node, call: dict[str, Any]) -> dict[str, Any]:
@@ -178,9 +177,8 @@ def _ones(x: Tensor) -> Tensor:
 
 
 def _counting(x: Tensor) -> Tensor:
-    return (
-        torch.arange(1, x.numel() + 1).view(x.shape).to(x.dtype).where(x.isfinite(), x) if x.is_floating_point() else x
-    )
+    numbers = torch.arange(1, x.numel() + 1).view(x.shape)
+    return numbers.to(x.dtype).where(x.isfinite(), x) if x.is_floating_point() else x
 
 
 def _rounded(decimals: int) -> Callable[[Tensor], Tensor]:
@@ -189,7 +187,6 @@ def _rounded(decimals: int) -> Callable[[Tensor], Tensor]:
 
 def _clutter(x: Tensor) -> int:
     """How hard the tensor is to read. Each change has to lower it, so that they come to an end."""
-    ranks = (
-        rank for rank, change in enumerate((_ones, _counting, _rounded(0), _rounded(2))) if identical(change(x), x)
-    )
+    plainest_first = _ones, _counting, _rounded(0), _rounded(2)
+    ranks = (rank for rank, change in enumerate(plainest_first) if identical(change(x), x))
     return (0 if is_integer(x) else next(ranks, 4)) + (not x.is_contiguous())

@@ -12,7 +12,7 @@ from torch.fx.node import map_aggregate
 
 from lowering_tests.graph.aliasing import written_arguments
 from lowering_tests.graph.program import Step
-from lowering_tests.graph.schema import bind, op_name
+from lowering_tests.graph.schema import bind, is_in_place, op_name
 from lowering_tests.graph.tensors import identical, is_integer, is_plain
 
 #: Takes what would compute the node, the node, and its arguments.
@@ -69,7 +69,7 @@ def instead(**formulas: Callable[..., Any]) -> Wrapper:
 
 
 def stored(node: Node, args: list[Any], result: Any) -> Any:
-    in_place = torch.Tag.inplace in getattr(node.target, "tags", ()) and torch.is_tensor(result)
+    in_place = is_in_place(node) and torch.is_tensor(result)
     return args[0].copy_(result) if in_place and result is not args[0] else result
 
 

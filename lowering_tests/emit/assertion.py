@@ -21,9 +21,8 @@ def assertion(result: Result, inputs: Sequence[str]) -> list[str]:
     symptom = result.symptoms[0]
     if symptom.kind == Kind.ALIASING:
         memory = f"[each.untyped_storage().data_ptr() for each in [{', '.join(inputs)}]]"
-        return [
-            f'assert actual.untyped_storage().data_ptr() not in {memory}, "the result is in the memory of an input"'
-        ]
+        complaint = "the result is in the memory of an input"
+        return [f'assert actual.untyped_storage().data_ptr() not in {memory}, "{complaint}"']
     if symptom.kind == Kind.REPEATS:
         return ['assert not torch.equal(actual, again), "two calls gave the very same random numbers"']
     if symptom.condition:
@@ -35,9 +34,8 @@ def _comparison(result: Result, symptom: Symptom) -> list[str]:
     expectation = result.failed_call
     expected = as_tensor(expectation.expected[symptom.position])
     if symptom.kind == Kind.BIAS:
-        difference = (
-            "actual.int_repr().double() - expected.int_repr()" if expected.is_quantized else "actual - expected"
-        )
+        steps = "actual.int_repr().double() - expected.int_repr()"
+        difference = steps if expected.is_quantized else "actual - expected"
         return [f"assert ({difference}).sign().mean().abs() < 0.3, {symptom.detail!r}"]
     if symptom.kind not in (Kind.VALUES, Kind.NON_FINITE):
         return ["torch.testing.assert_close(actual, expected, equal_nan=True)"]
@@ -57,9 +55,8 @@ def _comparison(result: Result, symptom: Symptom) -> list[str]:
     assert result.outcome is not None
     got, wide = widen(as_tensor(result.outcome.results[result.failed_set][symptom.position])), widen(expected)
     limits = expectation.budget_at(symptom.position, result.tolerance)
-    allowed = (limits.allowed + (0 if limits.exact is None else (limits.exact - wide).abs().nan_to_num(0, 0))).expand(
-        wide.shape
-    )
+    eagers_error = 0 if limits.exact is None else (limits.exact - wide).abs().nan_to_num(0, 0)
+    allowed = (limits.allowed + eagers_error).expand(wide.shape)
     rtol = float(f"{units(expected.dtype) * rounding_unit(expected.dtype):.0e}") if allowed.any() else 0.0
     atol = float(f"{(allowed - rtol * wide.abs().nan_to_num(0, 0)).clamp(min=0).max() * 1.1:.1e}")
     if expectation.has_one_answer(symptom.position) and not torch.allclose(got, wide, rtol, atol, equal_nan=True):

@@ -21,9 +21,8 @@ _SHOWN_BY_VALUES = (Kind.VALUES, Kind.NON_FINITE, Kind.SHAPE, Kind.DTYPE)
 def needs_autograd(result: Result) -> bool:
     """With dropout, a gradient is right or wrong only for the mask that was drawn."""
     case = result.case
-    return case.program.is_trained or bool(
-        case.program.derivation and references(case).expectations[0].draws_random_numbers
-    )
+    is_backward = case.program.derivation is not None
+    return case.program.is_trained or (is_backward and references(case).expectations[0].draws_random_numbers)
 
 
 class GradientScript:
@@ -42,9 +41,8 @@ class GradientScript:
     def parts(self) -> Parts:
         result, case = self._result, self._result.case
         by_values = all(symptom.kind in _SHOWN_BY_VALUES for symptom in result.symptoms[:1])
-        plain = not (
-            self._is_dynamic or job_of(case).eager_nodes or references(case).expectations[0].draws_random_numbers
-        )
+        is_random = references(case).expectations[0].draws_random_numbers
+        plain = not (self._is_dynamic or job_of(case).eager_nodes or is_random)
         if self._backend.reproducer and plain and by_values and result.verdict != Verdict.FALLBACK:
             return self._by_the_vendor()
         return self._by_the_harness()
@@ -77,9 +75,8 @@ class GradientScript:
             body.append(f"return {places.get((derivation.shown | derivation.inputs).get(wrong, ''), 'gradients')}")
         statements = input_lines([*self._parameters, *seeds], self._tensors)
         if self._result.failed_set:
-            statements += input_lines(
-                self._first_names, references(self._result.case).inputs[0][: len(self._parameters)]
-            )
+            first = references(self._result.case).inputs[0]
+            statements += input_lines(self._first_names, first[: len(self._parameters)])
         statements += ["model = Model()", "actual = train(lambda inputs: run_backend(model, inputs))"]
         if ending := assertion(self._result, self._parameters):
             statements += ["expected = train(lambda inputs: model(*inputs))", *ending]
@@ -107,9 +104,8 @@ class GradientScript:
         case, backend = self._result.case, self._backend
         calls = references(case).inputs[: len(case.input_sets)]
         rows = [[f"{name}{number or ''}" for name in self._parameters] for number in range(len(calls))]
-        statements = [
-            line for row, call in zip(rows, calls, strict=True) for line in input_lines(row, call[: len(row)])
-        ]
+        named = zip(rows, calls, strict=True)
+        statements = [line for row, call in named for line in input_lines(row, call[: len(row)])]
         statements += [f"{name}.requires_grad_()" for name in self._leaves]
         blocked = sorted({op_name(node) for node in self._forward.ops if node.name in case.request.in_eager})
         arguments = ["Model()", *self._parameters]

@@ -60,12 +60,8 @@ def readable_class(
     for node in program.calls:
         # A graph of sizes cannot be told from one of numbers, unless its ops are spelled out.
         text = expression(node, names, {} if is_dynamic else values)
-        if is_getitem(node) or (
-            node is program.calls[-1]
-            and list(node.users) == [program.graph.output_node()]
-            and program.outputs.count(node) == 1
-            and not program.mutates
-        ):
+        is_last = node is program.calls[-1] and list(node.users) == [program.graph.output_node()]
+        if is_getitem(node) or (is_last and program.outputs.count(node) == 1 and not program.mutates):
             names[node] = text
         else:
             body.append(f"{names[node]} = {text}" if node.users else text)
@@ -80,10 +76,8 @@ def readable_class(
 def short_names(inputs: Sequence[Node], calls: Sequence[Node]) -> dict[Node, str]:
     """`x` or `a, b, c` for the inputs, and the op's name for each result."""
     letters = "x" if len(inputs) == 1 else "abcdefgh"
-    names = {
-        node: letters[position] if len(inputs) <= len(letters) else f"x{position}"
-        for position, node in enumerate(inputs)
-    }
+    numbered = [f"x{position}" for position in range(len(inputs))]
+    names = dict(zip(inputs, letters if len(inputs) <= len(letters) else numbered, strict=False))
     for node in calls:
         stem = op_name(node).partition("::")[2].strip("_").lower() or "value"
         if stem in ("and", "or", "torch", "self"):

@@ -30,18 +30,13 @@ _LONGEST_COMMENT = 300
 
 def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> str | None:
     """None if the backend had no part in the failure, or if the graph holds control flow, which has no source here."""
-    if result.outcome is None or any(
-        hasattr(node.target, "statement") or node.target is COND for node in result.case.program.ops
-    ):
+    targets = [node.target for node in result.case.program.ops]
+    if result.outcome is None or any(hasattr(each, "statement") or each is COND for each in targets):
         return None
     imports, definitions, statements = (GradientScript if needs_autograd(result) else _Script)(result, backend).parts()
     body = "\n\n\n".join([*definitions, "\n".join(statements)])
-    imports = [
-        *imports,
-        *helpers_for(body),
-        *(line for source in result.case.origin.imports for line in import_lines(source)),
-    ]
-    imports += _setup(result, backend)
+    registering = [line for source in result.case.origin.imports for line in import_lines(source)]
+    imports = [*imports, *helpers_for(body), *registering, *_setup(result, backend)]
     return SECRETS.script(f"{_comment(result, record, backend)}\n{_once(imports)}\n\n\n{body}\n")
 
 
@@ -61,9 +56,8 @@ def _once(lines: Sequence[str]) -> str:
 
 
 def _comment(result: Result, record: Record, backend: BackendInfo) -> str:
-    vendors = {
-        name: version for name, version in backend.versions.items() if name not in ("lowering-tests", "python", "numpy")
-    }
+    not_vendors = "lowering-tests", "python", "numpy"
+    vendors = {name: version for name, version in backend.versions.items() if name not in not_vendors}
     versions = ", ".join(f"{name} {version}" for name, version in vendors.items())
     # Python looks for an encoding in the first two lines, and no character of a vendor's message may end the comment.
     lines = [f"{findings_of([record])[0].title} ({versions})", example_text(result)]
@@ -104,41 +98,28 @@ class _Script:
 
     def _is_one_group(self) -> bool:
         outcome = self._result.outcome
-        declined = outcome and outcome.declined
+        is_split = job_of(self._result.case).eager_nodes or (outcome and outcome.declined)
         shared = share_memory(self._tensors) and self._program.mutates
-        return not (
-            job_of(self._result.case).eager_nodes
-            or declined
-            or shared
-            or self._is_dynamic
-            or self._kind == Kind.OVERWRITTEN
-        )
+        return not (is_split or shared or self._is_dynamic or self._kind == Kind.OVERWRITTEN)
 
     def suits_the_route(self) -> bool:
         edge = [*self._tensors, *tensors_in([self._values.get(node) for node in self._program.outputs])]
-        unasked_write = self._position - len(self._program.outputs) not in (
-            *range(-len(self._program.outputs), 0),
-            *self._written,
-        )
+        which_input = self._position - len(self._program.outputs)
+        unasked_write = which_input >= 0 and which_input not in self._written
         usual = all(tensor.dtype != torch.bfloat16 for tensor in edge) and not unasked_write
         return bool(self._backend.route) and self._is_one_group() and usual
 
     def suits_run_backend(self) -> bool:
-        return (
-            bool(self._backend.reproducer)
-            and self._is_one_group()
-            and self._example is None
-            and self._kind != Kind.REPEATS
-        )
+        takes_one_call = self._example is None and self._kind != Kind.REPEATS
+        return bool(self._backend.reproducer) and self._is_one_group() and takes_one_call
 
     def by_route(self) -> tuple[list[str], list[str], list[str]]:
         route = self._backend.route
         assert route is not None
 
         def handed(name: str, tensor: torch.Tensor) -> str:
-            taken = tensor.is_contiguous() or (
-                not route.takes_arrays and tensor.is_contiguous(memory_format=torch.channels_last)
-            )
+            keeps_layout = not route.takes_arrays and tensor.is_contiguous(memory_format=torch.channels_last)
+            taken = tensor.is_contiguous() or keeps_layout
             return name if taken else f"{name}.contiguous()"
 
         def call(names: Sequence[str], tensors: Sequence[torch.Tensor]) -> str:
@@ -147,17 +128,13 @@ class _Script:
 
         first = (self._example_names, self._example) if self._example is not None else (self._parameters, self._tensors)
         examples = as_tuple(first[0] if route.takes_arrays else list(map(handed, *first)))
-        lines = [
-            f"run = load(torch.export.export(Model(), {examples}))"
-            if route.exports
-            else f"run = load(Model().eval(), {examples})"
-        ]
+        loaded = f"torch.export.export(Model(), {examples})" if route.exports else f"Model().eval(), {examples}"
+        lines = [f"run = load({loaded})"]
         if self._example is not None and self._kind != Kind.REPEATS:
             lines.append(call(*first))
         outputs, tensor = len(self._program.outputs), "torch.tensor({})" if route.takes_arrays else "{}"
-        self._position = (
-            self._position if self._position < outputs else outputs + self._written.index(self._position - outputs)
-        )
+        if self._position >= outputs:
+            self._position = outputs + self._written.index(self._position - outputs)
         actual = tensor.format(f"{call(self._parameters, self._tensors)}[{self._position}]")
         lines.append(f"actual = {actual}")
         lines += self._outputs(f"[{tensor.format('each')} for each in {call(self._parameters, self._tensors)}]")

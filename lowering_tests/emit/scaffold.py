@@ -119,9 +119,8 @@ def find_overloads(spelling: str) -> list[OpOverload]:
     known = {op.lower(): op for op in known_ops()}
     if name.lower() not in known:
         bare = {op.removeprefix("aten::") for op in known.values()}
-        advice = (
-            "" if name.startswith("aten::") else " For a custom op, name the module that registers it with --import."
-        )
+        how = " For a custom op, name the module that registers it with --import."
+        advice = "" if name.startswith("aten::") else how
         raise UsageError(f"torch has no op {name}.{did_you_mean(name.removeprefix('aten::'), bare)}{advice}")
     namespace, _, op = known[name.lower()].partition("::")
     packet = getattr(getattr(torch.ops, namespace), op)
@@ -203,9 +202,8 @@ def node_file(call: Call, name: str, target: object, changes: dict[str, Any], so
             arguments.append(f"{argument.name}={value}" if argument.kwarg_only else value)
     init = ""
     if call.settings:
-        literals = {
-            variable(key): tuple(each) if isinstance(each, list) else each for key, each in call.settings.items()
-        }
+        settings = call.settings.items()
+        literals = {variable(key): tuple(each) if isinstance(each, list) else each for key, each in settings}
         init = f"    def __init__(self, {', '.join(f'{key}={each!r}' for key, each in literals.items())}):\n"
         init += "        super().__init__()\n" + "".join(f"        self.{key} = {key}\n" for key in literals)
     first, *others = call.tensors.values() or [""]

@@ -106,9 +106,8 @@ def backward_case(case: Case, by_backend: bool, seed: int, marked: Collection[in
         )
         seconds_of(backward)["capture"] = time.perf_counter() - started
         if doubt := references(backward).capture_problem or (subjects and _unlike_the_module(backward, case)):
-            return skipped(
-                case, f"the gradients of the graph that {case.label.capture} gives are not the module's: {doubt}"
-            )
+            reason = f"the gradients of the graph that {case.label.capture} gives are not the module's: {doubt}"
+            return skipped(case, reason)
     return backward
 
 

@@ -92,9 +92,8 @@ class Batcher:
         ]
         yield from self._in_batches(risky)
         yield from self._in_batches([case for case in first_of_their_kind if case not in risky])
-        yield from self._in_batches(
-            [case for case in pending if case not in first_of_their_kind and self._takes.get(_kind(case))]
-        )
+        rest = (case for case in pending if case not in first_of_their_kind)
+        yield from self._in_batches([case for case in rest if self._takes.get(_kind(case))])
 
     def _in_batches(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
         # One compile is either for training or not.
@@ -214,9 +213,8 @@ def _can_share(case: Case) -> bool:
 def _is_repeatable(case: Case) -> bool:
     """A compiler may merge two like calls, and hand both the same random numbers or the same fresh memory."""
     fresh = any(facts(node).uninitialised or op_name(node) == "aten::resize" for node in case.program.ops)
-    return not fresh and not (
-        any(map(may_draw, case.program.ops)) and references(case).expectations[0].draws_random_numbers
-    )
+    might_draw = not fresh and any(map(may_draw, case.program.ops))
+    return not fresh and not (might_draw and references(case).expectations[0].draws_random_numbers)
 
 
 def _is_internal(node: Node) -> bool:

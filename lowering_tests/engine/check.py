@@ -38,9 +38,8 @@ class Engine:
         """Starts the backend if it is not running. In a process of its own, it loads while this one goes on."""
         if self._executor is None:
             chosen = self._settings
-            loading = registry.Loading(
-                chosen.backend, dict(chosen.backend_options), chosen.shortcuts, chosen.remote, chosen.timeout
-            )
+            options = dict(chosen.backend_options)
+            loading = registry.Loading(chosen.backend, options, chosen.shortcuts, chosen.remote, chosen.timeout)
             isolated = isinstance(chosen.backend, str) and chosen.isolation
             self._executor = IsolatedExecutor(loading, chosen.echo) if isolated else InProcessExecutor(loading)
         return self._executor
@@ -141,16 +140,12 @@ class Engine:
                 continue
             batched, key = ahead.get(case), duplicate_key(case)
             batch_key = batched.batch_key if batched else None
-            outcome = earlier.pop(key, None) or _charged(
-                case, batched.outcome if batched else self._run_alone(case, is_experiment)
-            )
+            if (outcome := earlier.pop(key, None)) is None:
+                outcome = _charged(case, batched.outcome if batched else self._run_alone(case, is_experiment))
             result = judge(case, outcome, self.precision)
-            if (
-                outcome.sharers > 1
-                and self._is_doubtful(result)
-                and not (result.symptoms and not outcome.failure and is_waived(result))
-                and (batch_key, result.verdict) not in confirmed
-            ):
+            is_doubtful = outcome.sharers > 1 and self._is_doubtful(result)
+            is_excused = is_doubtful and result.symptoms and not outcome.failure and is_waived(result)
+            if is_doubtful and not is_excused and (batch_key, result.verdict) not in confirmed:
                 shared, raised = result, outcome.failure in (Verdict.ERROR, Verdict.CRASH)
                 result = judge(case, outcome := _charged(case, self._run_alone(case)), self.precision)
                 # One call that raises or crashes ends the job for all, and says nothing about the others.

@@ -59,9 +59,8 @@ def judge(case: Case, outcome: Outcome, precision: str | None = None) -> Result:
             return result(Verdict.MISMATCH, symptoms=symptoms, unlowered=unlowered, failed_set=failed_set)
         failed_set = min(len(outcome.results), len(expectations) - 1)
         if outcome.failure == Verdict.MISMATCH:
-            return result(
-                outcome.failure, symptoms=[Symptom(Kind.STRUCTURE, detail=outcome.message)], failed_set=failed_set
-            )
+            symptom = Symptom(Kind.STRUCTURE, detail=outcome.message)
+            return result(outcome.failure, symptoms=[symptom], failed_set=failed_set)
         if outcome.failure:
             return result(outcome.failure, outcome.message, failed_set=failed_set)
         if unlowered:
@@ -155,9 +154,8 @@ def _as_folded(case: Case, outcome: Outcome, judgement: Judgement, index: int) -
     """If the wrong outputs are the very ones of the first call, their ops never ran: the outcome that says so."""
     first, later, outputs = outcome.results[0], outcome.results[index], case.program.outputs
     stuck = [position for position in range(len(outputs)) if identical(first[position], later[position])]
-    if not outcome.placement or any(
-        each.position not in stuck or each.kind == Kind.REPEATS for each in judgement.symptoms
-    ):
+    are_stuck = (each.position in stuck and each.kind != Kind.REPEATS for each in judgement.symptoms)
+    if not outcome.placement or not all(are_stuck):
         return None
     moving = upstream(node for position, node in enumerate(outputs) if position not in stuck)
     nodes = upstream(outputs[symptom.position] for symptom in judgement.symptoms) - moving
@@ -168,9 +166,8 @@ def _as_folded(case: Case, outcome: Outcome, judgement: Judgement, index: int) -
         reasons=outcome.reasons | dict.fromkeys(names, "the compiled graph returns the same values for other inputs"),
     )
     # Folding is no failure for a view or an op that is not under test, and then the values have to be.
-    before, after = (
-        placement.problems(case.program, case.under_test, case.request, each) for each in (outcome, folded)
-    )
+    asked = case.program, case.under_test, case.request
+    before, after = placement.problems(*asked, outcome), placement.problems(*asked, folded)
     return folded if after != before else None
 
 
@@ -222,9 +219,8 @@ def _after_the_cast(
     # The reference has its own rounding, which matters where it is narrower than the result.
     extra = moved.nan_to_num(0.0, 0.0) + of_one_op(before).allowed
     overflows = before.isfinite() & ~after.isfinite()
-    return reference.to(after.dtype).where(~overflows, after), lambda: replace(
-        allowance(), allowed=allowance().allowed + extra
-    )
+    wanted = reference.to(after.dtype).where(~overflows, after)
+    return wanted, lambda: replace(allowance(), allowed=allowance().allowed + extra)
 
 
 def _interpreted(case: Case, index: int) -> list[Any] | None:

@@ -107,11 +107,8 @@ def _backward_ops(program: Program, derivation: Derivation, request: Request) ->
 def _compute_ops(program: Program, request: Request) -> dict[str, list[Node]]:
     candidates = [node for node in program.ops if not matches(node, [*request.blocklist, *(request.eager_ops or ())])]
     varying = depends_on_inputs(program.graph)
-    computing = [
-        node
-        for node in candidates
-        if node in varying and not (node.meta.get("from_shapes") or op_name(node) in _INCIDENTAL or converts(node))
-    ]
+    own = (node for node in candidates if not (node.meta.get("from_shapes") or op_name(node) in _INCIDENTAL))
+    computing = [node for node in own if node in varying and not converts(node)]
     found: dict[str, list[Node]] = {}
     for node in computing or candidates:
         found.setdefault(op_name(node), []).append(node)

@@ -43,6 +43,8 @@ class Plan:
     rejection: Exception | None = None
     #: False for a built-in test or a generated one.
     is_users_own: bool = False
+    #: Whether it is no mistake of the test's if even its required capture refuses the module.
+    may_be_refused: bool = False
 
     def run_as_written(self) -> list[list[Any]]:
         """Eager's results for each set of inputs. Its own exceptions come through."""
@@ -99,9 +101,8 @@ class Plan:
         return self.tolerances.get(dtype) or self.tolerances.get(None) or Tolerance()
 
     def _draft(self, subjects: list[Subject], label: Label, expected: Expected) -> Case:
-        return Case(
-            _NO_PROGRAM, Calls([each.tensors for each in subjects]), self.request, label, Origin(subjects), expected
-        )
+        calls = Calls([each.tensors for each in subjects])
+        return Case(_NO_PROGRAM, calls, self.request, label, Origin(subjects), expected)
 
     def _cast(self, dtype: str, uncast: Sequence[list[Any]]) -> Case:
         subjects = [subject.cast(getattr(torch, dtype)) for subject in self.subjects]
@@ -110,23 +111,20 @@ class Plan:
             eager = [subject.run_eager() for subject in subjects]
         except Exception as error:
             is_the_rejection = type(error) is type(self.rejection)
-            obstacle = (
-                None if is_the_rejection else Obstacle(f"eager cannot run it in {dtype}: {summarize(error, 200)}")
-            )
+            reason = f"eager cannot run it in {dtype}: {summarize(error, 200)}"
+            obstacle = None if is_the_rejection else Obstacle(reason)
         expected = Expected(eager, self.rejection, self._tolerance(dtype), uncast)
         if dtype == "float16":
-            expected = replace(
-                expected, interpreter_tolerance=self.interpreter_tolerance, uncast_is_right=dtype in self.tolerances
-            )
+            expected = replace(expected, interpreter_tolerance=self.interpreter_tolerance)
+            expected = replace(expected, uncast_is_right=dtype in self.tolerances)
         return replace(self._draft(subjects, Label(dtype=dtype, is_cast=True), expected), obstacle=obstacle)
 
     def _insist_on_the_ops(self, cases: list[Case], settings: Settings) -> None:
         """A misspelt op must fail even when the capture that has to hold it is not among those that ran."""
         lacking = next(filter(_lacks_an_op, cases), None)
         if lacking and all(case.obstacle and not case.obstacle.is_mistake for case in cases):
-            witness = self._captured(
-                replace(lacking, obstacle=None), self.request.required_capture or "trace", settings
-            )
+            method = self.request.required_capture or "trace"
+            witness = self._captured(replace(lacking, obstacle=None), method, settings)
             if witness.obstacle and _lacks_an_op(witness):
                 cases[cases.index(lacking)] = replace(lacking, obstacle=witness.obstacle._replace(is_mistake=True))
 
@@ -141,20 +139,19 @@ class Plan:
         dynamic, rejected = dynamic_dims(case.input_sets), bool(self.rejection)
         try:
             with shortcuts.applied(quicker), generated_code_released():
-                program = capture.capture(
-                    subject, method, dynamic=dynamic, rejected=rejected, check_trace=self.request.check_trace
-                )
+                check_trace = self.request.check_trace
+                program = capture.capture(subject, method, dynamic=dynamic, rejected=rejected, check_trace=check_trace)
             imports = op_sources(program.ops, [subject.function or type(subject.module)])
             case = replace(case, program=program, origin=replace(case.origin, imports=imports))
             case.under_test  # noqa: B018 (raises if the graph lacks an op)
         except CaptureError as error:
-            case = replace(case, obstacle=Obstacle(f"{method} cannot take the module: {error}", required))
+            reason = f"{method} cannot take the module: {error}"
+            case = replace(case, obstacle=Obstacle(reason, required and not self.may_be_refused))
         except placement.MissingOp as error:
             case = replace(case, obstacle=Obstacle(str(error), required))
         except Exception as error:
-            reason = (
-                f"lowering_tests cannot read what {method} has captured, which is a bug of its own: {summarize(error)}"
-            )
+            reason = f"lowering_tests cannot read what {method} has captured, which is a bug of its own"
+            reason += f": {summarize(error)}"
             case = replace(case, program=_NO_PROGRAM, obstacle=Obstacle(reason, is_mistake=True))
         seconds_of(case)["capture"] = time.perf_counter() - started
         return case

@@ -89,9 +89,8 @@ def _at_each_shape(tensor: torch.Tensor, shapes: Shapes | None) -> list[torch.Te
         return [tensor] * 3
     opt = tuple(tensor.shape if shapes.opt is None else shapes.opt)
     same_rank = len(shapes.min) == len(opt) == len(shapes.max) == tensor.dim()
-    if not same_rank or not all(
-        low <= size <= high for low, size, high in zip(shapes.min, opt, shapes.max, strict=True)
-    ):
+    ranges = zip(shapes.min, opt, shapes.max, strict=True)
+    if not same_rank or not all(low <= size <= high for low, size, high in ranges):
         raise ValueError(
             f"{shapes} needs min <= opt <= max in each dimension of an input of shape {list(tensor.shape)}"
         )

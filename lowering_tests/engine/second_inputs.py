@@ -90,9 +90,8 @@ class _Runs:
             if known.needs:
                 self._keep(node, "needs", _holds(known.needs, arguments))
             for name in filter(arguments.__contains__, known.coupled):
-                if not identical(
-                    arguments[name], self._first.setdefault((node, name), *copy_tensors([arguments[name]]))
-                ):
+                first = self._first.setdefault((node, name), *copy_tensors([arguments[name]]))
+                if not identical(arguments[name], first):
                     raise _Invalid
         self._keep(node, "in range", not wraps(node, args, kwargs))
         result = call_target(node, args, kwargs)

@@ -28,9 +28,8 @@ _CALLS_SHOWN = 3
 
 def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) -> Record:
     case, outcome = result.case, result.outcome
-    against_interpreter = {
-        f"fp16vfp16_{name}": value for name, value in case.expected.interpreter_tolerance.given.items()
-    }
+    given = case.expected.interpreter_tolerance.given
+    against_interpreter = {f"fp16vfp16_{name}": value for name, value in given.items()}
     ran = outcome if not case.expected.rejection else None
     return Record(
         test=test,
@@ -137,9 +136,8 @@ def problem_text(result: Result) -> str:
     lines += [*map(str, result.symptoms), result.reason, *result.unlowered, _which_inputs(result), cause]
     if result.symptoms and (libraries := sorted({each for found in _ran_on(result).values() for each in found})):
         lines.append(f"it ran on {' and '.join(libraries)}")
-    lines += [
-        f"{op} takes no float64, so its budget is derived from its own type alone" for op in result.without_float64
-    ]
+    for op in result.without_float64:
+        lines.append(f"{op} takes no float64, so its budget is derived from its own type alone")
     lines += map(eager_bug_text, result.eager_bugs)
     return "\n".join(filter(None, lines))
 

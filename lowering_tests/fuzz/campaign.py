@@ -141,6 +141,5 @@ class Account:
 
     def summary(self, backend: str, seconds: float) -> str:
         lines = [f"{count(self.endings.total(), 'graph')} on {backend} in {seconds:.0f} s:"]
-        return "\n".join(
-            [*lines, *(f"{self.endings[ending]:>8,} {ending}" for ending in GraphEnding if self.endings[ending])]
-        )
+        lines += [f"{self.endings[ending]:>8,} {ending}" for ending in GraphEnding if self.endings[ending]]
+        return "\n".join(lines)

@@ -61,11 +61,8 @@ class Report:
 
     def followed_by(self, backward: "Report") -> "Report":
         """For a graph whose forward pass is right. A backward pass that was not judged leaves its ending as it is."""
-        ending = (
-            self.ending
-            if backward.ending in (GraphEnding.PASSED, GraphEnding.UNDECIDED, GraphEnding.AVOIDED)
-            else backward.ending
-        )
+        is_silent = backward.ending in (GraphEnding.PASSED, GraphEnding.UNDECIDED, GraphEnding.AVOIDED)
+        ending = self.ending if is_silent else backward.ending
         return replace(backward, ending=ending, records=[*self.records, *backward.records])
 
 
@@ -105,17 +102,13 @@ class Fuzzer:
         graphs = {number: self._graphs[number] for number in numbers}
         right: dict[int, Report] = {}
         for number, report in self._check({case_of(graph): (number, graph) for number, graph in graphs.items()}):
-            if self._run.settings.grad and report.ending in (
-                GraphEnding.PASSED,
-                GraphEnding.IN_EAGER,
-                GraphEnding.UNDECIDED,
-            ):
+            has_no_failure = report.ending in (GraphEnding.PASSED, GraphEnding.IN_EAGER, GraphEnding.UNDECIDED)
+            if self._run.settings.grad and has_no_failure:
                 right[number] = report
             else:
                 yield report
-        backward = {
-            found[0]: (number, found[1]) for number in right if (found := self._backward(graphs[number], number))
-        }
+        made = {number: self._backward(graphs[number], number) for number in right}
+        backward = {found[0]: (number, found[1]) for number, found in made.items() if found}
         for number, report in self._check(backward):
             yield right.pop(number).followed_by(report)
         yield from right.values()
@@ -164,9 +157,8 @@ class Fuzzer:
         self._run.begin_test(f"{FUZZ}graph")
         self._run.sink = lambda record, reproducer: report.records.append((record, reproducer))
         self._run.publish(result, number)
-        if report.ending == GraphEnding.PASSED and {Placement.FALLBACK, Placement.PARTIAL} & set(
-            outcome.placement.values()
-        ):
+        in_eager = {Placement.FALLBACK, Placement.PARTIAL}.intersection(outcome.placement.values())
+        if report.ending == GraphEnding.PASSED and in_eager:
             # Eager has computed part of the answer, so the graph has earned no `pass`.
             return Report(GraphEnding.IN_EAGER)
         return report
@@ -237,9 +229,8 @@ def _kinds_of_call(case: Case) -> dict[Node, int]:
 
     def note(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if is_op(node):
-            kinds[node] = hash(
-                (node.target, outline([*args, *kwargs, *kwargs.values()]), len(case.input_sets), case.label.mode)
-            )
+            arguments = outline([*args, *kwargs, *kwargs.values()])
+            kinds[node] = hash((node.target, arguments, len(case.input_sets), case.label.mode))
         return call_target(node, args, kwargs)
 
     case.program.evaluate(case.input_sets[0], note)

@@ -31,9 +31,8 @@ def partner(t: Tape, x: Tensor) -> Tensor:
         shape = [size if t.rng.chance(0.5) else 1 for size in shape[t.rng.index(x.dim() + 1) :]]
     with t.paused():
         values = t.rng.normal(shape) * 2
-        values = (values > 0 if x.dtype == torch.bool else values.abs() if not x.dtype.is_signed else values).to(
-            x.dtype
-        )
+        values = values > 0 if x.dtype == torch.bool else values if x.dtype.is_signed else values.abs()
+        values = values.to(x.dtype)
     return t.input(values) if t.rng.chance(0.5) else t.constant(values)
 
 

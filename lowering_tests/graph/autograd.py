@@ -108,9 +108,8 @@ def joint_program(
             return None
         tape.nodes |= {each: tape.builder.input() for each in seeds.values()}
         with tape:
-            found = torch.autograd.grad(
-                [values[node] for node in seeds], list(leaves.values()), list(seeds.values()), allow_unused=True
-            )
+            seeded = [values[node] for node in seeds]
+            found = torch.autograd.grad(seeded, list(leaves.values()), list(seeds.values()), allow_unused=True)
     gradients = {name: each for name, each in zip(leaves, found, strict=True) if each is not None}
     if not gradients:
         return None

@@ -135,6 +135,14 @@ def core_overloads() -> list[str]:
     return sorted(str(overload) for overload in overloads if torch.Tag.core in overload.tags)
 
 
+def is_in_place(node: Node) -> bool:
+    """Whether it writes its one result into its first argument. `torch.Tag.inplace` says so only from torch 2.12."""
+    if not isinstance(node.target, OpOverload) or not (arguments := node.target._schema.arguments):
+        return False
+    name = node.target._schema.name
+    return arguments[0].is_write and name.endswith("_")
+
+
 def op_sources(ops: Iterable[Node], definitions: Iterable[Any]) -> list[str]:
     """The modules or files that another process has to import to know those of `ops` that come from outside torch.
 

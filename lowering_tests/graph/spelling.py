@@ -37,9 +37,8 @@ def expression(node: Node, names: Mapping[Node, str], values: Values) -> str:
     if node.all_input_nodes and all(is_plain(values.get(source)) for source in node.all_input_nodes):
         with torch.inference_mode():
             # Stand-ins, since autograd would take a call on tensors from outside this mode apart.
-            stand_ins = {
-                source: torch.empty(values[source].shape, dtype=values[source].dtype) for source in node.all_input_nodes
-            }
+            operands = {source: values[source] for source in node.all_input_nodes}
+            stand_ins = {source: torch.empty(each.shape, dtype=each.dtype) for source, each in operands.items()}
         wanted = _identity(op, resolve(bound_arguments(node), stand_ins))
         for some_args, some_kwargs in (_with_bare_dim(op, args, kwargs), (args, kwargs)):
             for function, text in _spellings(node, some_args, some_kwargs, names):
@@ -65,9 +64,8 @@ def _required_and_named(node: Node) -> tuple[list[Any], dict[str, Any]]:
 
 
 def _identity(op: OpOverload, arguments: dict[str, Any]) -> str:
-    return repr(
-        (op, map_aggregate(shortest_call(op, arguments), lambda each: id(each) if torch.is_tensor(each) else each))
-    )
+    call = map_aggregate(shortest_call(op, arguments), lambda each: id(each) if torch.is_tensor(each) else each)
+    return repr((op, call))
 
 
 def _with_bare_dim(op: OpOverload, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:

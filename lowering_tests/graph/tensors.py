@@ -12,11 +12,8 @@ _UNPACKED_QUANTIZED = (torch.quint8, torch.qint8, torch.qint32)
 
 def is_plain(value: Any) -> bool:
     """Whether the value is a tensor that its storage, dtype and strides describe in full."""
-    return (
-        isinstance(value, Tensor)
-        and value.layout == torch.strided
-        and not (value.is_quantized or value.is_conj() or value.is_neg())
-    )
+    is_strided = isinstance(value, Tensor) and value.layout == torch.strided
+    return is_strided and not (value.is_quantized or value.is_conj() or value.is_neg())
 
 
 def storage_id(tensor: Tensor) -> int:
@@ -135,9 +132,8 @@ def with_integers(quantized: Tensor, integers: Tensor) -> Tensor:
         (quantized.shape, quantized.stride(), quantized.storage_offset()),
     )
     stored[torch.arange(len(stored)).as_strided(*geometry)] = integers
-    return torch._make_per_tensor_quantized_tensor(stored, quantized.q_scale(), quantized.q_zero_point()).as_strided(
-        *geometry
-    )
+    whole = torch._make_per_tensor_quantized_tensor(stored, quantized.q_scale(), quantized.q_zero_point())
+    return whole.as_strided(*geometry)
 
 
 def as_tensor(value: Any) -> Tensor:

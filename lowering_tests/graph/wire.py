@@ -100,9 +100,8 @@ class _Pickler(cloudpickle.Pickler):
             return _load_cond, ()
         if isinstance(value, Program):
             derivation = value.derivation if value.is_trained else None
-            constants = {
-                name: _Branch(each) if isinstance(each, GraphModule) else each for name, each in value.constants.items()
-            }
+            held = value.constants.items()
+            constants = {name: _Branch(each) if isinstance(each, GraphModule) else each for name, each in held}
             fields = constants, value.state, value.folded, derivation
             return _load_program, (_rows(value.graph), *fields)
         if isinstance(value, torch.memory_format | torch.layout):

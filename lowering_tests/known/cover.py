@@ -64,13 +64,11 @@ class Cover:
                 if not is_green(self._kept if finding.cause else self._known, record):
                     by_parent[predecessors.get(id(record))].append(record)
             for parent, records in by_parent.items():
-                blank = Entry(
-                    finding.verdict, parent.reason if parent else finding.title, strict=not parent or parent.strict
-                )
+                reason = parent.reason if parent else finding.title
+                blank = Entry(finding.verdict, reason, strict=not parent or parent.strict)
                 yield from ((entry, parent) for entry in self._for(records, blank, finding))
-        passes = [
-            record for record in self._records if record.verdict is Verdict.PASS and not is_green(self._known, record)
-        ]
+        passes = [record for record in self._records if record.verdict is Verdict.PASS]
+        passes = [record for record in passes if not is_green(self._known, record)]
         for mode in Mode:
             some = [record for record in passes if record.mode == mode]
             yield from ((entry, None) for entry in self._for(some, Entry(Verdict.PASS, EXCEPTION)))
@@ -91,9 +89,8 @@ class Cover:
         """The first way to select these records that selects no other is taken."""
         if not records:
             return
-        for entry in self._candidates(
-            records, replace(blank, size=size_for(records), modes=(str(records[0].mode),)), finding
-        ):
+        sized = replace(blank, size=size_for(records), modes=(str(records[0].mode),))
+        for entry in self._candidates(records, sized, finding):
             if self._takes_just(entry, records):
                 self._known = KnownFailures([*self._known.entries, entry])
                 yield entry
@@ -118,12 +115,10 @@ class Cover:
             elif saw_all and finding.verdict is not Verdict.MISMATCH:
                 scopes.insert(0, replace(blank, ops=ops))
         calls = {record.call for record in records}
-        restrictions = [((), ()), ((), dtypes), (captures, ()), (captures, dtypes)][
-            0 if self._extent.whole_tests else 3 :
-        ]
-        for scope, call, (some_captures, some_dtypes) in product(
-            scopes, [None, *calls][: 3 - min(len(calls), 2)], restrictions
-        ):
+        looser = [((), ()), ((), dtypes), (captures, ())] if self._extent.whole_tests else []
+        restrictions = [*looser, (captures, dtypes)]
+        some_calls = [None, *calls] if len(calls) < 2 else [None]
+        for scope, call, (some_captures, some_dtypes) in product(scopes, some_calls, restrictions):
             yield replace(scope, call=call, captures=some_captures, dtypes=some_dtypes)
 
     def _takes_just(self, entry: Entry, records: list[Record]) -> bool:
@@ -135,9 +130,8 @@ class Cover:
         if entry.cause:
             return True
         reached = [record for test in entry.exact_tests for record in self._by_test[test]] or self._records
-        selected = [
-            record for record in reached if entry.selects(record) and not is_beside_the_point(entry.verdict, record)
-        ]
+        selected = [record for record in reached if entry.selects(record)]
+        selected = [record for record in selected if not is_beside_the_point(entry.verdict, record)]
         # It may reach a check that is decided otherwise, or that is expected to be just so anyway.
         harmless = all(
             id(record) in wanted

@@ -240,9 +240,9 @@ def _parse(table: Mapping[str, Any], location: str) -> Entry:
         cause=_text("cause", values["cause"]) if "cause" in values else None,
         seen_in=_text("seen_in", values["seen_in"]) if "seen_in" in values else None,
         call=call,
-        captures=_some_of("capture", values.get("capture"), CAPTURES),
-        dtypes=_some_of("dtype", values.get("dtype"), ALL_DTYPES),
-        modes=_some_of("mode", values.get("mode", Mode.FORWARD), _MODES),
+        captures=_some_of("capture", values, CAPTURES),
+        dtypes=_some_of("dtype", values, ALL_DTYPES),
+        modes=_some_of("mode", values, _MODES) or _FORWARD_ONLY,
         strict=strict,
         is_shared="kind" in values,
         location=location,
@@ -273,10 +273,6 @@ def _one_of(key: str, value: object, choices: Sequence[str]) -> str:
     return word
 
 
-def _some_of(key: str, value: object, choices: Sequence[str]) -> tuple[str, ...]:
-    if value is None:
-        return ()
-    if value == []:
-        raise UsageError(f"{key} is an empty list; leave it out to mean any")
-    chosen = {_one_of(key, each, choices) for each in (value if isinstance(value, list) else [value])}
+def _some_of(key: str, values: Mapping[str, Any], choices: Sequence[str]) -> tuple[str, ...]:
+    chosen = {_one_of(key, each, choices) for each in _texts(key, values)}
     return tuple(choice for choice in choices if choice in chosen)

@@ -142,38 +142,26 @@ class KnownFailures:
         found = {entry for entry in self.entries if set(entry.captures) - captures or set(entry.dtypes) - dtypes}
         # Another run has other batches.
         found.update(entry for entry in self.entries if entry.is_shared)
-        found.update(
-            entry
-            for entry in self.entries
-            if any(test.startswith(FUZZ) for test in (*entry.tests, entry.seen_in or ""))
-        )
         differentiated = {record.test for record in records if record.is_backward}
-        found.update(
-            entry
-            for entry in self.entries
-            if Mode.BACKWARD in entry.modes
-            and not (grad or (entry.exact_tests and entry.exact_tests <= differentiated))
-        )
+        for entry in self.entries:
+            has_gradients = grad or (entry.exact_tests and entry.exact_tests <= differentiated)
+            is_the_fuzzers = any(test.startswith(FUZZ) for test in (*entry.tests, entry.seen_in or ""))
+            if is_the_fuzzers or (Mode.BACKWARD in entry.modes and not has_gradients):
+                found.add(entry)
         for record in records:
             if record.capture == "none":
                 found.update(entry for entry in self._candidates(record) if entry.names(record))
         # A cause that was seen in a capture or dtype that this run lacks may be there still.
         ran = set(map(check_name, records))
         tests = {record.test for record in records}
-        return found | {
-            entry
-            for entry in self.entries
-            if entry.seen_in and entry.seen_in not in ran and entry.seen_in.rpartition(" (")[0] in tests
-        }
+        unseen = {entry: entry.seen_in for entry in self.entries if entry.seen_in and entry.seen_in not in ran}
+        return found | {entry for entry, check in unseen.items() if check.rpartition(" (")[0] in tests}
 
     def matching(self, record: Record) -> list[Entry]:
         if not is_matchable(record):
             return []
-        return [
-            entry
-            for entry in self._candidates(record)
-            if entry.selects(record) and not is_beside_the_point(entry.verdict, record)
-        ]
+        selecting = (entry for entry in self._candidates(record) if entry.selects(record))
+        return [entry for entry in selecting if not is_beside_the_point(entry.verdict, record)]
 
     def deciding(self, record: Record) -> list[Entry]:
         """The most specific matching entries. A test of two ops can have two; the one that fits comes first."""

@@ -73,11 +73,9 @@ def update_known(
     summary = f"wrote {path}: {count(len(new), 'entry', 'entries')} ({changes}) for {count(expected, 'failed check')}"
     known = KnownFailures(new)
     left = sum(not is_green(known, record) for record in run.all_records)
-    return (
-        f"{summary}; {count(left, 'failure')} that no entry can cover: the backend was never reached"
-        if left
-        else summary
-    )
+    if left:
+        summary += f"; {count(left, 'failure')} that no entry can cover: the backend was never reached"
+    return summary
 
 
 class _Run:
@@ -99,9 +97,8 @@ class _Run:
         return {entry for entry in known.entries if entry.seen_in in self._names or self._saw_all_tests_of(entry)}
 
     def _saw_all_tests_of(self, entry: Entry) -> bool:
-        return bool(entry.exact_tests) and all(
-            self._saw(*each, entry) for each in product(entry.exact_tests, entry.modes)
-        )
+        checks = product(entry.exact_tests, entry.modes)
+        return bool(entry.exact_tests) and all(self._saw(*each, entry) for each in checks)
 
     def _saw(self, test: str, mode: str, entry: Entry) -> bool:
         cells = self._cells.get((test, mode))
@@ -179,13 +176,8 @@ def _for_other_verdicts(known: KnownFailures, changeable: set[Entry], run: _Run)
     variants = {}
     for record in run.records:
         entry = known.entry_for(record)
-        if (
-            entry
-            and entry in changeable
-            and entry.exact_tests
-            and not entry.strict
-            and record.verdict not in (entry.verdict, Verdict.PASS)
-        ):
+        varies = entry and entry in changeable and entry.exact_tests and not entry.strict
+        if entry and varies and record.verdict not in (entry.verdict, Verdict.PASS):
             variants[entry.selection, record.verdict] = replace(entry, verdict=record.verdict, size=None)
     return list(variants.values())
 
@@ -193,9 +185,8 @@ def _for_other_verdicts(known: KnownFailures, changeable: set[Entry], run: _Run)
 def _holds(entry: Entry, indices: list[int], known: KnownFailures, run: _Run) -> bool:
     """Whether the entry may stay. Checks that fail in another way can be given narrower entries; passes cannot."""
     records = [run.records[index] for index in indices if not run.records[index].waived]
-    if any(
-        known.refuted_by(record) is entry for record in run.records if entry.seen_in and record.test in entry.seen_in
-    ):
+    witnesses = (record for record in run.records if entry.seen_in and record.test in entry.seen_in)
+    if any(known.refuted_by(record) is entry for record in witnesses):
         return False
     if any(map(entry.is_outgrown_by, records)):
         return False
@@ -203,9 +194,8 @@ def _holds(entry: Entry, indices: list[int], known: KnownFailures, run: _Run) ->
         return bool(records)
     verdicts = {record.verdict for record in records}
     if entry.verdict is Verdict.PASS:
-        return verdicts == {Verdict.PASS} and any(
-            other.verdict is not Verdict.PASS for record in records for other in known.matching(record)
-        )
+        others = (other for record in records for other in known.matching(record))
+        return verdicts == {Verdict.PASS} and any(other.verdict is not Verdict.PASS for other in others)
     if entry.exact_tests:
         return verdicts == {entry.verdict} and entry.exact_tests <= {record.test for record in records}
     return entry.verdict in verdicts and Verdict.PASS not in verdicts

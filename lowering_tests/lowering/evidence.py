@@ -62,9 +62,8 @@ class KernelCall:
 
     @property
     def compute_kernels(self) -> set[str]:
-        return (
-            set() if self.name in _MOVEMENT and self.name not in _MAY_COMPUTE else {self.name, *self.nested} - _MOVEMENT
-        )
+        only_moves = self.name in _MOVEMENT and self.name not in _MAY_COMPUTE
+        return set() if only_moves else {self.name, *self.nested} - _MOVEMENT
 
 
 # Dropout is movement only in inference.
@@ -140,9 +139,8 @@ def attribute(
         return found
     # What the host computes in order to quantize or dequantize says nothing about the graph's own `mul` or `clamp`.
     rest = _attribute(_without_conversions(observed, in_eager), call_count, in_eager)
-    return {node: why for node, why in found.items() if converts(node)} | {
-        node: why for node, why in rest.items() if not converts(node)
-    }
+    conversions = {node: why for node, why in found.items() if converts(node)}
+    return conversions | {node: why for node, why in rest.items() if not converts(node)}
 
 
 def _without_conversions(

@@ -49,9 +49,8 @@ class SplitRun:
         if job.rejected:
             # Eager gave no shapes past the node that raises.
             self._segments = [each for each in self._segments if all(node in shapes[0] for node in each.sources())]
-        self.groups = {
-            each: Group(each, program, backend, shapes, job.asks_for_kernels) for each in self._segments if each.lowered
-        }
+        lowered = (each for each in self._segments if each.lowered)
+        self.groups = {each: Group(each, program, backend, shapes, job.asks_for_kernels) for each in lowered}
         # With one group and no shared inputs, nothing afterwards depends on which tensors share memory.
         self._alone = len(self._segments) == 1 and not (program.mutates and shared_inputs)
         self._outcome.groups = len(self.groups)
@@ -148,9 +147,8 @@ class SplitRun:
                     found[node.name] = claimed, "the backend computed it at compile time, or removed it"
                 elif node not in varying and self._backend.folds_constants:
                     found[node.name] = Placement.FOLDED, "all its inputs are constants"
-        if self._job.asks_for_kernels and None not in (
-            kernels := [each.own_kernels() for each in self.groups.values()]
-        ):
+        kernels = [each.own_kernels() for each in self.groups.values() if self._job.asks_for_kernels]
+        if self._job.asks_for_kernels and None not in kernels:
             outcome.kernels = [kernel for each in kernels for kernel in each or ()]
         for node in program.ops:
             outcome.placement[node.name], reason = found.get(node.name, (Placement.LOWERED, ""))
@@ -179,9 +177,8 @@ def _adopt(segment: Segment, produced: Values, values: Values) -> None:
     run_nodes(segment.nodes, values)
     # Decided before any copy, or a right value could cover up a wrong one that shares its memory.
     differing = {node: value for node, value in produced.items() if not identical(values[node], value)}
-    constants = {
-        storage_id(value) for node, value in values.items() if node.op == "get_attr" and torch.is_tensor(value)
-    }
+    weights = (value for node, value in values.items() if node.op == "get_attr")
+    constants = set(map(storage_id, filter(torch.is_tensor, weights)))
     for node, value in differing.items():
         target = values[node]
         fits = torch.is_tensor(value) and torch.is_tensor(target) and not target.is_quantized

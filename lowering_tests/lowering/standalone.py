@@ -87,28 +87,18 @@ def run_calls(
     program = _program(module, calls[0])
     blocked = {node.name: "it is blocked" for node in program.ops if op_name(node) in in_eager}
     # At least twice, since a backend that compiles lazily shows where ops run only in its second call.
-    outcome = execute(
-        Job(
-            program,
-            list(map(list, (calls * 2)[: max(2, len(calls))])),
-            blocked,
-            rejected=not _is_accepted(program, calls[0]),
-        ),
-        registry.load(backend, options, remote=remote),
-    )
+    input_sets = list(map(list, calls if len(calls) > 1 else calls * 2))
+    job = Job(program, input_sets, blocked, rejected=not _is_accepted(program, calls[0]))
+    outcome = execute(job, registry.load(backend, options, remote=remote))
     if outcome.failure:
         raise (AssertionError if outcome.failure == Verdict.MISMATCH else RuntimeError)(outcome.message)
     assert not outcome.aliased, "an output shares memory with an input, and eager's does not"
     assert not outcome.overwritten, "the second call changed the results of the first"
     left = [node for node in program.ops if node.name in outcome.reasons and node.name not in blocked]
-    left = [
-        node
-        for node in left
-        if outcome.placement[node.name] != Placement.FOLDED or not opnames.is_foldable(op_name(node))
-    ]
-    notes = "\n".join(
-        f"{op_name(node)} is {outcome.placement[node.name]}: {outcome.reasons[node.name]}" for node in left
-    )
+    folded = {node for node in left if outcome.placement[node.name] == Placement.FOLDED}
+    left = [node for node in left if node not in folded or not opnames.is_foldable(op_name(node))]
+    places = {node: f"{op_name(node)} is {outcome.placement[node.name]}" for node in left}
+    notes = "\n".join(f"{place}: {outcome.reasons[node.name]}" for node, place in places.items())
     assert not (must_lower and notes), notes
     if notes:
         print(notes)

@@ -43,7 +43,7 @@ class Supervisor:
         inherited = _open_files()
         ours, theirs = socket.socketpair()
         with theirs:
-            if sys.platform == "linux" and "torch" not in sys.modules and threading.active_count() == 1:
+            if "torch" not in sys.modules and threading.active_count() == 1:
                 self._import_here(modules)
                 self._pid = _fork(theirs.fileno(), [*inherited, ours.fileno()], environment)
             else:

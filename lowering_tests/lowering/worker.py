@@ -26,9 +26,8 @@ _PR_SET_PDEATHSIG = 1
 
 
 def work(connection: Connection) -> NoReturn:
-    if sys.platform == "linux":
-        # A worker stuck in native code would outlive a supervisor that is killed.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # A worker stuck in native code would outlive a supervisor that is killed.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     faulthandler.enable(all_threads=False)
     status = 0
     try:

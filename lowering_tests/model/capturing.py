@@ -95,9 +95,8 @@ def capture_model(
     if not all(name.startswith("output") for name in names):
         model.program.output_names = names
     model.sources = list(dict.fromkeys([*model.sources, *_op_sources(model.program, target.definitions)]))
-    model.dtype = model.dtype or main_dtype(
-        filter(torch.is_tensor, [*example.tensors, *model.program.constants.values()])
-    )
+    tensors = filter(torch.is_tensor, [*example.tensors, *model.program.constants.values()])
+    model.dtype = model.dtype or main_dtype(tensors)
     if is_int8(model.program):
         # PT2E's modules always say that they are training, and refuse `.eval()`.
         model.warnings = [each for each in model.warnings if "training mode" not in each] + _trains(model.program)

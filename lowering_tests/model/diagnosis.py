@@ -103,9 +103,8 @@ class CulpritSearch:
         for trial in trials:
             cause = problem_text(trial.result).partition("\n")[0]
             reason = f"the backend declined it: {cause}" if trial.verdict == Verdict.UNSUPPORTED else ""
-            self._in_eager |= dict.fromkeys(
-                int8.separable(trial.piece.own), reason or f"left in eager as a culprit ({trial.verdict})"
-            )
+            reason = reason or f"left in eager as a culprit ({trial.verdict})"
+            self._in_eager |= dict.fromkeys(int8.separable(trial.piece.own), reason)
         return self._run_whole()
 
     def _search(self, nodes: Sequence[Node], verdict: Verdict) -> list[Trial]:

@@ -59,10 +59,8 @@ class Findings:
         whole = self._end_to_end()
         #: Every record of the run, with the result behind it.
         self.records: dict[Result, Record] = {diagnosis.whole: whole}
-        if model_trials.capture_result:
-            self.records[model_trials.capture_result] = record_of(
-                model_trials.capture_result, "model::capture", backend
-            )
+        if capture := model_trials.capture_result:
+            self.records[capture] = record_of(capture, "model::capture", backend)
         for trial in dict.fromkeys((*diagnosis.alone.values(), *diagnosis.blamed)):
             if diagnosis.checked_alone or any(map(self._should_have_been_lowered, trial.piece.nodes)):
                 self.records[trial.result] = self._in_the_model(trial)
@@ -73,7 +71,7 @@ class Findings:
             # A large model nearly always has some trait, such as an infinity in a mask. Its culprits decide.
             whole.waived = all(self.records[trial.result].waived for trial in self.culprits) and diagnosis.is_explained
         verdicts = {record.verdict for record in self.records.values() if not record.waived}
-        calls = list(self._calls.values())
+        calls, is_backward = list(self._calls.values()), isinstance(model_trials, GradientTrials)
         self.report = ModelReport(
             model=model.name,
             backend=backend,
@@ -86,15 +84,12 @@ class Findings:
             groups=whole.groups,
             culprits=list(self.culprits.values()),
             findings=[each for each in Verdict if each in verdicts and each.is_failure and each not in allow],
-            warnings=model.warnings
-            + ([problem_text(model_trials.capture_result)] if model_trials.capture_result else []),
+            warnings=[*model.warnings, problem_text(capture)] if capture else model.warnings,
             notes=diagnosis.notes,
             dtype=model.dtype,
             precision=run.engine.precision,
             samples=len(model.input_sets),
-            outputs=[]
-            if isinstance(model_trials, GradientTrials)
-            else model.outputs.measured(model_trials.judged(diagnosis.whole)),
+            outputs=[] if is_backward else model.outputs.measured(model_trials.judged(diagnosis.whole)),
             quantizer=model.quantizer or None,
             is_int8=is_int8(model.program),
             kernels=kernel_counts(diagnosis.whole.outcome),

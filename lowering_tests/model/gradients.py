@@ -41,17 +41,11 @@ class GradientTrials(ModelTrials):
         for name, origin in derivation.backward.items():
             if origin in parts and outcome.placement[name] != Placement.FOLDED:
                 parts[origin].append(name)
-        return replace(
-            outcome,
-            placement={
-                origin: combine_placements([outcome.placement[name] for name in names] or [Placement.LOWERED])
-                for origin, names in parts.items()
-            },
-            reasons={
-                origin: max(map(outcome.reasons.get, names, [""] * len(names)), default="")
-                for origin, names in parts.items()
-            },
-        )
+        placement, reasons = {}, {}
+        for origin, names in parts.items():
+            placement[origin] = combine_placements([outcome.placement[name] for name in names] or [Placement.LOWERED])
+            reasons[origin] = max((outcome.reasons.get(name, "") for name in names), default="")
+        return replace(outcome, placement=placement, reasons=reasons)
 
     def _case(self, piece: Piece) -> Case:
         forward, derivation = super()._case(piece), self._whole.program.derivation

@@ -83,9 +83,8 @@ class NodeFiles:
             f"call_{number}_culprit" if any(map(self._culprits.get, alike)) else f"call_{number}"
             for number, alike in enumerate(calls, 1)
         ]
-        modules, methods = zip(
-            *(self._test(alike, stem, name) for alike, name in zip(calls, names, strict=True)), strict=True
-        )
+        tests = [self._test(alike, stem, name) for alike, name in zip(calls, names, strict=True)]
+        modules, methods = zip(*tests, strict=True)
         used = [name for name in _MAKERS if f"{name}(" in "".join(modules + methods)]
         imports = [f"from lowering_tests.model.stand_ins import {', '.join(used)}"] if used else []
         guards = []
@@ -95,14 +94,12 @@ class NodeFiles:
             elif namespace not in opnames.TORCH_NAMESPACES:
                 imports.append("import pytest")
                 reason = f"import what registers {namespace}::{name} here"
-                guards = [
-                    f"pytestmark = pytest.mark.skipif(not hasattr(torch.ops.{namespace}, {name!r}), reason={reason!r})"
-                ]
+                is_missing = f"not hasattr(torch.ops.{namespace}, {name!r})"
+                guards = [f"pytestmark = pytest.mark.skipif({is_missing}, reason={reason!r})"]
         summary = f"{', '.join(dict.fromkeys(ops))}, with the shapes and arguments of a model."
         text = f'"""{summary} Written by `lowering-tests model`."""\n\n'
-        path = self._writer.add_file(
-            f"{folder}/{stem}_test.py", text + test_file(title, methods, [*guards, *modules], imports)
-        )
+        text += test_file(title, methods, [*guards, *modules], imports)
+        path = self._writer.add_file(f"{folder}/{stem}_test.py", text)
         for name, alike in zip(names, calls, strict=True):
             for culprit in filter(None, map(self._culprits.get, alike)):
                 culprit.test = f"{path}::Test{title}::test_{name}"
@@ -151,9 +148,8 @@ def _source(tensor: torch.Tensor) -> str:
 
 def _trace_names_the_ops(piece: Piece) -> bool:
     try:
-        traced = capture.capture(
-            Subject(GraphModule(piece.program.constants, piece.program.graph), tuple(piece.inputs)), "trace"
-        )
+        module = GraphModule(piece.program.constants, piece.program.graph)
+        traced = capture.capture(Subject(module, tuple(piece.inputs)), "trace")
     except CaptureError:
         return True
     return all(any(placement.matches(each, [op_name(node)]) for each in traced.ops) for node in piece.nodes)

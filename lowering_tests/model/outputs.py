@@ -135,9 +135,8 @@ class Outputs:
         name = self.names[position]
         if not torch.is_tensor(got) or not torch.is_tensor(expected) or got.shape != expected.shape:
             return distance(got, expected)
-        are_scores = any(word in name for word in ("logit", "score", "prob")) or (
-            name.startswith("output") and expected.dim() == 2
-        )
+        named_so = any(word in name for word in ("logit", "score", "prob"))
+        are_scores = named_so or (name.startswith("output") and expected.dim() == 2)
         if not (self.masks or {}).get(position):
             return distance(got, expected, are_scores)
         mask = self.mask(position, call)

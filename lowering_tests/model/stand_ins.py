@@ -26,9 +26,8 @@ def floats(
     """Normal values. The limits keep them inside the op's domain, such as a variance above zero."""
     if dtype.is_complex:
         return _laid_out(torch.randn(tuple(shape), dtype=dtype) * std, strides)
-    values = (torch.randn(tuple(shape), dtype=torch.float64) * std + mean).clamp(
-        low, math.inf if high is None else high
-    )
+    values = torch.randn(tuple(shape), dtype=torch.float64) * std + mean
+    values = values.clamp(low, math.inf if high is None else high)
     return _laid_out(values.clamp(torch.finfo(dtype).min, torch.finfo(dtype).max).to(dtype), strides)
 
 

@@ -170,6 +170,6 @@ def _verdicts(report: ReportData) -> Iterator[str]:
 def budget_share(used: float | None) -> str:
     if used is None:
         return ""
-    return (
-        f" (the worst element used {used:.0%} of its budget)" if used <= 1 else f" (up to {used:,.3g} times the budget)"
-    )
+    if used <= 1:
+        return f" (the worst element used {used:.0%} of its budget)"
+    return f" (up to {used:,.3g} times the budget)"

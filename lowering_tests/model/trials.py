@@ -1,5 +1,6 @@
 """Makes cases of a model and of pieces of it, for the engine to check."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -41,9 +42,8 @@ class ModelTrials:
             note_spellings(model.program, model.subject)
             origin = with_its_module(origin)
         # Samples that differ are the further calls that a pass needs.
-        calls = Calls(
-            model.input_sets, not any(_all_differ(model.input_sets[0], each) for each in model.input_sets[1:])
-        )
+        example, *samples = model.input_sets
+        calls = Calls(model.input_sets, not any(_all_differ(example, each) for each in samples))
         expected = Expected(model.eager, uncast=model.original, rules=model.outputs)
         self._whole = Case(model.program, calls, label=Label(dtype=model.dtype), origin=origin, expected=expected)
         #: How the exported graph differs from the module with no backend involved, if it does.
@@ -64,9 +64,8 @@ class ModelTrials:
             self._draws = Draws(model.program, on_the_examples_branch(self._whole))
             self._same_draws = self._draws.case(self._whole, model.outputs)
             own = {(node.name, node.target) for node in model.program.ops}
-            self._in_place_of_draws = [
-                node.name for node in self._same_draws.program.ops if (node.name, node.target) not in own
-            ]
+            ops = self._same_draws.program.ops
+            self._in_place_of_draws = [node.name for node in ops if (node.name, node.target) not in own]
             # The user's rule would compare the results of different draws.
             expected = replace(self._whole.expected, rules=replace(model.outputs, accept=None))
             self._whole = replace(self._whole, expected=expected)
@@ -108,9 +107,8 @@ class ModelTrials:
         case = _leaving_out(self._whole, names)
         if names and any(map(self.takes_another_branch, range(len(references(self._whole).expectations)))):
             # Only the program can be split, and it has the example's branch alone.
-            case = replace(
-                case, calls=Calls(case.input_sets[:1], adds_one=False), expected=replace(case.expected, eager=())
-            )
+            example = Calls(case.input_sets[:1], adds_one=False)
+            case = replace(case, calls=example, expected=replace(case.expected, eager=()))
         result = self._engine.check(case)
         if not result.outcome or result.outcome.failure:
             return result
@@ -118,16 +116,10 @@ class ModelTrials:
             return self._with_same_draws(result, self._same_draws)
         if result.verdict == Verdict.FALLBACK:
             # That verdict does not say whether the values could be judged.
-            values = judge(
-                replace(result.case, request=Request(proves_placement=False)),
-                result.outcome,
-                result.tolerance.precision,
-            )
-            return (
-                replace(result, verdict=values.verdict, reason=values.reason)
-                if values.verdict == Verdict.SKIPPED
-                else result
-            )
+            only_values = replace(result.case, request=Request(proves_placement=False))
+            values = judge(only_values, result.outcome, result.tolerance.precision)
+            if values.verdict == Verdict.SKIPPED:
+                return replace(result, verdict=values.verdict, reason=values.reason)
         return result
 
     def _with_same_draws(self, as_written: Result, case: Case) -> Result:
@@ -146,10 +138,8 @@ class ModelTrials:
             verdict = Verdict.FALLBACK
         elif verdict not in (Verdict.PASS, Verdict.MISMATCH, Verdict.SKIPPED):
             # The user's model runs, so this is no finding.
-            verdict, reason = (
-                Verdict.SKIPPED,
-                f"with its random numbers as inputs, the model ends in {verdict}: {reason}",
-            )
+            reason = f"with its random numbers as inputs, the model ends in {verdict}: {reason}"
+            verdict = Verdict.SKIPPED
         result = replace(
             as_written,
             verdict=verdict,
@@ -191,12 +181,8 @@ class ModelTrials:
     def unchecked(self) -> dict[Node, Trial]:
         """Every op, with no check of its own."""
         pieces = (self.activations.cut([node]) for node in self._model.program.ops)
-        return {
-            piece.nodes[0]: Trial(
-                piece, Result(ModelTrials._case(self, piece), Verdict.SKIPPED, "only the whole was checked")
-            )
-            for piece in pieces
-        }
+        skipped = functools.partial(Result, verdict=Verdict.SKIPPED, reason="only the whole was checked")
+        return {piece.nodes[0]: Trial(piece, skipped(ModelTrials._case(self, piece))) for piece in pieces}
 
     def each_node(self, progress: Progress, on_trial: Callable[[Trial], None]) -> dict[Node, Trial]:
         """Every op alone, on its own activations. In int8 that is every layer, which several nodes share."""
@@ -231,9 +217,8 @@ class ModelTrials:
         if not outputs.masks or not kinds or kinds - {Kind.VALUES, Kind.NON_FINITE} or result.failed_set:
             return trial
         assert result.outcome is not None
-        if result.case.label.mode == Mode.BACKWARD or any(
-            each.position >= len(trial.piece.gives) for each in result.symptoms
-        ):
+        in_an_input = any(each.position >= len(trial.piece.gives) for each in result.symptoms)
+        if result.case.label.mode == Mode.BACKWARD or in_an_input:
             return trial
         wrong, expectation = {}, result.expectations[0]
         for position in (symptom.position for symptom in result.symptoms):

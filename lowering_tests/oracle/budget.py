@@ -142,9 +142,8 @@ class Budgets:
 
 def _with_slack(budget: Budget, result: Tensor, slack: Slack) -> Budget:
     if not is_inexact(result):
-        return replace(
-            budget, undecided=slack.allowed > 0, reach=slack.allowed if slack.step is not None else torch.inf
-        )
+        reach = slack.allowed if slack.step is not None else torch.inf
+        return replace(budget, undecided=slack.allowed > 0, reach=reach)
     return replace(budget, allowed=budget.allowed + slack.allowed, step=slack.step, overall=slack.overall)
 
 

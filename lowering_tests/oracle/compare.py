@@ -138,9 +138,8 @@ def _bias(steps: Tensor, against: str) -> Symptom | None:
     if abs(net) <= _BIASED_SHARE * total + _BIAS_BY_CHANCE * math.sqrt(total):
         return None
     side = "above" if net > 0 else "below"
-    return Symptom(
-        Kind.BIAS, detail=f"{int((steps * net > 0).sum())} of {total} elements are one step {side} {against}'s"
-    )
+    leaning = int((steps * net > 0).sum())
+    return Symptom(Kind.BIAS, detail=f"{leaning} of {total} elements are one step {side} {against}'s")
 
 
 def _as_like_tensors(got: Any, expected: Any) -> tuple[Tensor, Tensor]:
@@ -184,6 +183,5 @@ def _located(symptom: Symptom, wrong: Tensor, badness: Tensor, got: Tensor, expe
 
 def _number(element: Tensor) -> str:
     """The fewest digits that tell the value from its neighbours in its own type."""
-    return str(
-        (element.float() if element.dtype == torch.bfloat16 else element).resolve_conj().resolve_neg().numpy()[()]
-    )
+    element = element.float() if element.dtype == torch.bfloat16 else element
+    return str(element.resolve_conj().resolve_neg().numpy()[()])

@@ -142,9 +142,8 @@ def _amid_poison(tensor: Tensor) -> Tensor:
     """The same layout. A read out of bounds then shows every time, and not only when the heap happens to differ."""
     memory, margin = whole_storage(tensor), tensor.numel()
     poison = torch.full([margin], torch.nan if is_inexact(tensor) else _POISON).to(tensor.dtype)
-    return torch.cat([poison, memory, poison]).as_strided(
-        tensor.shape, tensor.stride(), margin + int(tensor.storage_offset())
-    )
+    offset = margin + int(tensor.storage_offset())
+    return torch.cat([poison, memory, poison]).as_strided(tensor.shape, tensor.stride(), offset)
 
 
 def _differ(one: Tensor, other: Tensor, operands: Sequence[Tensor]) -> bool:

@@ -187,16 +187,14 @@ class Expectation:
 
     def _has_one_order(self, position: int) -> bool:
         node = self._nodes[position]
-        ordered = unspecified.unsorted_dim(node, self.values) is not None or unspecified.ordering_rule(
-            node, self.values
-        )
+        is_unsorted = unspecified.unsorted_dim(node, self.values) is not None
+        ordered = is_unsorted or unspecified.ordering_rule(node, self.values)
         return self.is_specified(position) and not ordered
 
     def is_specified(self, position: int) -> bool:
         """Whether every right backend gives this result the same values."""
-        return (
-            not self.is_random(position) and self._unset[position] is None and self._nodes[position] not in self._open
-        )
+        is_set = self._unset[position] is None
+        return not self.is_random(position) and is_set and self._nodes[position] not in self._open
 
     def is_random(self, position: int) -> bool:
         return self._nodes[position] in self._random
@@ -232,16 +230,12 @@ class Expectation:
             try:
                 if not alike:
                     comparison = compare(got, expected, limits)
-                    if (
-                        comparison.symptom
-                        and comparison.symptom.kind == Kind.SHAPE
-                        and (limits(thorough=False).any_shape or self._chosen.may_change_shape(position))
-                    ):
+                    is_misshapen = comparison.symptom and comparison.symptom.kind == Kind.SHAPE
+                    if is_misshapen and (limits(thorough=False).any_shape or self._chosen.may_change_shape(position)):
                         continue
                 elif node in self._random or node in self._open:
-                    judgement.doubts += (
-                        [] if is_capture else self._judge_by_properties(position, got, outputs, tolerance.precision)
-                    )
+                    if not is_capture:
+                        judgement.doubts += self._judge_by_properties(position, got, outputs, tolerance.precision)
                     continue
                 elif node in self._chosen.nodes:
                     comparison, is_free = self._compare_chosen(position, results, limits, others, tolerance.precision)
@@ -306,9 +300,8 @@ class Expectation:
             return _in_sorted_order(got, expected, dim, limits())
         elif rule := unspecified.ordering_rule(node, self.values, BY_NAME[precision]):
             picked, wanted = rule(got, outputs)  # type: ignore[misc]
-            comparison = compare(
-                picked, wanted, functools.partial(budget.of_selection, wanted, False, BY_NAME[precision])
-            )
+            allowance = functools.partial(budget.of_selection, wanted, False, BY_NAME[precision])
+            comparison = compare(picked, wanted, allowance)
             # Computed values may tie in the backend where they differ in eager.
             is_given = node not in self._budgets_in(precision).computed
             if comparison.symptom and (is_given or compare(got, expected, limits).symptom):
@@ -336,9 +329,7 @@ class Expectation:
     def repeated_draws(self, calls: Sequence[Sequence[Any]]) -> Iterator[Symptom]:
         """For the results of three calls on these inputs."""
         random = filter(self.is_random, range(len(self.expected)))
-        stuck = [
-            position for position in random if all(identical(calls[0][position], each[position]) for each in calls)
-        ]
+        stuck = [at for at in random if all(identical(calls[0][at], each[at]) for each in calls)]
         if not stuck:
             return
         with torch.random.fork_rng(devices=[]):
@@ -366,9 +357,8 @@ class Expectation:
             if self._chosen.is_a_factor(node):
                 decided += 1
                 continue
-            if (not is_inexact(expected) and not any(map(is_inexact, self.values.values()))) or (
-                are_large([expected]) and tolerance == _DERIVED and not self._budgets.computed
-            ):
+            has_floats = is_inexact(expected) or any(map(is_inexact, self.values.values()))
+            if not has_floats or (are_large([expected]) and tolerance == _DERIVED and not self._budgets.computed):
                 decided += 1
                 continue
             limits = self.budget_at(position, tolerance, thorough=False)

@@ -38,9 +38,8 @@ _TIE_BREAKS = 16
 def expectation_of(program: Program, inputs: Sequence[Tensor], eager: Sequence[Any] | None = None) -> Expectation:
     if program.derivation:
         return GradientExpectation(program, inputs)
-    return (SlicedExpectation if are_large(inputs) else Expectation)(
-        with_branches_taken(program, inputs), inputs, eager
-    )
+    kind = SlicedExpectation if are_large(inputs) else Expectation
+    return kind(with_branches_taken(program, inputs), inputs, eager)
 
 
 class GradientExpectation(Expectation):
@@ -164,9 +163,8 @@ class GradientExpectation(Expectation):
         allowed = groups.total(self._allowed(position))
         judged = self._tied[position] & (groups.total(self._undefined.get(position, torch.zeros_like(got))) == 0)
         lost = (groups.total(got) - groups.total(self.expected[position])).abs()
-        excess = torch.maximum(
-            got - groups.total(runs.amax(0).clamp(min=0)), groups.total(runs.amin(0).clamp(max=0)) - got
-        )
+        least, most = groups.total(runs.amin(0).clamp(max=0)), groups.total(runs.amax(0).clamp(min=0))
+        excess = torch.maximum(got - most, least - got)
         if (wrong := judged & ~(torch.maximum(lost, excess) <= allowed)).any():
             at = ", ".join(map(str, wrong.nonzero()[0].tolist()))
             raise unspecified.Violation(
@@ -184,9 +182,8 @@ class GradientExpectation(Expectation):
         """With dropout, the gradients are those of the masks that the backend's own forward pass used."""
         shown = {node.args[0]: at for at, node in enumerate(self.program.outputs) if _is_first_result(node)}
         alike = all(_is_like(results[at], self.expected[at]) for at in shown.values())
-        if not (
-            self._random_arguments and alike and all(_is_dropout(n) and n in shown for n in self._random_arguments)
-        ):
+        shows_masks = all(_is_dropout(node) and node in shown for node in self._random_arguments)
+        if not (self._random_arguments and alike and shows_masks):
             return super().judge(results, tolerance, also_right, is_capture)
         kept = {node: results[shown[node]] != 0 for node in self._random_arguments}
         pinned = _WithMasks(self.program, self.inputs, kept)

@@ -198,9 +198,8 @@ class OpenResults:
         if not choice or len(symptom.index) != self._at(position).dim():
             return symptom
         if not choice.reorders:
-            values = torch.stack(
-                [each[symptom.index] for each in (self._at(position), *(run[position] for run in self._runs))]
-            )
+            seen = self._at(position), *(run[position] for run in self._runs)
+            values = torch.stack([each[symptom.index] for each in seen])
             return _with_right_values(symptom, values, torch.tensor(symptom.allowed or 0), torch.tensor(False))
         nearest = "(actual.reshape(-1, 1) - expected.flatten()).abs().amin(0)"
         condition = f"{nearest}.max() <= {symptom.allowed or 0:.2g}" if part == 0 else ""
@@ -208,16 +207,14 @@ class OpenResults:
 
     def may_change_shape(self, position: int) -> bool:
         shape = as_tensor(self._at(position)).shape
-        return self._nodes[position] in self.nodes and any(
-            as_tensor(run[position]).shape != shape for run in self._runs
-        )
+        is_open = self._nodes[position] in self.nodes
+        return is_open and any(as_tensor(run[position]).shape != shape for run in self._runs)
 
     @functools.cached_property
     def _counts(self) -> tuple[int, int]:
         """How many draws go through the variants one by one, and how many more are random."""
-        elements = sum(
-            each.numel() for node in self._nodes if node in self.nodes for each in tensors_in(self._eager[node])
-        )
+        results = [self._eager[node] for node in self._nodes if node in self.nodes]
+        elements = sum(each.numel() for result in results for each in tensors_in(result))
         room = _MOST_ELEMENTS // max(elements, 1)
         variants = max(choice.variants for choice in self._choices.values())
         fewest = max(choice.fewest_draws for choice in self._choices.values())
@@ -307,9 +304,8 @@ def _told(
     wanted: Property, error: float, allowed: float, given: Mapping[str, Tensor], factors: Mapping[str, int]
 ) -> Symptom:
     read = {name for text in (wanted.residual, wanted.scale) for name in compile(text, "", "eval").co_names}
-    setup = [
-        f"{name} = torch.tensor({value.tolist()}, dtype={value.dtype})" for name, value in given.items() if name in read
-    ]
+    needed = {name: value for name, value in given.items() if name in read}
+    setup = [f"{name} = torch.tensor({value.tolist()}, dtype={value.dtype})" for name, value in needed.items()]
     for name in wanted.factors.split():
         wider = "" if name == "pivots" else f".to(torch.promote_types(outputs[{factors[name]}].dtype, torch.float64))"
         setup.append(f"{name} = outputs[{factors[name]}]{wider}")

@@ -74,9 +74,8 @@ def _rounds_to_a_step(node: Node, eager: Values) -> bool:
         return False
     sources = [each for source in node.all_input_nodes for each in tensors_in(eager[source]) if _is_quantized(each)]
     # `cat` only moves data if all its operands have the result's scale.
-    requantizes = op_name(node).endswith("::cat") and any(
-        repr(_parameters(source)) != repr(_parameters(result)) for source in sources
-    )
+    differing = (repr(_parameters(source)) != repr(_parameters(result)) for source in sources)
+    requantizes = op_name(node).endswith("::cat") and any(differing)
     return requantizes or not facts(node).exact
 
 

@@ -42,9 +42,8 @@ def wide_type(dtype: torch.dtype) -> torch.dtype:
 def widen(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [widen(item) for item in value]
-    return (
-        value.to(wide_type(value.dtype), copy=True) if isinstance(value, Tensor) and not value.is_quantized else value
-    )
+    can_widen = isinstance(value, Tensor) and not value.is_quantized
+    return value.to(wide_type(value.dtype), copy=True) if can_widen else value
 
 
 @contextlib.contextmanager
@@ -209,11 +208,8 @@ class Reference:
 
     def _compute(self, node: Node, args: list[Any], kwargs: dict[str, Any], values: Values) -> Any:
         name = op_name(node)
-        narrow = (
-            facts(node).width_dependent
-            or node in self.without_float64
-            or (node in self._as_given and not facts(node).casts)
-        )
+        stays_as_given = node in self._as_given and not facts(node).casts
+        narrow = facts(node).width_dependent or node in self.without_float64 or stays_as_given
         if narrow or name.startswith("quantized::") or node.target is torch.ops.aten.view.dtype:
             return self._in_own_types(node, values)
         if name == "aten::rms_norm":

@@ -13,7 +13,7 @@ from lowering_tests.common.opnames import SHAPE_OPS
 from lowering_tests.graph.aliasing import written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Values, resolve
-from lowering_tests.graph.schema import bound_arguments, op_name
+from lowering_tests.graph.schema import bound_arguments, is_in_place, op_name
 from lowering_tests.graph.tensors import tensors_in
 from lowering_tests.oracle.precision import Precision
 
@@ -77,11 +77,8 @@ def rounds(node: Node, eager: Values) -> bool:
 
 def may_jump(node: Node, eager: Values) -> bool:
     """Whether a tiny change of a float input may change the result by a lot."""
-    if (
-        facts(node).jumps
-        or node.kwargs.get("rounding_mode")
-        or op_name(node).startswith(("prim::", "aten::fake_quant"))
-    ):
+    rounds = facts(node).jumps or node.kwargs.get("rounding_mode")
+    if rounds or op_name(node).startswith(("prim::", "aten::fake_quant")):
         return True
     if op_name(node) in SHAPE_OPS - {"aten::item"} or facts(node).int8:
         return False
@@ -153,7 +150,7 @@ def _bias_of_repeats(operands: Sequence[Tensor], terms: float) -> float:
 
 def absolute_error(node: Node, eager: Values) -> Tensor | None:
     """An error of the result that does not shrink with the element, as a multiple of the float32 rounding unit."""
-    if not isinstance(node.target, OpOverload) or torch.Tag.inplace in node.target.tags:
+    if not isinstance(node.target, OpOverload) or is_in_place(node):
         return None
     if facts(node).gated:
         return _gate_error(node, eager)
@@ -180,7 +177,7 @@ def _winograd_error(node: Node, eager: Values) -> Tensor | None:
 
 def _terms(node: Node, eager: Values) -> float:
     """About how many terms are summed into one result."""
-    if not isinstance(node.target, OpOverload) or {torch.Tag.pointwise, torch.Tag.inplace} & set(node.target.tags):
+    if not isinstance(node.target, OpOverload) or torch.Tag.pointwise in node.target.tags or is_in_place(node):
         return 1
     operands = [tensor for source in node.all_input_nodes for tensor in tensors_in(eager[source]) if tensor.dim()]
     result = next(produced(node, eager[node], eager))

@@ -14,7 +14,7 @@ from torch.utils import _pytree as pytree
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Program, Step, Values, call_target
-from lowering_tests.graph.schema import is_custom, is_getitem, op_name
+from lowering_tests.graph.schema import is_custom, is_getitem, may_draw, op_name
 from lowering_tests.graph.tensors import is_integer, is_plain, tensors_in
 
 # Past these, a float is extreme: as an input, and anywhere in the graph.
@@ -86,16 +86,11 @@ def wraps(node: Node, args: list[Any], kwargs: dict[str, Any]) -> bool:
     moves = facts(node).exact and not facts(node).casts and op_name(node) not in ("aten::neg", "aten::abs")
     if moves or not any(map(is_integer, operands)) or any(word in op_name(node) for word in _BITS_ONLY):
         return False
-    if (
-        not isinstance(node.target, OpOverload)
-        or is_custom(node)
-        or torch.Tag.nondeterministic_seeded in node.target.tags
-    ):
+    if not isinstance(node.target, OpOverload) or is_custom(node) or may_draw(node):
         return False
     try:
-        narrow = call_target(
-            node, *map_aggregate((args, kwargs), lambda each: each.clone() if torch.is_tensor(each) else each)
-        )
+        copies = map_aggregate((args, kwargs), lambda each: each.clone() if torch.is_tensor(each) else each)
+        narrow = call_target(node, *copies)
         if not is_integer(narrow) or not narrow.numel():
             return False
         wide = in_wider_integers(node, args, kwargs, torch.float64 if narrow.dtype == torch.int64 else torch.int64)

@@ -40,11 +40,8 @@ def _sibling(producer: Node, index: int, got: Values) -> Tensor | None:
 
 def _open_order(node: Node, values: Values) -> dict[str, Any] | None:
     """The arguments of a sort or selection that may give ties in any order; None for any other node."""
-    if (
-        not facts(node).orders
-        or not isinstance(node.target, torch._ops.OpOverload)
-        or "self" not in bound_arguments(node)
-    ):
+    orders = facts(node).orders and isinstance(node.target, torch._ops.OpOverload)
+    if not orders or "self" not in bound_arguments(node):
         return None
     arguments = resolve(bound_arguments(node), values)
     source = arguments["self"]
@@ -128,7 +125,13 @@ def _margin(count: int) -> float:
     return math.sqrt(math.log(2 * _FALSE_ALARM_ODDS) / (2 * max(count, 1)))
 
 
-def _follows(got: Tensor, cdf: Callable[[Tensor], Tensor], name: str, coarseness: float) -> None:
+def _script_margin(count: int) -> float:
+    """A shrunk case only just fails, so its script is keener. It fails a right backend once in thousands of runs."""
+    return _margin(count) * 2 / 3
+
+
+def _follows(got: Tensor, cdf: Callable[[Tensor], Tensor], source: str, name: str, coarseness: float) -> None:
+    """`source` spells `cdf`, with `{}` for the values."""
     if not got.numel():
         return
     if not got.isfinite().all():
@@ -136,10 +139,11 @@ def _follows(got: Tensor, cdf: Callable[[Tensor], Tensor], name: str, coarseness
     ordered = got.flatten().double().sort().values
     distance = (cdf(ordered) - (torch.arange(len(ordered)) + 0.5) / len(ordered)).abs().max().item()
     if distance > _margin(len(ordered)) + coarseness:
-        quantiles = "(actual.flatten().sort().values.double() - expected.flatten().sort().values).abs().median()"
+        limit = _script_margin(len(ordered)) + coarseness
+        shares = source.format("actual.flatten().double().sort().values")
         raise Violation(
             f"the values do not follow {name}: their distribution is {distance:.2f} away from it",
-            f"{quantiles} < {_margin(len(ordered)):.2g} * expected.double().std()",
+            f"({shares} - torch.linspace(0, 1, actual.numel())).abs().max() < {limit:.2g}",
         )
 
 
@@ -148,21 +152,23 @@ def _uniform(low: float, high: float) -> Rule:
         if ((got < low) | (got >= high)).any():
             raise Violation(f"values lie outside [{low}, {high})", f"{low} <= actual.min() and actual.max() < {high}")
         coarseness = torch.finfo(got.dtype).eps if got.is_floating_point() else 1 / (high - low)
-        _follows(got, lambda values: (values - low) / (high - low), f"a uniform on [{low}, {high})", coarseness)
+        source, name = f"({{}} - {low}) / {high - low}", f"a uniform on [{low}, {high})"
+        _follows(got, lambda values: (values - low) / (high - low), source, name, coarseness)
 
     return rule
 
 
 def _normal(mean: float, std: float) -> Rule:
     def rule(got: Tensor, _: Values) -> None:
-        _follows(got, lambda values: torch.special.ndtr((values - mean) / std), "a normal", torch.finfo(got.dtype).eps)
+        source, coarseness = f"torch.special.ndtr(({{}} - {mean}) / {std})", torch.finfo(got.dtype).eps
+        _follows(got, lambda values: torch.special.ndtr((values - mean) / std), source, "a normal", coarseness)
         # Far keener to a wrong scale than the whole distribution is (Laurent and Massart's bound).
         margin = math.sqrt(2) * _margin(got.numel())
         variance = ((got.double() - mean) / std).square().mean().item()
-        if abs(variance - 1) > 2 * margin * (1 + margin) + 2 * torch.finfo(got.dtype).eps:
+        if abs(variance - 1) > 2 * margin * (1 + margin) + 2 * coarseness:
             raise Violation(
                 f"the values' standard deviation is {math.sqrt(variance) * std:.3g}, not {std:g}",
-                f"abs(actual.double().std() / {std} - 1) < {margin:.2g}",
+                f"abs(actual.double().std() / {std} - 1) < {_script_margin(got.numel()):.2g}",
             )
 
     return rule
@@ -187,7 +193,7 @@ def share_kept(kept: Tensor, p: float) -> None:
     if kept.numel() and abs(share - (1 - p)) > (_margin(kept.numel()) if 0 < p < 1 else 0):
         raise Violation(
             f"{share:.0%} of the elements are kept, where p={p} keeps {1 - p:.0%}",
-            f"abs((actual != 0).double().mean() - {1 - p:g}) <= {_margin(kept.numel()) if 0 < p < 1 else 0:.2g}",
+            f"abs((actual != 0).double().mean() - {1 - p:g}) <= {_script_margin(kept.numel()) if 0 < p < 1 else 0:.2g}",
         )
 
 

@@ -256,11 +256,8 @@ def _belonging_together(group: list[Folder]) -> list[list[Folder]]:
     shards = [folder for folder in group if folder.header.get("shard")]
     whole = [folder for folder in group if not folder.header.get("shard")]
     keys = [record.key for folder in whole for record in folder.records] if len(whole) > 1 else []
-    complementary = (
-        len(set(keys)) == len(keys)
-        and len({_frozen(folder.header["versions"]) for folder in whole}) == 1
-        and whole[0].header.get("command") != "model"
-    )
+    same_versions = len({_frozen(folder.header["versions"]) for folder in whole}) == 1
+    complementary = len(set(keys)) == len(keys) and same_versions and whole[0].header.get("command") != "model"
     return [part for part in (shards, *([whole] if complementary else ([folder] for folder in whole))) if part]
 
 

@@ -70,9 +70,8 @@ class Tally:
         ordinary = self.only(trait=ORDINARY)
         if self.status not in broken or ordinary.status in broken or not ordinary.outcomes[Status.RIGHT]:
             return []
-        return sorted(
-            {trait for *_, traits, outcome in self.cells if outcome in broken for trait in traits if trait in EDGES}
-        )
+        failing = (traits for *_, traits, outcome in self.cells if outcome in broken)
+        return sorted({trait for traits in failing for trait in traits if trait in EDGES})
 
     @property
     def look(self) -> str:
@@ -191,9 +190,8 @@ def _tells_nothing_new(record: Record, records: Sequence[Record]) -> bool:
     """Each call of a model has a record of its own, so the whole counts only for a failure that none of them shows."""
     if record.test != END_TO_END:
         return False
-    return not record.verdict.is_failure or any(
-        each.verdict is record.verdict for each in records if each is not record
-    )
+    others = (each.verdict for each in records if each is not record)
+    return not record.verdict.is_failure or record.verdict in others
 
 
 def _is_pattern(record: Record) -> bool:

@@ -31,11 +31,8 @@ def headline(findings: Sequence[Finding]) -> str:
     checks = {id(record) for finding in findings for record in finding.records}
     severities = Counter(finding.severity for finding in findings)
     parts = "; ".join(f"{severity}: {number}" for severity, number in severities.items())
-    return (
-        f"{count(len(findings), 'finding')} in {count(len(checks), 'failed check')} ({parts})"
-        if findings
-        else "no findings"
-    )
+    counts = f"{count(len(findings), 'finding')} in {count(len(checks), 'failed check')}"
+    return f"{counts} ({parts})" if findings else "no findings"
 
 
 def finding_json(finding: Finding, locate: Locate) -> dict[str, Any]:

@@ -87,9 +87,8 @@ def _run_data(summary: Summary, traits: list[str]) -> dict[str, Any]:
     for op, tally in summary.tallies.items():
         for trait in [None, *traits]:
             some = tally.only(trait=trait)
-            for capture, dtype in (
-                product([None, *summary.coverage.captures], [None, *some.dtypes]) if some.cells else ()
-            ):
+            settings = product([None, *summary.coverage.captures], [None, *some.dtypes])
+            for capture, dtype in settings if some.cells else ():
                 part = some.only(capture, dtype)
                 if outcomes := part.outcomes:
                     cell = part.look, outcomes[Status.RIGHT], outcomes.total(), ", ".join(part.fails_only_on)

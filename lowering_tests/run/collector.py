@@ -129,9 +129,8 @@ class Collector:
         test = getattr(report, "lowering_test", None)
         if test is None and report.failed:
             # xdist's own report of a worker that died, which can only be in eager or in the test's own code.
-            self.add(
-                Record(report.nodeid, self._backend, "none", "none", [], {}, Verdict.ERROR, str(report.longrepr)), None
-            )
+            death = Record(report.nodeid, self._backend, "none", "none", [], {}, Verdict.ERROR, str(report.longrepr))
+            self.add(death, None)
         elif report.failed and isinstance(report.longrepr, str) and self._option("out"):
             latest = [record for record in self.records[-50:] if record.own_test == test]
             paths = [os.path.join(self._option("out"), str(record.repro)) for record in latest if record.repro]
@@ -238,11 +237,9 @@ class Collector:
         brief = COMMAND_LINE in self._config.stash and self._config.option.verbose <= 0
         failed = terminalreporter.stats.get("failed", [])
         everything = list(failed)
-        failed[:] = [
-            report
-            for report in failed
-            if not (brief and (self._has_updated or getattr(report, "lowering_in_findings", False)))
-        ]
+        others = [report for report in failed if not getattr(report, "lowering_in_findings", False)]
+        if brief:
+            failed[:] = [] if self._has_updated else others
         if not failed:
             terminalreporter.stats.pop("failed", None)
         yield

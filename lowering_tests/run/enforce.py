@@ -2,14 +2,15 @@
 
 import itertools
 import textwrap
+import traceback
 import unittest
 from collections.abc import Sequence
 
 from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.plan import Plan
-from lowering_tests.errors import BackendFailed, CheckFailed
+from lowering_tests.errors import BackendFailed, CheckFailed, summarize
 from lowering_tests.records.record import Record
-from lowering_tests.run import session
+from lowering_tests.run import other_torch, session
 
 __tracebackhide__ = True
 
@@ -20,9 +21,15 @@ def enforce(plan: Plan) -> None:
     if not plan.is_selected(run.settings):
         return
     plan.is_users_own = not run.is_built_in
+    plan.may_be_refused = other_torch.is_down_to_torch()
     if run.takes_plans:
         return run.takes_plans(plan)
-    cases = run.prepared.pop((run.test, call), None) or run.engine.cases(plan)
+    try:
+        cases = run.prepared.pop((run.test, call), None) or run.engine.cases(plan)
+    except Exception as error:
+        if any(frame.f_code is Plan.run_as_written.__code__ for frame, _ in traceback.walk_tb(error.__traceback__)):
+            other_torch.skip_if_down_to_torch(summarize(error, 200))
+        raise
     objections = []
     for result in run.engine.check_each(cases, run.ahead, lambda result: run.record(result, call).waived):
         record = run.publish(result, call)

@@ -79,9 +79,8 @@ class Execution:
             # JUnit XML takes its properties from this report. The schema of xunit2 allows none.
             for record in self._run.records:
                 name = record.kind if record.is_shared else "verdict"
-                report.user_properties.append(
-                    (f"{name}[{record.call}-{'-'.join(record.setting)}]", record.verdict.value)
-                )
+                check = "-".join([str(record.call), *record.setting])
+                report.user_properties.append((f"{name}[{check}]", record.verdict.value))
         report.lowering_records, self._unsent = self._unsent, []  # type: ignore[attr-defined]
         report.lowering_in_findings = isinstance(error, BackendFailed)  # type: ignore[attr-defined]
         report.lowering_test = self._run.test  # type: ignore[attr-defined]
@@ -90,12 +89,10 @@ class Execution:
 
     def _qualify_pass(self, item: pytest.Item, report: pytest.TestReport) -> None:
         """A test that checked nothing, or only met failures that were expected, has not passed."""
-        records = self._run.records
+        records, allowed_verdicts = self._run.records, self._run.settings.allow - {Verdict.SKIPPED}
         if excused := [record for record in records if record.verdict.is_failure and record.is_expected]:
             report.outcome, report.wasxfail = "skipped", f"{excused[0].verdict}: {excused[0].known or 'waived'}"
-        elif allowed := [
-            record for record in records if record.verdict in self._run.settings.allow - {Verdict.SKIPPED}
-        ]:
+        elif allowed := [record for record in records if record.verdict in allowed_verdicts]:
             if allowed[0].verdict.is_failure:
                 report.outcome, report.wasxfail = "skipped", f"{allowed[0].verdict}: allowed by --allow"
         elif self._checked_nothing():

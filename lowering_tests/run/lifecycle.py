@@ -118,16 +118,11 @@ class RunLog:
         findings = findings_of(news)
         lines = [headline(findings), ""] if findings else []
         for number, finding in enumerate(findings[:_FINDINGS_SHOWN], 1):
-            lines += [
-                *finding_lines(finding, number, lambda each: each.repro and os.path.join(shown or "", each.repro)),
-                "",
-            ]
+            lines += finding_lines(finding, number, lambda each: each.repro and os.path.join(shown or "", each.repro))
+            lines.append("")
         if rest := len(findings[_FINDINGS_SHOWN:]):
-            how = (
-                f"lowering-tests triage {shlex.quote(shown)}"
-                if shown
-                else "run with --out DIR, then lowering-tests triage DIR"
-            )
+            triage = f"lowering-tests triage {shlex.quote(shown or 'DIR')}"
+            how = triage if shown else f"run with --out DIR, then {triage}"
             lines.append(f"For the other {count(rest, 'finding')}: {how}")
         eager_bugs = sorted({call for record in self.records for call in record.eager_bugs})
         lines += map(eager_bug_text, eager_bugs[:_FINDINGS_SHOWN])

@@ -1,6 +1,7 @@
 """The options of a run, shared by `lowering-tests run`, the pytest plugin, `scan`, `fuzz` and `model`."""
 
 import argparse
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -32,13 +33,11 @@ def _key_value(text: str) -> str:
     return text
 
 
-def _seconds(text: str) -> float:
-    try:
+def duration(text: str) -> float:
+    with contextlib.suppress(ValueError):
         if float(text) > 0:
             return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
 
 
 def positive(text: str) -> int:
@@ -48,7 +47,7 @@ def positive(text: str) -> int:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(os.sched_getaffinity(0))
 
 
 def _workers(text: str) -> int:
@@ -111,7 +110,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "quick": _flag("only a few ordinary cases per op"),
     "seed": {"type": int, "metavar": "N", "help": "another set of random inputs (default: 0)"},
     "shard": {"type": _shard, "metavar": "I/N", "help": "only part I of N, counted from 1"},
-    "timeout": {"type": _seconds, "metavar": "S", "help": "seconds that the backend gets for one check (default: 300)"},
+    "timeout": {"type": duration, "metavar": "S", "help": "seconds that the backend gets for one check (default: 300)"},
     "allow": _repeated(_one_of([verdict.value for verdict in Verdict]), "VERDICT", "do not fail on this verdict"),
     "waive": _repeated(_traits, "TRAIT", f"do not fail on cases with this trait: {', '.join(MEANINGS)}"),
     "known": {"metavar": "FILE", "help": "a TOML file of known failures"},

@@ -178,9 +178,10 @@ class Session:
     def objection(self, record: Record) -> str | None:
         """Why this record fails its test, as a line to add to its message (maybe empty); None if it does not."""
         if self.known and (refuted := self.known.refuted_by(record)):
-            return f"{refuted.describe()} expects that cause here: " + (
+            remedy = (
                 "it passes now, so update the entry" if record.verdict == Verdict.PASS else "it fails in another way"
             )
+            return f"{refuted.describe()} expects that cause here: {remedy}"
         if record.waived:
             return None
         entry = self.known.entry_for(record) if self.known else None

@@ -65,9 +65,8 @@ def attempt(sample: Sample, run: Session, like: Case | None = None) -> list[Resu
     """The program's results, in the capture and precision of `like` if it is given."""
     settings = replace(run.settings, ops=())
     if like:
-        settings = replace(
-            settings, captures=(like.label.capture,), dtypes=(like.label.dtype,) if like.label.is_cast else ()
-        )
+        dtypes = (like.label.dtype,) if like.label.is_cast else ()
+        settings = replace(settings, captures=(like.label.capture,), dtypes=dtypes)
         settings.grad = like.label.mode == Mode.BACKWARD
     cases = run.engine.cases(Plan(sample.subjects, sample.request, captures=("trace",)), settings)
     results = list(run.engine.check_each([case for case in cases if not like or case.label.mode == like.label.mode]))
@@ -92,7 +91,5 @@ def note(results: Sequence[Result], tally: Tally, run: Session) -> list[Result]:
 def is_excused(result: Result, run: Session) -> bool:
     """Under the name of the current test."""
     # An entry may select a cause.
-    return (
-        run.objection(run.record(run.explain(result) if run.known else result)) is None
-        or result.verdict in run.settings.allow
-    )
+    record = run.record(run.explain(result) if run.known else result)
+    return run.objection(record) is None or result.verdict in run.settings.allow

@@ -38,6 +38,7 @@ ADAPTER = """
 """
 
 
+@pytest.mark.slow
 def test_the_reproducer_comes_from_the_adapters_own_lines(tmp_path):
     write_file(tmp_path / "adapter.py", ADAPTER)
     words = "run", "nodes/relu_test.py", "-k", "in_place", "--capture", "trace", "--backend", "adapter.py:Reference"
@@ -93,6 +94,7 @@ REGISTERS = """
 """
 
 
+@pytest.mark.slow
 def test_a_torch_compile_backend_gets_its_import_mode_and_options(tmp_path):
     source = {"import": str(write_file(tmp_path / "registers.py", REGISTERS))}
     with pytest.raises(UsageError, match="import=MODULE"):

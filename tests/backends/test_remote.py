@@ -58,6 +58,7 @@ def torchless(tmp_path):
     return f"echo Welcome; PYTHONPATH={shlex.quote(str(tmp_path / 'blocked'))} {shlex.quote(sys.executable)} -P"
 
 
+@pytest.mark.slow
 def test_a_remote_that_dies_or_hangs_costs_one_check(tmp_path, torchless):
     write_file(tmp_path / "board.py", BOARD)
     test = """
@@ -165,7 +166,9 @@ def test_objects_never_come_back():
 def test_on_arm_a_plain_pooling_is_offloaded_and_a_dilated_one_is_not():
     from lowering_tests import utils
 
-    arm = {"remote": shlex.quote(str(ROOT / ".arm/python")), "backend_options": {"reference": "fallback"}}
+    # With dynamic shapes, OpenVINO gives the dilated one an empty result there.
+    options = {"reference": "fallback", "shapes": "static"}
+    arm = {"remote": shlex.quote(str(ROOT / ".arm/python")), "backend_options": options}
     with session.using("openvino", isolation=False, **arm, **TRACE) as run:
         for dilation in (1, 2):
             with contextlib.suppress(AssertionError):

@@ -133,7 +133,7 @@ def test_without_torchscript_export_still_runs(monkeypatch, request):
 def test_the_wire_keeps_strides_and_shared_memory():
     base = torch.arange(12.0).bfloat16()
     ours, theirs = multiprocessing.Pipe()
-    wire.send(ours, [base[1::2], base.view(3, 4).t()])
+    wire.send(ours, wire.packed([base[1::2], base.view(3, 4).t()]))
     one, other = wire.receive(theirs).load()
     assert (one.stride(), one.storage_offset(), other.stride()) == ((2,), 1, (1, 4))
     one[0] = 99

@@ -72,6 +72,7 @@ def test_it_needs_no_ruff_and_its_cases_prove_something(tmp_path, monkeypatch):
     assert all(result.isfinite().all() and len(result.unique()) > 4 for result in results)
 
 
+@pytest.mark.slow
 def test_it_takes_a_custom_op(tmp_path):
     source = """
         import torch

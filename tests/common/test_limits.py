@@ -134,7 +134,7 @@ HEADER_KEYS += " complete budget_rule waives grad precision remote model seconds
 @settings(SEEDED, max_examples=200)
 @given(st.sampled_from([*Record.__slots__, *(f"run.{key}" for key in HEADER_KEYS.split())]), JSON)
 def test_a_run_folder_with_any_value_anywhere_is_read_or_refused(tmp_path, key, value):
-    good, folder = ROOT / "tests/results/format_1", tmp_path / "run"
+    good, folder = ROOT / "tests/released/format_1", tmp_path / "run"
     shutil.copytree(good, folder, dirs_exist_ok=True)
     if key.startswith("run."):
         (folder / "run.json").write_text(json.dumps(json.loads((good / "run.json").read_text()) | {key[4:]: value}))
@@ -183,11 +183,11 @@ def test_a_known_failures_file_with_any_value_is_read_or_refused(tmp_path, chang
         except UsageError as error:
             assert "known.toml" in str(error)
         else:
-            known.entry_for(read_runs([ROOT / "tests/results/format_1"])[0].records[0])
+            known.entry_for(read_runs([ROOT / "tests/released/format_1"])[0].records[0])
 
 
 def test_too_many_records(tmp_path):
-    shutil.copytree(ROOT / "tests/results/format_1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/released/format_1", tmp_path, dirs_exist_ok=True)
     header = json.loads((tmp_path / "run.json").read_text()) | {"records": limits.MOST_RECORDS + 1}
     (tmp_path / "run.json").write_text(json.dumps(header))
     with pytest.raises(UsageError, match="more than 5,000,000 records"):

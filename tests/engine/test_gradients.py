@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from lowering_tests import Backend, check_model, session
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.errors import UsageError
-from lowering_tests.fuzz.fuzzer import Fuzzer, GraphOutcome
+from lowering_tests.fuzz.fuzzer import Fuzzer, GraphEnding
 from lowering_tests.graph import autograd
 from lowering_tests.known.file import KnownFailures
 from lowering_tests.known.update import update_known
@@ -272,7 +272,7 @@ def test_fuzz_traces_a_wrong_gradient_to_its_op():
     with session.using(Swapping, grad=True, ops=("aten::tanh",)) as run:
         reports = list(Fuzzer(run).check(range(6)))
     failures = [record for each in reports for record, _ in each.records if record.verdict.is_failure]
-    assert len(reports) == 6 and GraphOutcome.ONE_OP in {each.fate for each in reports}
+    assert len(reports) == 6 and GraphEnding.ONE_OP in {each.ending for each in reports}
     assert {(each.mode, *each.ops) for each in failures} == {("backward", "aten::tanh_backward")}
 
 

@@ -108,6 +108,7 @@ def test_saturation_by_hand():
     ]
 
 
+@pytest.mark.slow
 def test_a_model_that_its_user_has_quantized(tmp_path):
     model, x = convolutions()
     quantized = by_hand(model, x)
@@ -151,6 +152,7 @@ def test_run_checks_each_scheme_and_nothing_that_stays_float(tmp_path):
 
 
 @pytest.mark.parametrize("backend", ["onnxruntime", "openvino", "xnnpack"])
+@pytest.mark.slow
 def test_vendors_say_that_int8_kernels_ran(backend, tmp_path):
     """Whether their sums saturate, and in which pairs, depends on the processor."""
     model, x = convolutions()

@@ -80,6 +80,7 @@ def test_known_file_excuses_the_findings_that_it_names_and_no_others(tmp_path):
     assert [entry.reason for entry in KnownFailures.load(known).unmatched([])] == ["wrong alone, on NaN"]
 
 
+@pytest.mark.slow
 def test_workers_and_shards_check_the_same_graphs(tmp_path):
     def graphs(name, *arguments, workers=0):
         fuzz(tmp_path / name, "interpreter", *arguments, graphs=50, workers=workers)
@@ -92,6 +93,7 @@ def test_workers_and_shards_check_the_same_graphs(tmp_path):
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.slow
 def test_interrupt_keeps_what_was_found(tmp_path, workers):
     backend = f"{planted.__file__}:HasAWrongErf"
     words = ["fuzz", "--backend", backend, "--op", "erf", "--minutes", "2", "-n", workers, "--out", tmp_path]
@@ -111,6 +113,7 @@ def test_interrupt_keeps_what_was_found(tmp_path, workers):
     assert "1. erf" in output and planted.failures_in(tmp_path)
 
 
+@pytest.mark.slow
 def test_minutes_bound_a_run(tmp_path):
     _, header, _ = fuzz(tmp_path, "interpreter", "--minutes", "0.0001", graphs=10**9)
     assert header["complete"] and 0 < sum(header["graphs"].values()) <= 40

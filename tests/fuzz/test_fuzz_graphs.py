@@ -31,7 +31,7 @@ def digest(seed, numbers):
 def test_graph_depends_on_its_seed_and_number_alone(tmp_path):
     script = "import test_fuzz_graphs as t; print(t.digest(3, t.NUMBERS[::-1]))"
     elsewhere = {"PYTHONHASHSEED": "7", "ATEN_CPU_CAPABILITY": "default"}
-    printed = support.python("-c", script, cwd=support.ROOT / "tests", env=elsewhere).stdout.strip()
+    printed = support.python("-c", script, cwd=support.ROOT / "tests/fuzz", env=elsewhere).stdout.strip()
     assert printed == digest(3, NUMBERS) != digest(4, NUMBERS)
 
 

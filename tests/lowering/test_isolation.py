@@ -105,6 +105,7 @@ def test_a_crash_that_needs_an_earlier_check_says_so(project):
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.slow
 def test_ctrl_c_leaves_a_readable_folder_and_no_process(project, workers):
     arguments = [sys.executable, "-m", "lowering_tests", *RUN, "-k", "test_sin or test_neg", "-n", workers]
     with subprocess.Popen(

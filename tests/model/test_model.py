@@ -9,6 +9,7 @@ from torch import nn
 
 from lowering_tests import check_model, session
 from lowering_tests.backends.interpreter import Interpreter
+from lowering_tests.diagnose import blame
 
 BLOCKS = ["blocks.0", "blocks.1", "blocks.2"]
 

@@ -221,6 +221,7 @@ def test_reports_count_each_call_once(tmp_path):
     assert "| `aten::sin` | ✓ 2/2 |" in command("report", ".", cwd=tmp_path).stdout
 
 
+@pytest.mark.slow
 def test_several_backends_in_one_table(tmp_path):
     source = """
         import torch

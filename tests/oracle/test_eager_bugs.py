@@ -12,7 +12,7 @@ from lowering_tests.capture import Subject
 from lowering_tests.emit.assertion import assertion
 from lowering_tests.engine.plan import Plan
 from lowering_tests.engine.request import Request
-from lowering_tests.fuzz.fuzzer import Fuzzer, GraphOutcome
+from lowering_tests.fuzz.fuzzer import Fuzzer, GraphEnding
 from lowering_tests.oracle import expectation
 
 EXPANDED = torch.arange(4).reshape(4, 1)
@@ -114,4 +114,4 @@ def test_the_run_is_green_and_tells_of_the_bug(tmp_path):
 def test_the_graph_on_which_the_fuzzer_met_it():
     with session.using(Interpreter, seed=97) as run:
         [report] = Fuzzer(run).check([2697])
-    assert report.fate == GraphOutcome.PASSED
+    assert report.ending == GraphEnding.PASSED

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 import torch
-from support import command, records_of, stored_header, write_file
+from support import command, records_of, stored_header
 from torch import nn
 from torch.nn import functional as F
 
@@ -113,8 +113,8 @@ def test_triage_suggests_the_flag():
 
 
 def test_the_run_folder_says_what_was_declared(tmp_path):
-    write_file(tmp_path / "a_test.py", "def test_nothing(): pass")
-    assert command("run", "a_test.py", "--precision", "BF16", "--out", "out", cwd=tmp_path).returncode == 0
+    words = "run", "--op", "relu", "--quick", "--capture", "trace", "-n", "0", "--precision", "BF16", "--out", "out"
+    assert command(*words, cwd=tmp_path).returncode == 0
     assert stored_header(tmp_path / "out")["precision"] == "bfloat16"
 
 

@@ -102,7 +102,7 @@ def test_files_that_went_through_windows_read_the_same(tmp_path):
     [
         ('{"format": 3}', "has format 3.*upgrade"),
         ('{"name": "something else"}', "not a run folder"),
-        ('{"format": 1}', "backend is missing"),
+        ('{"format": 1}', "missing required field `backend`"),
         ('{"format": 1, "backend": "b", "versions": {}, "shard": [4, 3]}', "shard must be"),
         ("{", "not valid JSON"),
         (None, "not a run folder"),

@@ -69,6 +69,7 @@ def test_batches_save_compiles_and_change_no_record(project):
     assert len((project / "compiles").read_text()) < len(essence(project / "single"))
 
 
+@pytest.mark.slow
 def test_three_shards_make_one_run(project):
     folders = [project / "shards" / str(index) for index in (1, 2, 3)]
     for folder in folders:
@@ -82,6 +83,7 @@ def test_three_shards_make_one_run(project):
     assert "3/3" in partial.stdout + partial.stderr
 
 
+@pytest.mark.slow
 def test_socket_workers_send_records_and_reproducers_back(project, tmp_path):
     servers, specs = [], []
     try:

@@ -64,12 +64,8 @@ class Interpreter(Backend):
 
         def run(*arrays: Any) -> list[Any]:
             with marshalling():
-                return list(
-                    map(
-                        to_array,
-                        compiled(*(to_tensor(each) if isinstance(each, np.ndarray) else each for each in arrays)),
-                    )
-                )
+                tensors = (to_tensor(each) if isinstance(each, np.ndarray) else each for each in arrays)
+                return list(map(to_array, compiled(*tensors)))
 
         return run
 

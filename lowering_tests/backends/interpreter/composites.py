@@ -33,12 +33,14 @@ def check_shapes(graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]
             torch.fx.Interpreter(graph).run(*map(mode.from_tensor, example_inputs))
     except _NEEDS_DATA:
         return  # The kernels check what depends on values.
+    except TypeError as error:
+        # Some shape functions of torch 2.9 trip over the message with which they reject a call.
+        raise RuntimeError(f"PyTorch's shape check fails: {error}") from error
 
 
 def _lacks_kernel(op: Any) -> bool:
-    return isinstance(op, torch._ops.OpOverload) and not (
-        find_kernel(op, KERNELS) or find_kernel(op, QUANTIZED_KERNELS)
-    )
+    tables = KERNELS, QUANTIZED_KERNELS
+    return isinstance(op, torch._ops.OpOverload) and not any(find_kernel(op, table) for table in tables)
 
 
 def _decomposition(op: torch._ops.OpOverload) -> Callable[..., Any] | None:

@@ -96,9 +96,8 @@ def _embedding_table(table: torch.Tensor, bits: int) -> QuantizedArray:
     scales, offsets = (values.astype(stored).astype(np.float64) for values in (scales, -zero_points * scales))
     # A constant row has a scale that float16 rounds to zero.
     scales = scales.clip(np.finfo(np.float32).tiny)
-    return QuantizedArray(
-        split_bytes(table.int_repr().numpy(), bits).reshape(table.shape), scales, -offsets / scales, 0
-    )
+    integers = split_bytes(table.int_repr().numpy(), bits).reshape(table.shape)
+    return QuantizedArray(integers, scales, -offsets / scales, 0)
 
 
 def unpack(packed: Any) -> PackedLinear | PackedConvolution | QuantizedArray:

@@ -40,9 +40,8 @@ def patches() -> list[Patch]:
 
 
 def composite_ops() -> set[Any]:
-    return _composite_ops(
-        sum(len(vars(getattr(torch.ops, namespace))) for namespace in torch.ops if namespace != "aten")
-    )
+    custom = (getattr(torch.ops, namespace) for namespace in torch.ops if namespace != "aten")
+    return _composite_ops(sum(len(vars(each)) for each in custom))
 
 
 @functools.lru_cache(maxsize=1)

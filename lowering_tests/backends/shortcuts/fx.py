@@ -51,9 +51,8 @@ class _Postponed:
     def __init__(self, module: GraphModule) -> None:
         self._module, self._codegen = module, module.graph._codegen
         # A pass that changes the graph and forgets to recompile must still get the old code.
-        self._rows = [
-            (each, each.op, each.target, each.args, each.kwargs, each.name, each.type) for each in module.graph.nodes
-        ]
+        nodes = module.graph.nodes
+        self._rows = [(each, each.op, each.target, each.args, each.kwargs, each.name, each.type) for each in nodes]
 
     @functools.cached_property
     def generated(self) -> PythonCode:

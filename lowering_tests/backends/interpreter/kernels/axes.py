@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from lowering_tests.backends.interpreter.dtypes import Array
 
@@ -13,13 +12,15 @@ Dims = int | Sequence[int] | None
 
 def axis_of(dim: int, rank: int) -> int:
     """A 0-d tensor accepts the dims 0 and -1."""
-    return normalize_axis_index(int(dim), max(rank, 1))
+    return range(max(rank, 1))[int(dim)]
 
 
 def axes_of(dims: Dims, rank: int) -> tuple[int, ...]:
     """The axes that a reduction covers. No dims, or an empty list, means all of them."""
     listed = [] if dims is None else np.ravel(dims).tolist()
-    axes = normalize_axis_tuple(listed, max(rank, 1))
+    axes = tuple(axis_of(dim, rank) for dim in listed)
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"a dim is repeated in {listed}")
     return axes if axes and rank else tuple(range(rank))
 
 

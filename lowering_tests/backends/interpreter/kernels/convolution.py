@@ -65,7 +65,9 @@ def _correlate(x: Array, weight: Array, windows: Windows, groups: int) -> Array:
 
 def _spread(x: Array, weight: Array, windows: Windows, groups: int) -> Array:
     """The transpose of `_correlate`."""
-    return _add_columns(_filters(weight, groups).mT @ _by_group(x, groups), windows, weight.shape[1] * groups)
+    return _add_columns(
+        _filters(weight, groups).swapaxes(-1, -2) @ _by_group(x, groups), windows, weight.shape[1] * groups
+    )
 
 
 def convolve(x: Array, weight: Array, stride: Ints, padding: Ints | str, dilation: Ints, groups: int) -> Array:
@@ -155,7 +157,9 @@ def convolution_backward(
     windows = _windows(covered.shape[2:], weight.shape[2:], stride, padding, dilation, per_window.shape[2:])
     gradients = (
         (_correlate if transposed else _spread)(widen(gradient), widen(weight), windows, groups),
-        (_by_group(per_window, groups) @ _columns(covered, windows, groups).mT).sum(0).reshape(weight.shape),
+        (_by_group(per_window, groups) @ _columns(covered, windows, groups).swapaxes(-1, -2))
+        .sum(0)
+        .reshape(weight.shape),
         widen(gradient).sum((0, *range(2, gradient.ndim))),
     )
     return [cast(value, x.dtype) if wanted else None for value, wanted in zip(gradients, output_mask, strict=True)]

@@ -90,7 +90,7 @@ def scaled_dot_product_attention(
 ) -> Array:
     if enable_gqa:
         key, value = (shared.repeat(query.shape[-3] // shared.shape[-3], axis=-3) for shared in (key, value))
-    scores = _product(query, key.mT) * (1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale)
+    scores = _product(query, key.swapaxes(-1, -2)) * (1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale)
     if is_causal:
         scores = np.where(np.tri(*scores.shape[-2:], dtype=np.bool_), scores, -np.inf)
     if mask is not None:

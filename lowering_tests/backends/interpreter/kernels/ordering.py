@@ -61,9 +61,9 @@ def argsort(x: Array, dim: int, descending: bool, stable: bool | None = True) ->
     keys = np.atleast_1d(widen(x))
     if descending:
         # Sorting the mirror image keeps ties in their order; negating would overflow, and misplace NaN.
-        order = keys.shape[axis] - 1 - np.flip(np.argsort(np.flip(keys, axis), axis, stable=True), axis)
+        order = keys.shape[axis] - 1 - np.flip(np.argsort(np.flip(keys, axis), axis, kind="stable"), axis)
     else:
-        order = np.argsort(keys, axis, stable=True)
+        order = np.argsort(keys, axis, kind="stable")
     return cast(order.reshape(x.shape), _INT64)
 
 

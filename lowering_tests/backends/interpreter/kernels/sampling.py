@@ -119,5 +119,7 @@ def roi_align(
     result = np.empty((len(boxes), x.shape[1], height, width))
     for box, (start, length) in enumerate(zip(starts, lengths, strict=True)):
         columns = _average_bins(widen(x[int(boxes[box, 0])]), start[0], length[0], width, sampling_ratio)
-        result[box] = _average_bins(columns.mT, start[1], length[1], height, sampling_ratio).mT
+        result[box] = _average_bins(columns.swapaxes(-1, -2), start[1], length[1], height, sampling_ratio).swapaxes(
+            -1, -2
+        )
     return cast(result, x.dtype)
