@@ -24,9 +24,12 @@ test-torch: .torch/$(VERSION)/installed
 	.torch/$(VERSION)/bin/lowering-tests run --quick $(ARGS)
 	.torch/$(VERSION)/bin/$(PYTEST) -m "not slow" $(TESTS)
 
-.torch/%/installed: pyproject.toml
-	micromamba create --yes --quiet --prefix $(abspath $(@D)) --channel conda-forge "python>=3.11,<3.14" pip pytorch-cpu=$*
-	$(@D)/bin/pip install --quiet --editable .
+.PRECIOUS: .torch/%/bin/python
+.torch/%/bin/python:
+	micromamba create --yes --quiet --prefix $(abspath .torch/$*) --channel conda-forge "python>=3.11,<3.14" pip pytorch-cpu=$*
+
+.torch/%/installed: pyproject.toml | .torch/%/bin/python
+	$(@D)/bin/pip install --quiet --no-compile --editable .
 	touch $@
 
 lint: .venv/installed-extras
