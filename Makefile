@@ -19,17 +19,17 @@ test: lint gate
 test-slow: .venv/installed-extras
 	$(BIN)/$(PYTEST) -m slow
 
-# On another version of torch, from conda-forge. The tests of vendors that are not installed there skip themselves.
+# On another version of torch, from conda-forge. ARGS goes to the suite, and TESTS to pytest.
 test-torch: .torch/$(VERSION)/installed
 	.torch/$(VERSION)/bin/lowering-tests run --quick $(ARGS)
-	.torch/$(VERSION)/bin/$(PYTEST) -m "not slow" $(TESTS)
+	.torch/$(VERSION)/bin/$(PYTEST) -m "not slow and not vendor" $(TESTS)
 
 .PRECIOUS: .torch/%/bin/python
 .torch/%/bin/python:
 	micromamba create --yes --quiet --prefix $(abspath .torch/$*) --channel conda-forge "python>=3.11,<3.14" pip pytorch-cpu=$*
 
 .torch/%/installed: pyproject.toml | .torch/%/bin/python
-	$(@D)/bin/pip install --quiet --no-compile --editable .
+	$(@D)/bin/pip install --quiet --editable .
 	touch $@
 
 lint: .venv/installed-extras

@@ -21,6 +21,7 @@ def squeezed(text):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.vendor
 def test_the_page_prints_what_it_says(page, tmp_path):
     """`sh` blocks install things or take long, so they are only parsed, below."""
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
@@ -59,6 +60,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings], target
 
 
+@pytest.mark.vendor
 def test_the_manuals_adapter_is_short_and_works(tmp_path):
     example = ROOT / "examples/export_backend.py"
     source = example.read_text()

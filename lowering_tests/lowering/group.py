@@ -227,7 +227,7 @@ class Group:
         if is_scalar(output):
             return output
         if not isinstance(output, torch.Tensor):
-            raise WrongStructure(f"the backend returned a {type(output).__name__} where the graph has a tensor")
+            raise WrongStructure(f"the backend returned a {type(output).__name__} for the tensor {node.name}")
         if is_scalar(node.meta.get("val")) and output.dim() == 0:
             return output.item()
         # A runtime may reuse its output buffers in the next call.

@@ -24,7 +24,7 @@ from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import bound_arguments, op_sources
 from lowering_tests.graph.tensors import describe, main_dtype
 from lowering_tests.model.origin import note_origins
-from lowering_tests.model.outputs import Outputs, output_names
+from lowering_tests.model.outputs import Outputs, children_of, output_names
 from lowering_tests.model.sizes import Sizes
 from lowering_tests.model.target import Arguments, Target, defined_at
 
@@ -188,7 +188,7 @@ def _from_program(
 ) -> tuple[Model, ExportedProgram, Subject]:
     if dtype != "float32":
         raise UsageError(f"the types of an exported program are fixed. Export {name} in {dtype}, and leave --dtype out")
-    subjects = _subjects(torch.nn.Identity(), calls, exported.call_spec.in_spec.child(1).context)
+    subjects = _subjects(torch.nn.Identity(), calls, children_of(exported.call_spec.in_spec)[1].context)
     program, given = from_exported(exported), [each.tensors for each in subjects]
     _require_cpu([*given[0], *filter(torch.is_tensor, program.constants.values())], name)
     if len(given[0]) != (count := len(program.placeholders) - len(program.state)):

@@ -30,13 +30,18 @@ def output_names(exported: ExportedProgram) -> list[str]:
     return [path[1:] if path.startswith(".") else f"output {position}" for position, path in enumerate(kept)]
 
 
+def children_of(spec: Any) -> list[Any]:
+    """Of a `TreeSpec`, which has no such method in torch 2.9."""
+    return spec.children() if hasattr(spec, "children") else spec.children_specs
+
+
 def _paths(spec: Any) -> Iterator[str]:
     if spec.is_leaf():
         yield ""
         return
     keys = getattr(spec.context, "_fields", spec.context)
     is_named = isinstance(keys, list | tuple) and [type(key) for key in keys] == [str] * spec.num_children
-    for position, child in enumerate(spec.children()):
+    for position, child in enumerate(children_of(spec)):
         yield from ((f".{keys[position]}" if is_named else f"[{position}]") + path for path in _paths(child))
 
 

@@ -74,6 +74,7 @@ def test_a_missing_load_and_a_bare_output_are_named():
 
 
 @pytest.mark.parametrize(("name", "verdict"), [("openvino", "pass"), ("xnnpack", "fallback"), ("inductor", "fallback")])
+@pytest.mark.vendor
 def test_a_subclass_may_wrap_what_a_built_in_adapter_compiles(name, verdict):
     class Wrapping(type(registry.load(name))):
         def compile(self, graph, example_inputs):

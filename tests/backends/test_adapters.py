@@ -8,7 +8,7 @@ import re
 import pytest
 import torch
 import torch.nn.functional as F
-from support import traced
+from support import needs_the_proven_torch, traced
 
 from lowering_tests.backends import registry
 from lowering_tests.capture import Subject, capture
@@ -133,6 +133,7 @@ def test_takes_a_graph_without_inputs(name):
 
 
 @every_vendor
+@needs_the_proven_torch
 def test_one_compile_serves_several_sizes(name):
     input_sets = [[values(size, 4)] for size in (3, 1, 7)]
     assert all_lowered(lower(load(name), lambda x: (x + x).sigmoid(), *input_sets, dynamic=[{0}]))

@@ -43,6 +43,7 @@ def test_parameters_buffers_and_attributes_stay_what_they_are(capture):
     assert weights_of(backend.programs[0]) == weights_of(torch.export.export(module, (x,)))
 
 
+@pytest.mark.vendor
 def test_a_quantizers_marks_reach_the_vendor(tmp_path):
     source = """
 from lowering_tests import ExportBackend, Unsupported

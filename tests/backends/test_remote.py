@@ -94,6 +94,7 @@ def test_so_it_does_behind_the_backends_own_process(tmp_path, torchless):
 
 
 @pytest.mark.parametrize("backend", ["onnxruntime", "openvino"])
+@pytest.mark.vendor
 def test_vendors_need_only_their_runtime_there(backend, torchless):
     loaded = {**TRACE, "remote": torchless, "isolation": False}
     module = torch.nn.Sequential(torch.nn.Conv2d(2, 3, 3), torch.nn.ReLU())
@@ -109,6 +110,7 @@ def test_vendors_need_only_their_runtime_there(backend, torchless):
         (f"PYTHONPATH=blocked {sys.executable}", "cannot run onnxruntime: ImportError: gone"),
     ],
 )
+@pytest.mark.vendor
 def test_one_that_cannot_start_is_one_clear_error(remote, words, tmp_path, monkeypatch):
     (tmp_path / "blocked").mkdir()
     write_file(tmp_path / "blocked/onnxruntime.py", "raise ImportError('gone')")
@@ -118,6 +120,7 @@ def test_one_that_cannot_start_is_one_clear_error(remote, words, tmp_path, monke
 
 
 @pytest.mark.parametrize("backend", ["interpreter", "onnxruntime-torchscript", "tvm"])
+@pytest.mark.vendor
 def test_a_backend_that_would_run_here_all_the_same_is_refused(backend):
     with pytest.raises(UsageError, match="cannot run on another machine"):
         registry.load(backend, remote=sys.executable)
@@ -163,6 +166,7 @@ def test_objects_never_come_back():
 
 
 @pytest.mark.skipif(not (ROOT / ".arm/python").exists(), reason="make .arm/python sets up the emulated Arm machine")
+@pytest.mark.vendor
 def test_on_arm_a_plain_pooling_is_offloaded_and_a_dilated_one_is_not():
     from lowering_tests import utils
 

@@ -147,6 +147,7 @@ def test_a_node_that_needs_the_cpu_provider_is_a_fallback():
     assert "disable_cpu_ep_fallback" in source and "{'key': 'value'}" in source
 
 
+@pytest.mark.vendor
 def test_a_wrong_result_says_which_of_executorchs_libraries_gave_it():
     inputs = torch.tensor([-2, 5], dtype=torch.int8), torch.tensor([79, 3], dtype=torch.int8)
     wrong = record("xnnpack", torch.remainder, *inputs)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from support import command, python, records_of, stored_records, traced, write_file
+from support import command, needs_the_proven_torch, python, records_of, stored_records, traced, write_file
 from torch import nn
 
 from lowering_tests import Target, check_model, session, utils
@@ -134,7 +134,7 @@ def branches(x):
     ("function", "words"),
     [
         (breaks, "test_torch_compile.py:"),
-        (breaks_in_a_loop, "ran in eager"),
+        pytest.param(breaks_in_a_loop, "ran in eager", marks=needs_the_proven_torch),
         (torch.compiler.disable(lambda x: x.sin()), "torch.compile broke the graph"),
         # The second inputs take the branch that the trace does not have.
         (branches, "Data-dependent branching"),
@@ -178,6 +178,7 @@ class Counting(nn.Module):
         return self.linear(x) * self.total.clone() * len(self.seen)
 
 
+@needs_the_proven_torch
 def test_each_call_starts_from_the_modules_own_state():
     settings = {"captures": ("export",), "isolation": False, "grad": True}
     records = records_of("compile:aot_eager", Counting(), torch.randn(3), settings=settings)
@@ -305,6 +306,7 @@ def test_a_graph_break_names_the_line_in_the_users_file():
     assert "test_torch_compile.py:" in record.message and "graph_break()" in record.message
 
 
+@pytest.mark.vendor
 def test_inductor_runs_int8_kernels_and_says_so():
     settings = {"dtypes": ("int8-per-channel",), "isolation": False}
     [record] = records_of("inductor", nn.Linear(16, 16), torch.randn(4, 16), settings=settings)

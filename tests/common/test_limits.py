@@ -201,6 +201,7 @@ def counts(x, turns: int):
 
 
 @pytest.mark.parametrize("dtypes", [(), ("int8-dynamic",)])
+@pytest.mark.vendor
 def test_too_long_a_loop_and_too_large_an_input(dtypes):
     with session.using(Interpreter, dtypes=dtypes):
         with pytest.raises(CheckFailed, match="more than 10,000 calls"):
@@ -246,6 +247,7 @@ def test_a_private_name_that_has_moved_is_one_message(tmp_path):
 
 def test_every_private_name_in_the_source_is_on_a_list_and_exists():
     listed = " ".join(value for name, value in vars(internals).items() if name.isupper())
+    pytest.importorskip("torchao")
     internals.require(listed)
     exempt = ("nodes", "patterns", "shortcuts", "opinfo.py")
     for file in (file for file in (ROOT / "lowering_tests").rglob("*.py") if set(file.parts).isdisjoint(exempt)):

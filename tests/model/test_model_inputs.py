@@ -122,6 +122,7 @@ class Branching(nn.Module):
 
 
 @pytest.mark.parametrize("backend", [Interpreter, "onnxruntime"])
+@pytest.mark.vendor
 def test_cond_reaches_the_backend(backend, tmp_path):
     report = check_model(Branching().eval(), torch.rand(2, 4), backend=backend, out=tmp_path)
     assert report and report.ops["higher_order::cond"].placement == "lowered"

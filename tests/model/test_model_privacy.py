@@ -6,6 +6,7 @@ import re
 import shutil
 import zlib
 
+import pytest
 import torch
 from model_support import Faulty, has_weight
 from support import RELEASED, ROOT, command, python, stored_header, stored_records, unpacked_page
@@ -66,6 +67,7 @@ def test_token_ids_are_not_written_out(tmp_path):
     assert "order=1" in text and not any(str(each) in text for each in ids[0].tolist())
 
 
+@pytest.mark.vendor
 def test_int8_scales_have_two_digits(tmp_path):
     check_model(nn.Linear(8, 8).eval(), torch.randn(4, 8), backend=Interpreter(), quantize=True, out=tmp_path)
     calls = json.loads((tmp_path / "model.json").read_text())["calls"]
@@ -73,6 +75,7 @@ def test_int8_scales_have_two_digits(tmp_path):
     assert "scale=" in "".join(texts) and not re.search(r"[1-9]\d{5}", "".join(texts))
 
 
+@pytest.mark.vendor
 def test_a_test_that_needs_the_exact_scales_is_private_itself(tmp_path):
     def has_an_exact_scale(node):
         scales = [each.args[1] for each in node.all_input_nodes if "dequantize_per_tensor" in str(each.target)]

@@ -2,7 +2,7 @@
 
 import ast
 
-from support import command, stored_records
+from support import command, needs_the_proven_torch, stored_records
 
 from lowering_tests.graph.schema import core_overloads
 from lowering_tests.run.selection import suite_files
@@ -19,6 +19,7 @@ def proven_overloads(records):
     }
 
 
+@needs_the_proven_torch
 def test_the_interpreter_passes_and_proves_every_core_overload(tmp_path):
     """The whole default suite, as `make run` runs it."""
     result = command("run", "-n", 0, "--out", "out", cwd=tmp_path)

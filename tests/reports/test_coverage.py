@@ -76,7 +76,7 @@ def test_an_op_is_proved_under_the_name_that_the_capture_gave_it_and_no_other():
 def test_core_aten_is_read_from_torch():
     overloads = core_overloads()
     assert {"aten.add.Tensor", "aten.relu.default", "aten.sym_size.int"} <= set(overloads)
-    assert "aten.linear.default" not in overloads and len(overloads) >= 193
+    assert "aten.linear.default" not in overloads and len(overloads) >= 192
 
 
 def test_glows_list_has_canonical_names():

@@ -7,10 +7,11 @@ import shutil
 import jinja2
 import pytest
 from made_up import check, command, grid, write_run
-from playwright.sync_api import expect, sync_playwright
 
 from lowering_tests.reports import page as page_module
 
+sync_api = pytest.importorskip("playwright.sync_api")
+expect, sync_playwright = sync_api.expect, sync_api.sync_playwright
 MARKUP = "</script><img src=x onerror=alert(1)> `a|b` {{ 7 * 7 }}"
 _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 

@@ -11,15 +11,20 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 import torch
 
 from lowering_tests import Backend, marshalling, session, utils
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.errors import CheckFailed
+from lowering_tests.run.other_torch import PROVEN_ON
 
 ROOT = Path(__file__).parents[2]
 RELEASED = ROOT / "tests" / "released"
 NODES = ROOT / "lowering_tests" / "nodes"
+needs_the_proven_torch = pytest.mark.skipif(
+    torch.__version__.partition("+")[0] != PROVEN_ON, reason="it pins down what one version of PyTorch does"
+)
 
 
 class Altered(Backend):
