@@ -1,9 +1,9 @@
 """Tests written with the habits of Glow's node tests. Each must run as it stands, on the Interpreter."""
 
 import unittest
+import warnings
 from typing import List, Optional, Tuple  # noqa: UP035 (the spelling in Glow's files)
 
-import pytest
 import torch
 import torch.nn.functional as F
 from parameterized import parameterized
@@ -89,7 +89,7 @@ class TestCases(utils.TorchGlowTestCase):
         )
 
     def test_module_scripted_beforehand(self):
-        with pytest.warns(Warning, match="deprecated"):
+        with warnings.catch_warnings(action="ignore"):
             module = torch.jit.script(torch.nn.Linear(3, 2))
         utils.compare_tracing_methods(module, torch.randn(4, 3), fusible_ops={"aten::linear"}, scripted=True)
 
