@@ -85,9 +85,8 @@ class OnnxRuntime(ExportBackend):
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = self.threads
         if self.option("optimization") != "all":
-            settings.graph_optimization_level = getattr(
-                onnxruntime.GraphOptimizationLevel, _LEVELS[self.option("optimization")]
-            )
+            level = _LEVELS[self.option("optimization")]
+            settings.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
         if self.may_use_the_cpu:
             settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         elif self.option("provider") != _CPU:
@@ -152,11 +151,8 @@ class OnnxRuntimeTorchScript(ThroughTorchScript, OnnxRuntime):
 
     def load(self, module: Any, examples: Any = (), dynamic: Any = ()) -> Loaded:
         names, file = [f"input_{position}" for position in range(len(examples))], io.BytesIO()
-        axes = {
-            name: {axis: dim.name for axis, dim in dims.items()}
-            for name, dims in zip(names, dynamic, strict=False)
-            if dims
-        }
+        named = zip(names, dynamic, strict=False)
+        axes = {name: {axis: dim.name for axis, dim in dims.items()} for name, dims in named if dims}
         # The exporter does this itself for PyTorch's quantized modules, which it knows by an attribute's name.
         if any(isinstance(value, torch.ScriptObject) for part in module.modules() for value in vars(part).values()):
             module = torch.jit.trace(module, examples, check_trace=False)

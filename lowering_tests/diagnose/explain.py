@@ -182,11 +182,8 @@ class _Evidence:
         endings = list(self._endings())
         if found := self._fitting([Theory((), ending) for ending in endings]):
             return found
-        active = [
-            theory.parts[0]
-            for theory, answer in zip(singles, answers, strict=True)
-            if answer and not theory.is_unstable
-        ]
+        answered = zip(singles, answers, strict=True)
+        active = [theory.parts[0] for theory, answer in answered if answer and not theory.is_unstable]
         if self.wrong_elements < _ENOUGH_FOR_TWO_GUESSES:
             active = [part for part in active if not part.is_guess]
         pairs = [Theory(pair) for pair in itertools.combinations(active, 2) if pair[0].name != pair[1].name]
@@ -297,10 +294,8 @@ def _agree(predicted: Tensor, got: Tensor, eager: Tensor, allowed: Tensor, theor
         return bool((residue <= allowed).all())
     error, expected_error = ((widen(each) - widen(eager)).abs().nan_to_num(0.0, 0.0) for each in (got, predicted))
     if theory.is_unstable:
-        return bool(
-            (residue <= allowed + _NOISE_RANGE * expected_error.max()).all()
-            and error.max() * _NOISE_RANGE >= expected_error.max()
-        )
+        is_within = (residue <= allowed + _NOISE_RANGE * expected_error.max()).all()
+        return bool(is_within and error.max() * _NOISE_RANGE >= expected_error.max())
     # Where the prediction is barely over budget, any small error would be within rounding of it.
     over = error > allowed / (1 if theory.is_in_int8 else 5)
     nearer = (

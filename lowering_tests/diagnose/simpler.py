@@ -62,11 +62,8 @@ def structure(case: Case, result: Result) -> Iterator[Case]:
     """With an output less, or with an operand in place of an op that keeps its shape and type."""
     program, request = case.program, Request(proves_placement=False)
     values = program.evaluate(case.input_sets[0])
-    others = [
-        _changed(case, outputs=[each for each in program.outputs if each is not dropped])
-        for dropped in program.outputs
-        if len(program.outputs) > 1 or program.mutates
-    ]
+    droppable = program.outputs if len(program.outputs) > 1 or program.mutates else []
+    others = [_changed(case, outputs=[each for each in program.outputs if each is not gone]) for gone in droppable]
     for node in program.ops:
         alike = [each for each in node.all_input_nodes if describe(values[each]) == describe(values[node])]
         # Where two computed values meet, a whole branch would go, and what is left may well fail for another reason.

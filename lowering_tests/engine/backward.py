@@ -158,11 +158,8 @@ def _leaves(
         # Autograd does not see a write to one input showing in another.
         if any(storages.count(storages[at]) > 1 for at, node in enumerate(forward.placeholders) if node in written):
             return []
-    chosen = [
-        node.name
-        for position, node in enumerate(inputs)
-        if _can_have_a_gradient(given[0][position]) and (marked is None or position in marked)
-    ]
+    asked = [position for position in range(len(inputs)) if marked is None or position in marked]
+    chosen = [inputs[position].name for position in asked if _can_have_a_gradient(given[0][position])]
     names = [*chosen, *(node.name for node in parameters)]
     return names if marked is not None else [name for name in names if name not in _state(forward)] or names
 
@@ -214,11 +211,8 @@ def _has_empty_tensors(program: Program, inputs: Sequence[Tensor]) -> bool:
 
 
 def _has_the_same_edges(one: Program, other: Program) -> bool:
-    edges = [
-        [list(part.values()) for part in (each.seeds, each.gradients, each.shown)]
-        for each in (one.derivation, other.derivation)
-        if each
-    ]
+    derivations = filter(None, (one.derivation, other.derivation))
+    edges = [[list(part.values()) for part in (each.seeds, each.gradients, each.shown)] for each in derivations]
     return edges[0] == edges[1]
 
 

@@ -62,12 +62,8 @@ class Batcher:
             for case, outcome in outcomes.items():
                 if outcome.failure == Verdict.MISMATCH and outcome.sharers > 1:
                     outcomes[case] = self._run(job_of(case), True)
-            yield {
-                case: Batched(
-                    outcome, [part for part in parts.get(case, ()) if _concerns(case, part, outcomes)], keys[case]
-                )
-                for case, outcome in outcomes.items()
-            }
+            own = {case: [part for part in parts.get(case, ()) if _concerns(case, part, outcomes)] for case in outcomes}
+            yield {case: Batched(outcome, own[case], keys[case]) for case, outcome in outcomes.items()}
 
     def _outcomes(self, keys: Mapping[Case, str | None]) -> Iterator[Outcomes]:
         if len(self._takes) > _KINDS_REMEMBERED:
@@ -85,11 +81,8 @@ class Batcher:
         if len(pending) - len(first_of_their_kind) < _SMALLEST_TO_HALVE:
             first_of_their_kind = [case for case in reversed(pending) if self._takes.get(_kind(case), True)]
         # If there are several batches anyway, the cases that are likeliest to spoil one stay among themselves.
-        risky = [
-            case
-            for case in first_of_their_kind
-            if len(first_of_their_kind) > self._size and any(map(_is_internal, case.program.ops))
-        ]
+        are_many = len(first_of_their_kind) > self._size
+        risky = [case for case in first_of_their_kind if are_many and any(map(_is_internal, case.program.ops))]
         yield from self._in_batches(risky)
         yield from self._in_batches([case for case in first_of_their_kind if case not in risky])
         rest = (case for case in pending if case not in first_of_their_kind)

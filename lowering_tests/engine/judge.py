@@ -208,10 +208,8 @@ def _after_the_cast(
     reference: Any, before: Any, after: Any, allowance: Callable[[], Budget]
 ) -> tuple[Any, Callable[[], Budget]]:
     """A reference in the result's new type, with a budget that allows for what the cast has done to eager's result."""
-    if not all(
-        torch.is_tensor(each) and not each.is_quantized and each.shape == after.shape
-        for each in (after, before, reference)
-    ):
+    compared = after, before, reference
+    if not all(torch.is_tensor(each) and not each.is_quantized and each.shape == after.shape for each in compared):
         return reference, allowance
     if not is_inexact(after):
         return (reference.where(before == after, after) if reference.dtype == after.dtype else reference), allowance

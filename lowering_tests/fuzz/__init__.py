@@ -1,1 +1,1 @@
-"""Generates graphs of several ops, and hunts for the failures that no single op explains."""
+"""Generates graphs of several ops, and searches them for the failures that no single op explains."""

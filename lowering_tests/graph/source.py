@@ -1,6 +1,7 @@
 """Tensors and graphs as Python source that needs nothing but torch."""
 
 import base64
+import keyword
 import math
 import operator
 import textwrap
@@ -151,12 +152,14 @@ def statement(node: Node, names: Mapping[Node, str] | None = None) -> str:
         function = f"torch.ops.{target}"
     else:
         function = f"{target.__module__.removeprefix('_')}.{target.__name__}"
+    return f"{node.name} = {function}({arguments_text(node.args, node.kwargs, names)})"
+
+
+def arguments_text(args: Sequence[Any], kwargs: Mapping[str, Any], names: Mapping[Node, str] | None) -> str:
+    given = {key: literal(value, names) for key, value in kwargs.items()}
     # `from`, an argument of `random_`, is no Python name.
-    keywords = [
-        f"**{{'from': {literal(value, names)}}}" if key == "from" else f"{key}={literal(value, names)}"
-        for key, value in node.kwargs.items()
-    ]
-    return f"{node.name} = {function}({', '.join([*(literal(each, names) for each in node.args), *keywords])})"
+    named = [f"**{{{key!r}: {text}}}" if keyword.iskeyword(key) else f"{key}={text}" for key, text in given.items()]
+    return ", ".join([*(literal(each, names) for each in args), *named])
 
 
 def tuple_text(nodes: Sequence[Any], names: Mapping[Node, str] | None = None) -> str:

@@ -1,6 +1,5 @@
 """A graph's calls as a person would write them, where that reaches the very same overload."""
 
-import keyword
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -13,7 +12,7 @@ from torch.fx.node import map_aggregate
 from lowering_tests.graph.dispatch import dispatched
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bind, bound_arguments, shortest_call
-from lowering_tests.graph.source import literal, statement
+from lowering_tests.graph.source import arguments_text, literal, statement
 from lowering_tests.graph.tensors import is_plain
 
 _OPERATORS = {
@@ -45,7 +44,7 @@ def expression(node: Node, names: Mapping[Node, str], values: Values) -> str:
                 reached = dispatched(function, resolve(some_args, stand_ins), resolve(some_kwargs, stand_ins))
                 if reached and _identity(reached[0], bind(*reached)) == wanted:
                     return text
-    return f"torch.ops.{op}({_arguments(args, kwargs, names)})"
+    return f"torch.ops.{op}({arguments_text(args, kwargs, names)})"
 
 
 def _required_and_named(node: Node) -> tuple[list[Any], dict[str, Any]]:
@@ -55,11 +54,8 @@ def _required_and_named(node: Node) -> tuple[list[Any], dict[str, Any]]:
     required = [each.name for each in op._schema.arguments if not each.has_default_value() and not each.kwarg_only]
     positional = [each.name for each in op._schema.arguments if not each.kwarg_only]
     required = positional[: positional.index(required[-1]) + 1] if required else []
-    named = {
-        name: arguments[name]
-        for name in positional[len(required) :]
-        if literal(arguments[name]) != literal(defaults[name])
-    }
+    optional = positional[len(required) :]
+    named = {name: arguments[name] for name in optional if literal(arguments[name]) != literal(defaults[name])}
     return [arguments[name] for name in required], named | shortest_call(op, arguments)[1]
 
 
@@ -93,15 +89,6 @@ def _spellings(
         if function is None or (spelling != seen and function is not getattr(_BINDINGS[spelling], name, None)):
             continue
         if spelling != "method":
-            yield function, f"{spelling}.{name}({_arguments(args, kwargs, names)})"
+            yield function, f"{spelling}.{name}({arguments_text(args, kwargs, names)})"
         elif args and isinstance(args[0], Node):
-            yield function, f"{literal(args[0], names)}.{name}({_arguments(args[1:], kwargs, names)})"
-
-
-def _arguments(args: list[Any], kwargs: dict[str, Any], names: Mapping[Node, str]) -> str:
-    # `from`, an argument of `random_`, is no Python name.
-    named = [
-        f"**{{{key!r}: {literal(value, names)}}}" if keyword.iskeyword(key) else f"{key}={literal(value, names)}"
-        for key, value in kwargs.items()
-    ]
-    return ", ".join([*(literal(each, names) for each in args), *named])
+            yield function, f"{literal(args[0], names)}.{name}({arguments_text(args[1:], kwargs, names)})"

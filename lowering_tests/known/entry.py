@@ -152,11 +152,8 @@ class Entry:
         return set(self.dtypes) & (seen | castable if seen & castable else seen)
 
     def is_cause_of(self, record: Record) -> bool:
-        return any(
-            _plain_words(part) == _plain_words(self.cause or "")
-            for parts in record.causes
-            for part in (*parts, CAUSE_SEPARATOR.join(parts))
-        )
+        texts = (text for parts in record.causes for text in (*parts, CAUSE_SEPARATOR.join(parts)))
+        return _plain_words(self.cause or "") in map(_plain_words, texts)
 
     def selects(self, record: Record) -> bool:
         return (

@@ -129,11 +129,8 @@ class Training(Backend):
     def placement(self, graph: GraphModule, compiled: Compiled) -> Mapping[str, Placement]:
         """What the backend has left to PyTorch, PyTorch differentiates too."""
         account = {name: place for group in self._groups.values() for name, place in group.account().items()}
-        return {
-            ours: account[name]
-            for ours, name in self._derivation.backward.items()
-            if account.get(name) in (Placement.FALLBACK, Placement.PARTIAL)
-        }
+        left = {name: place for name, place in account.items() if place in (Placement.FALLBACK, Placement.PARTIAL)}
+        return {ours: left[name] for ours, name in self._derivation.backward.items() if name in left}
 
     def graph_breaks(self, graph: GraphModule, compiled: Compiled) -> Sequence[GraphBreak]:
         """With no node, since theirs are those of the forward graph."""

@@ -64,11 +64,8 @@ class Outputs:
             return cls(names, None, target.accept, example)
         masks: dict[int, Mask] = {}
         for key, mask in (chosen if isinstance(chosen, Mapping) else dict.fromkeys(chosen)).items():
-            found = [
-                position
-                for position, name in enumerate(names)
-                if key in (position, name) or name.startswith((f"{key}.", f"{key}["))
-            ]
+            prefixes = f"{key}.", f"{key}["
+            found = [at for at, name in enumerate(names) if key in (at, name) or name.startswith(prefixes)]
             if not found:
                 hint = did_you_mean(str(key), names)
                 raise UsageError(f"the model has no output {key!r}.{hint} Its outputs: {', '.join(names)}")

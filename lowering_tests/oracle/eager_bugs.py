@@ -120,11 +120,8 @@ def _on_copies(
     result = call_target(node, list(copies[0]), dict(copies[1]))
     targets = written_arguments(node)
     sources, originals, changed = (_leaves(each) for each in ((node.args, node.kwargs), (args, kwargs), copies))
-    written = [
-        (old, new)
-        for source, old, new in zip(sources, originals, changed, strict=False)
-        if isinstance(source, Node) and source in targets
-    ]
+    changes = zip(sources, originals, changed, strict=False)
+    written = [(old, new) for source, old, new in changes if isinstance(source, Node) and source in targets]
     return result, list({id(old): (old, new) for old, new in reversed(written)}.values())
 
 

@@ -265,10 +265,8 @@ def _join(folders: list[Folder]) -> Run:
     records = [record for folder in folders for record in folder.records if not _is_aside(record)]
     records.sort(key=lambda record: record.key)
     # Of two records of one check, a pass must not hide a failure.
-    checks = [
-        max(alike, key=lambda record: record.verdict.is_failure)
-        for _, alike in itertools.groupby(records, lambda record: record.key)
-    ]
+    by_check = itertools.groupby(records, lambda record: record.key)
+    checks = [max(alike, key=lambda record: record.verdict.is_failure) for _, alike in by_check]
     problems = [problem for folder in folders for problem in folder.problems]
     header = folders[0].header
     label = f"{header['model']} on {header['backend']}" if "model" in header else header["backend"]

@@ -133,11 +133,8 @@ class Coverage:
         self.dtypes = in_dtype_order({record.dtype for record in records if record.capture != "none"})
         #: Tests that failed before any check. They may hide anything, about ops that nobody can name.
         self.broken_tests = sorted({record.test for record in records if record.verdict.is_failure and not record.ops})
-        self._failing_alone = {
-            (record.ops[0], record.verdict)
-            for record in records
-            if len(record.ops) == 1 and record.capture_matches is not False and not record.is_shared
-        }
+        alone = (record for record in records if len(record.ops) == 1 and not record.is_shared)
+        self._failing_alone = {(each.ops[0], each.verdict) for each in alone if each.capture_matches is not False}
         self._by_op: dict[str, Tally] = defaultdict(Tally)
         self._by_overload: dict[str, Tally] = defaultdict(Tally)
         # Failures that name no overload, as after a crash, count against all the op's overloads.

@@ -113,14 +113,10 @@ def compare(old: Run, new: Run, accept_new: bool = False) -> Diff:
     # Two backends round differently, and either may use any share of a budget.
     diff.drift = find_drift(pairs, repeatable) if diff.same_budgets and old.backend == new.backend else []
     if diff.same_budgets and repeatable and old.backend == new.backend:
-        diff.worse += [
-            (was, now)
-            for was, now in pairs
-            if was.size
-            and now.verdict is was.verdict
-            and not now.waived
-            and (now.size or math.inf) > _GROWTH * was.size
-        ]
+        for was, now in pairs:
+            is_the_same = now.verdict is was.verdict and not now.waived
+            if was.size and is_the_same and (now.size or math.inf) > _GROWTH * was.size:
+                diff.worse.append((was, now))
     _find_changed_findings(diff, old, new)
     release = old.header.get("suite") or releases.FIRST
     if release in releases.versions():

@@ -46,13 +46,8 @@ def find_drift(pairs: Iterable[tuple[Record, Record]], repeatable: bool) -> list
         passing = old.verdict is new.verdict is Verdict.PASS
         if same_budget and passing and old.budget_used is not None and new.budget_used is not None:
             groups[tuple(sorted(new.ops)), new.dtype, new.mode].append(Step(new, old.budget_used, new.budget_used))
-    grown = [
-        step
-        for steps in groups.values()
-        if repeatable or _beyond_chance(steps)
-        for step in steps
-        if _grew(step.before, step.after)
-    ]
+    telling = (steps for steps in groups.values() if repeatable or _beyond_chance(steps))
+    grown = [step for steps in telling for step in steps if _grew(step.before, step.after)]
     return _attribute(sorted(grown, key=lambda step: step.before - step.after))
 
 

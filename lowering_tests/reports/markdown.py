@@ -14,11 +14,8 @@ _FINDINGS_SHOWN = 24
 
 def render_markdown(summaries: list[Summary]) -> str:
     parts = ["## Ops by backend", _headline(summaries)]
-    parts += [
-        f"**Not a whole run.** {_text(summary.run.label)}: {_text(problem)}"
-        for summary in summaries
-        for problem in summary.run.problems
-    ]
+    for run in (summary.run for summary in summaries):
+        parts += [f"**Not a whole run.** {_text(run.label)}: {_text(problem)}" for problem in run.problems]
     parts.append("\n".join(f"- {SYMBOLS[status]} {status}: {MEANINGS[status]}" for status in MEANINGS))
     if any(summary.unexpected for summary in summaries):
         parts += ["## Findings that are not known", *_findings(summaries)]
@@ -41,11 +38,8 @@ def _headline(summaries: list[Summary]) -> str:
 
 
 def _findings(summaries: list[Summary]) -> list[str]:
-    news = {
-        summary: [each for each in summary.findings if not each.is_expected]
-        for summary in summaries
-        if summary.unexpected
-    }
+    with_news = (summary for summary in summaries if summary.unexpected)
+    news = {summary: [each for each in summary.findings if not each.is_expected] for summary in with_news}
     rows = [
         [
             _text(summary.run.label),

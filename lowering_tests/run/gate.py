@@ -51,12 +51,9 @@ class Gate:
         conclusion = Conclusion()
         stale = self._known.unmatched(self._records, self._run.settings.grad) if self._extent.unfiltered else []
         if self._extent.is_full:
-            conclusion.faults = {
-                f"stale known failure {self._known.entries.index(entry) + 1}": (
-                    f"{entry.describe()} matches no check; remove it"
-                )
-                for entry in stale
-            }
+            for entry in stale:
+                name = f"stale known failure {self._known.entries.index(entry) + 1}"
+                conclusion.faults[name] = f"{entry.describe()} matches no check; remove it"
         elif not any(record.built_in for record in self._records):
             # They may be meant for tests outside these paths, so they fail nothing.
             conclusion.notes += [f"{entry.describe()} matches no check in these paths" for entry in stale]

@@ -32,9 +32,8 @@ def reduction_of_a_permute(t: Tape) -> Tensor:
 def reshapes(t: Tape) -> Tensor:
     x = t.x(*t.sizes(3))
     flat = x.reshape(-1, x.shape[-1])
-    return t.either(lambda: flat.relu(), lambda: flat * t.weight(x.shape[-1]), lambda: flat.softmax(-1)).reshape(
-        x.shape
-    )
+    result = t.either(lambda: flat.relu(), lambda: flat * t.weight(x.shape[-1]), lambda: flat.softmax(-1))
+    return result.reshape(x.shape)
 
 
 def unsqueeze_squeeze(t: Tape) -> Tensor:

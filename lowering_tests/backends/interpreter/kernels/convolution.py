@@ -65,9 +65,8 @@ def _correlate(x: Array, weight: Array, windows: Windows, groups: int) -> Array:
 
 def _spread(x: Array, weight: Array, windows: Windows, groups: int) -> Array:
     """The transpose of `_correlate`."""
-    return _add_columns(
-        _filters(weight, groups).swapaxes(-1, -2) @ _by_group(x, groups), windows, weight.shape[1] * groups
-    )
+    products = _filters(weight, groups).swapaxes(-1, -2) @ _by_group(x, groups)
+    return _add_columns(products, windows, weight.shape[1] * groups)
 
 
 def convolve(x: Array, weight: Array, stride: Ints, padding: Ints | str, dilation: Ints, groups: int) -> Array:

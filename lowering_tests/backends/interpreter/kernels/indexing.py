@@ -76,9 +76,8 @@ def masked_index(x: Array, mask: Array, indices: list[Array | None], fill: Scala
     """Indices may be out of range where the mask is false."""
     sizes = list(zip(indices, x.shape, strict=False))
     if not x.size:
-        x = np.zeros(
-            [size if axis >= len(sizes) or indices[axis] is None else 1 for axis, size in enumerate(x.shape)], x.dtype
-        )
+        shape = [size if axis >= len(sizes) or indices[axis] is None else 1 for axis, size in enumerate(x.shape)]
+        x = np.zeros(shape, x.dtype)
     clipped = [None if i is None else np.asarray(i.clip(-size, max(size - 1, 0))) for i, size in sizes]
     return np.where(mask, index(x, clipped), cast(fill, x.dtype))
 

@@ -229,9 +229,8 @@ def as_strided(x: Array, size: Sizes, stride: Sizes, storage_offset: int | None 
     if not math.prod(size):
         return np.empty(size, x.dtype)
     # The constructor refuses a view that reaches past the storage.
-    return np.ndarray(
-        size, x.dtype, storage.view(np.uint8), offset * x.itemsize, [step * x.itemsize for step in stride]
-    )
+    strides = [step * x.itemsize for step in stride]
+    return np.ndarray(size, x.dtype, storage.view(np.uint8), offset * x.itemsize, strides)
 
 
 @kernel("resize_")
