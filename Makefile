@@ -13,7 +13,9 @@ export OPENVINO_TELEMETRY_OPTOUT := 1
 run: .venv/installed
 	$(BIN)/lowering-tests run $(ARGS)
 
+# The tests start hundreds of processes, and each would compile the package where Python writes no bytecode.
 test: lint gate
+	$(BIN)/python -m compileall -q lowering_tests
 	$(BIN)/$(PYTEST) -m "not slow"
 
 test-slow: .venv/installed-extras

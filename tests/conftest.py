@@ -9,4 +9,4 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
 
 def pytest_collection_modifyitems(items):
     """The longest test starts first, so that the others fill the time beside it."""
-    items.sort(key=lambda item: "proves_every_core_overload" not in item.name)
+    items.sort(key=lambda item: "the_interpreter_passes_a" not in item.name)

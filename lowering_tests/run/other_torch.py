@@ -9,7 +9,7 @@ from lowering_tests.common import opnames
 from lowering_tests.graph.schema import is_known_op
 from lowering_tests.run import session
 
-#: On this version CI proves that eager and the captures take every built-in test.
+#: On this version a test proves that eager and the captures take every built-in test.
 PROVEN_ON = "2.13.0"
 
 

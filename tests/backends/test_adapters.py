@@ -326,6 +326,7 @@ def composite_ops(x, weight):
         ("xnnpack", "placement_of_sources", lambda _, *nodes: [node.format_node() for node in sum(nodes, [])]),
     ],
 )
+@pytest.mark.slow
 def test_shortcuts_hand_the_vendor_the_same_program(name, receiver, describe, monkeypatch):
     backends, programs = [load(name), load(name), load(name, False)], []
     receive = pkgutil.resolve_name(f"lowering_tests.backends.{name}:{receiver}")

@@ -43,6 +43,7 @@ def lowered(backend):
 
 
 @needs_a_compiler
+@pytest.mark.slow
 def test_extern_kernels_are_a_fallback_and_a_users_pass_still_runs(tmp_path, monkeypatch):
     backend, schedules = registry.load("aotinductor"), []
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

@@ -90,6 +90,7 @@ def test_a_registered_backend_sees_the_calls_as_they_are_written(tmp_path):
     assert "AssertionError" in python(tmp_path / "out" / records[0]["repro"], cwd="/").stderr
 
 
+@pytest.mark.slow
 def test_inductor_runs_a_pass_that_the_test_file_installs(tmp_path):
     install = "    import torch._inductor.config\n    torch._inductor.config.pre_grad_custom_pass = fuse\n"
     write_file(tmp_path / "norm_test.py", FUSION + install + NORM)

@@ -16,6 +16,7 @@ from lowering_tests.records.writer import RunWriter, package_versions
 TINY = ROOT / "examples" / "tiny_backend.py"
 
 
+@pytest.mark.slow
 def test_the_backend_in_the_docs_works_from_a_file_outside_the_package(tmp_path):
     assert TINY.read_text().partition("\n\n")[2] in (ROOT / "docs" / "writing-a-backend.md").read_text()
     shutil.copy(TINY, tmp_path)

@@ -49,6 +49,7 @@ def test_a_run_that_checks_nothing_fails_a_test_in_the_junit_file(words, said, t
 
 
 @pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.slow
 def test_one_shard_may_be_empty(workers, tmp_path):
     words = "nodes/sin_test.py", "--quick", "--op=sin", "--shard=1/999", "--no-isolation", "--junitxml=junit.xml"
     assert command("run", *words, "-n", workers, cwd=tmp_path).returncode == 0

@@ -91,6 +91,7 @@ def test_nothing_outlives_the_run(end, tmp_path):
         time.sleep(0.1)
 
 
+@pytest.mark.slow
 def test_a_test_that_kills_its_worker_runs_once(tmp_path):
     write_file(tmp_path / "a_test.py", "import os\ndef test_fatal(): os._exit(1)\ndef test_fine(): pass")
     done = command("run", "a_test.py", "-n", 2, "--out=out", "--junitxml=deep/junit.xml", cwd=tmp_path)

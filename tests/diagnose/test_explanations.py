@@ -218,6 +218,7 @@ class SeveralFaults(Backend):
         ]
 
 
+@pytest.mark.slow
 def test_from_a_run_to_findings_waivers_and_a_gate(tmp_path):
     words = [
         "run",
@@ -265,6 +266,7 @@ def test_a_failure_with_no_cause_is_shrunk_too():
     assert example.startswith("abs(float32[1, 1])")
 
 
+@pytest.mark.slow
 def test_the_reproducer_of_a_custom_op_runs(tmp_path):
     source = """
         import torch

@@ -119,6 +119,7 @@ def test_a_tests_name_stays_text(tmp_path):
 
 @pytest.mark.parametrize("backend", VENDOR_BUGS)
 @pytest.mark.vendor
+@pytest.mark.slow
 def test_a_vendors_reproducer_needs_no_lowering_tests(backend, tmp_path):
     (tmp_path / "repro.py").write_text(reproducer(backend, *VENDOR_BUGS[backend]))
     (tmp_path / "lowering_tests.py").write_text("raise ImportError('not here')")

@@ -144,6 +144,7 @@ def test_it_fails_the_run_and_each_gate_and_can_be_replayed(tmp_path):
     assert [cli.main(["diff", *pair]) for pair in ((single, out), (out, out), (out, single))] == [1, 0, 0]
 
 
+@pytest.mark.slow
 def test_it_fails_under_plain_pytest_with_workers(tmp_path):
     words = (
         "--pyargs",
@@ -161,6 +162,7 @@ def test_it_fails_under_plain_pytest_with_workers(tmp_path):
     assert done.returncode == 1 and "that was in one compile with 1 other case" in done.stdout
 
 
+@pytest.mark.slow
 def test_an_update_writes_the_entry_that_excuses_it(tmp_path):
     assert run(tmp_path, "--known", "known.toml", "--update-known").returncode == 0
     assert 'op = ["aten::cos", "aten::sin"]\nkind = "shared_compile"' in (tmp_path / "known.toml").read_text()

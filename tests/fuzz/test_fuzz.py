@@ -48,6 +48,7 @@ def test_fusion_that_matches_too_much_is_shrunk_explained_and_written_as_a_test(
     assert reproduced.returncode == 1 and "AssertionError" in reproduced.stderr
 
 
+@pytest.mark.slow
 def test_lost_views_are_one_finding_that_no_narrower_type_explains(tmp_path):
     _, header, [record] = fuzz(tmp_path, planted.CopiesViews, "--op", "fill", graphs=30)
     assert record["cause"] == "makes a copy where eager makes a view" and header["graphs"][GraphEnding.TOGETHER] > 2
@@ -68,6 +69,7 @@ def test_graph_with_an_op_in_eager_earns_no_pass(tmp_path):
     assert records_in(tmp_path) == []
 
 
+@pytest.mark.slow
 def test_known_file_excuses_the_findings_that_it_names_and_no_others(tmp_path):
     known, out = tmp_path / "known.toml", tmp_path / "out"
     known.write_text('[[known]]\nop = "softmax"\nverdict = "mismatch"\nreason = "wrong alone, on NaN"\n')

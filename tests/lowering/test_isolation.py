@@ -76,7 +76,7 @@ def assert_nothing_is_left(project):
     assert not os.path.exists(temporary)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.slow)])
 def test_each_death_gets_one_right_record(project, workers):
     result = command(*RUN, "--timeout", 8, "-n", workers, cwd=project)
     assert result.returncode == 1, result.stdout + result.stderr
@@ -96,6 +96,7 @@ def test_each_death_gets_one_right_record(project, workers):
     assert_nothing_is_left(project)
 
 
+@pytest.mark.slow
 def test_a_crash_that_needs_an_earlier_check_says_so(project):
     selection = ["ops_test.py", "-k", "test_cos or test_sin", "--capture", "trace"]
     command("run", *selection, "--backend", "fragile.py:DiesAtTheSecondCompile", "--out", "out", cwd=project)
@@ -125,6 +126,7 @@ def test_ctrl_c_leaves_a_readable_folder_and_no_process(project, workers):
     assert_nothing_is_left(project)
 
 
+@pytest.mark.slow
 def test_an_op_that_the_test_file_registers_reaches_the_backend(tmp_path):
     write_file(
         tmp_path / "custom_test.py",

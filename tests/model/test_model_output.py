@@ -37,6 +37,7 @@ def saved_tensors(folder):
     return [tensor for file in folder.rglob("*.pt") for tensor in torch.load(file).values()]
 
 
+@pytest.mark.slow
 def test_the_command_from_model_to_generated_tests(tmp_path):
     backend = ["--backend", f"{SUPPORT}:WRONG_TANH"]
     done = command("model", f"{SUPPORT}:conv_net", *backend, "--out", "out", cwd=tmp_path)

@@ -50,6 +50,7 @@ def test_weights_that_the_failure_needs_are_private_and_in_no_page(tmp_path):
     assert not shows(page_of(out), model.weight) and places_of(model.weight, out) == {"private"}
 
 
+@pytest.mark.slow
 def test_a_run_of_the_generated_tests_keeps_their_data_private(tmp_path):
     x, backend = torch.rand(99).index_fill(0, torch.tensor(50), 51.0), f"{SUPPORT}:CAPPED_RELU"
     check_model(nn.ReLU().eval(), x, backend=backend, out=tmp_path / "out")

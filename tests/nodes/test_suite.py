@@ -2,6 +2,7 @@
 
 import ast
 
+import pytest
 from support import command, needs_the_proven_torch, stored_records
 
 from lowering_tests.graph.schema import core_overloads
@@ -20,6 +21,7 @@ def proven_overloads(records):
 
 
 @needs_the_proven_torch
+@pytest.mark.slow
 def test_the_interpreter_passes_and_proves_every_core_overload(tmp_path):
     """The whole default suite, as `make run` runs it."""
     result = command("run", "-n", 0, "--out", "out", cwd=tmp_path)
@@ -29,6 +31,12 @@ def test_the_interpreter_passes_and_proves_every_core_overload(tmp_path):
     core = set(core_overloads())
     assert len(core) >= 193
     assert core - proven_overloads(records) == set()
+
+
+@needs_the_proven_torch
+def test_the_interpreter_passes_a_quarter_of_the_suite(tmp_path):
+    result = command("run", "-n", 0, "--shard", "1/4", cwd=tmp_path)
+    assert result.returncode == 0, result.stdout[-5000:]
 
 
 def test_no_file_passes_a_tolerance_or_names_a_backend():

@@ -53,6 +53,7 @@ class Sloppy(Interpreter):
 """
 
 
+@pytest.mark.slow
 def test_diff_names_the_one_op_that_lost_precision_and_still_passes(tmp_path, capsys):
     (tmp_path / "ops_test.py").write_text(SUITE)
     (tmp_path / "sloppy.py").write_text(SLOPPY_BACKEND)

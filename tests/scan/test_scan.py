@@ -31,6 +31,7 @@ def assert_node_test_shows_the_fault(path, backend):
     assert not failures_of(test_class, "interpreter")
 
 
+@pytest.mark.slow
 def test_default_scan_finds_a_bug_in_two_arguments_and_shrinks_it(tmp_path):
     status, [account] = scan(tmp_path, "--op", "max_pool2d", backend=planted.DropsCeilModeWhenDilated)
     # Where only ceil_mode makes a window fit, the same fault raises.
