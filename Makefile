@@ -7,7 +7,7 @@ EXTRAS := onnx,openvino,tvm,xnnpack,iree,inductor,quantize,opinfo,dev
 export ORT_DISABLE_TELEMETRY := 1
 export OPENVINO_TELEMETRY_OPTOUT := 1
 
-.PHONY: run test test-slow test-torch lint gate arm matrix
+.PHONY: run test test-slow test-torch lint gate arm xla litert tosa matrix
 
 # The node suite on the Interpreter. ARGS passes options on: make run ARGS="--op add"
 run: .venv/installed
@@ -50,6 +50,25 @@ arm: .venv/installed-openvino .arm/python
 
 .arm/python: utils/arm_machine.sh constraints.txt | $(BIN)/python
 	utils/arm_machine.sh .arm $(BIN)/python
+
+# The suite on torch_xla's CPU plugin, which needs its own version of torch. It takes ARGS too.
+xla: .torch/xla/installed
+	PJRT_DEVICE=CPU LD_LIBRARY_PATH=$(abspath .torch/xla/lib) .torch/xla/bin/lowering-tests run --backend device:xla $(ARGS)
+
+.torch/xla/installed: pyproject.toml
+	test -x $(@D)/bin/python || micromamba create --yes --quiet --prefix $(abspath $(@D)) --channel conda-forge python=3.11 pip pytorch-cpu=2.9
+	$(@D)/bin/pip install --quiet --editable . torch-xla==2.9.0
+	touch $@
+
+# Each of these needs older versions of some libraries than the other backends do. They take ARGS too.
+litert tosa: %: .venvs/%/installed
+	.venvs/$@/bin/lowering-tests run --backend $@ $(ARGS)
+
+.venvs/%/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	grep -v '^numpy=' constraints.txt > $(@D)/constraints.txt
+	$(@D)/bin/pip install --quiet --constraint $(@D)/constraints.txt --editable ".[$*]"
+	touch $@
 
 matrix: .venv/installed
 	$(BIN)/python utils/matrix.py $(ARGS)

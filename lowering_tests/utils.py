@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 import re
 import unittest
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +19,7 @@ from lowering_tests.common.verdicts import CAPTURES
 from lowering_tests.engine.plan import Plan
 from lowering_tests.engine.request import Request, Shapes, op_list, with_further_inputs
 from lowering_tests.errors import CaptureError, CheckFailed, summarize
-from lowering_tests.graph.tensors import as_tensor
+from lowering_tests.graph.tensors import as_tensor, bytes_in
 from lowering_tests.oracle import budget
 from lowering_tests.oracle.compare import Tolerance, compare
 from lowering_tests.run import other_torch, session
@@ -33,6 +34,7 @@ __all__ = [
     "assert_equivalent",
     "assert_fused",
     "check_skip",
+    "compare_traced",
     "compare_tracing_methods",
     "compare_tracing_methods_error",
     "deterministic_expand",
@@ -48,6 +50,8 @@ DynamicShapes = Shapes | Sequence[Shapes | None] | None
 
 # What torch raises for inputs that it rejects. Anything else, raised outside an op, is a mistake in the test.
 _REJECTIONS = (RuntimeError, ValueError, IndexError, AssertionError)
+# A fault that strikes once in twenty calls slips through 66 of them once in thirty, and each op has several such cases.
+_CALLS_BY_BYTES = (2**16, 66), (2**22, 6), (math.inf, 2)
 
 
 def run_comparison_tests(
@@ -133,6 +137,18 @@ def compare_tracing_methods(
         tolerances={None: Tolerance(atol, rtol)},
     )
     enforce(plan)
+
+
+def compare_traced(module: Module, *inputs: Any, fusible_ops: Ops = None, calls: int | None = None) -> None:
+    """For a case that is costly, or about time: one capture, the types as written, and many calls through one compile.
+
+    By default the number of `calls` is 66, and fewer for large inputs.
+    """
+    subject = Subject.of(module, inputs)
+    size = bytes_in([*subject.tensors, *subject.weights])
+    calls = calls if calls is not None else next(count for most, count in _CALLS_BY_BYTES if size <= most)
+    request = replace(_request(fusible_ops, None, False, False, None, None), marked_inputs=_marked(subject))
+    enforce(Plan([subject], request, ("trace",), repeats=max(0, calls - 2)))
 
 
 def compare_tracing_methods_error(

@@ -34,7 +34,7 @@ def test_every_fault_of_the_slice_is_caught(script):
     assert trial.broken == []
     assert script.problems(findings, whole_suite=False) == []
     assert {fault.target for fault, found in findings.items() if found.caught_by} >= set(SLICE)
-    assert len({fault.family for fault in findings}) == 11
+    assert len({fault.family for fault in findings}) == 12
 
 
 def test_faults_survive_a_weakened_suite(script, capsys, monkeypatch):

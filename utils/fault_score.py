@@ -88,6 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--grad", action="store_true", help="score the gradient checks, with faults in backward kernels"
     )
+    parser.add_argument("--sizes", action="store_true", help="only the faults of real sizes, and the ops that have any")
     parser.add_argument("--rewrites", action="store_true", help="score the pattern tests, with wrong graph rewrites")
     parser.add_argument("--graphs", type=int, metavar="N", help="score N graphs of `fuzz`, with wrong graph rewrites")
     options = parser.parse_args(arguments)
@@ -104,7 +105,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if untested := [op for op in ops if not set(suite_files([op])) & set(files)]:
         parser.error(f"no node file tests {', '.join(untested)}")
 
-    trial = Trial(options.seed, options.grad)
+    if options.sizes and not ops:
+        ops = [opnames.canonical(op) for op in written.OF_SIZES]
+        files = [file for file in suite_files(ops) if file in files]
+    trial = Trial(options.seed, options.grad, written.SIZES if options.sizes else None)
     findings = trial.run(files)
     if options.verbose:
         for fault, found in findings.items():

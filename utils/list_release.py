@@ -11,13 +11,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "lowering_tests"
+FOLDERS = ("nodes", "patterns", "layers", "huge")
 
 
 def collected() -> list[str]:
     words = ["--collect-only", "-q", "--disable-plugin-autoload", "--assert=plain", f"--rootdir={PACKAGE}"]
-    command = [sys.executable, "-m", "pytest", *words, str(PACKAGE / "nodes"), str(PACKAGE / "patterns")]
+    command = [sys.executable, "-m", "pytest", *words, *(str(PACKAGE / folder) for folder in FOLDERS)]
     output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    return [line for line in output.splitlines() if line.startswith(("nodes/", "patterns/")) and "::" in line]
+    return [line for line in output.splitlines() if line.partition("/")[0] in FOLDERS and "::" in line]
 
 
 def main() -> None:

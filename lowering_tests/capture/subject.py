@@ -13,7 +13,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from lowering_tests.capture.uncompiled import compilers_off, uncompiled
-from lowering_tests.graph.tensors import are_large, copy_tensors, identical, is_scalar
+from lowering_tests.graph.tensors import are_large, cloned, copy_tensors, identical, is_scalar
 from lowering_tests.graph.weights import mark_weights, named_weights
 
 
@@ -108,7 +108,9 @@ class Subject:
         return Subject(self.module, self.args_with(tensors))
 
     def copy(self) -> "Subject":
-        return Subject(copy.deepcopy(self.module), self.args_with(copy_tensors(self.tensors)))
+        large = [each for each in self.module.parameters() if type(each) is torch.nn.Parameter and are_large([each])]
+        made = {id(each): torch.nn.Parameter(cloned(each.detach()), each.requires_grad) for each in large}
+        return Subject(copy.deepcopy(self.module, made), self.args_with(copy_tensors(self.tensors)))
 
     def marked_copy(self) -> "Subject":
         """One whose weights say how the module holds them."""

@@ -13,7 +13,7 @@ from lowering_tests.capture.script_to_fx import convert
 from lowering_tests.capture.subject import Subject, weights_of
 from lowering_tests.errors import summarize
 from lowering_tests.graph.program import Program
-from lowering_tests.graph.tensors import identical
+from lowering_tests.graph.tensors import cloned, identical
 
 _FAILED: set[type] = set()
 
@@ -52,7 +52,7 @@ def trace(subject: Subject, check_trace: bool) -> Any:
     scratch = subject.marked_copy()
     plain = all(isinstance(argument, torch.Tensor) for argument in scratch.args)
     module = scratch.module if plain or isinstance(scratch.module, torch.jit.ScriptModule) else _TensorsOnly(scratch)
-    weights = [(weight, weight.clone()) for weight in weights_of(module)]
+    weights = [(weight, cloned(weight)) for weight in weights_of(module)]
     for weight, _ in weights:
         # The tracer refuses a plain attribute that requires gradients.
         weight.requires_grad_(False)

@@ -21,8 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"how many to check (default: {_GRAPHS}, or no limit with --minutes)",
     )
     parser.add_argument("--minutes", type=duration, metavar="M", help="stop after this time")
-    add_options(parser, "backend", "backend-option", "op", "seed", "shard", "timeout", "allow", "waive", "known")
-    add_options(parser, "update-known", "remote", "precision", "grad", "out", "no-shortcuts", "no-isolation")
+    add_options(parser, "backend", "backend-option", "op", "seed", "shard", "timeout", "allow", "waive", "skip")
+    add_options(parser, "known", "update-known")
+    add_options(parser, "remote", "precision", "grad", "out", "no-shortcuts", "no-isolation")
     add_workers(parser)
 
 

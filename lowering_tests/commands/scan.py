@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"valid programs per scan (default: {_EXAMPLES}), or per OpInfo entry (default: {_OPINFO_EXAMPLES})",
     )
     add_options(parser, "backend", "backend-option", "op", "capture", "dtype", "seed", "timeout", "allow", "known")
-    add_options(parser, "waive", "remote", "precision", "grad", "out", "no-shortcuts", "no-isolation")
+    add_options(parser, "waive", "skip", "remote", "precision", "grad", "out", "no-shortcuts", "no-isolation")
 
 
 def execute(arguments: argparse.Namespace) -> int:

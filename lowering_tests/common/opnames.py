@@ -7,7 +7,7 @@ from lowering_tests.errors import UsageError
 
 #: Of the ops that come with torch itself.
 TORCH_NAMESPACES = ("aten", "prims", "quantized", "quantized_decomposed")
-_NAMESPACES = ("aten", "prim", "prims", "quantized", "torchvision")
+_NAMESPACES = ("aten", "prim", "prims", "quantized", "torchvision", "torchao")
 _CAPITALISED = (
     "aten::Int aten::Float aten::Bool aten::ScalarImplicit aten::IntImplicit aten::FloatImplicit prim::NumToTensor "
     "prim::FusedConcat prim::ConstantChunk prim::If prim::Loop"

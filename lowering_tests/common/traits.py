@@ -16,6 +16,7 @@ EDGES = {
     "invalid": "eager rejects the inputs, and so must the backend",
 }
 MEANINGS = EDGES | {
+    "large": "a tensor has more than 4,096 elements, or a dimension of 1,024 or more",
     "strided": "an input is not contiguous",
     "writes": "the graph writes to an input or a buffer",
     "random": "it draws random numbers",

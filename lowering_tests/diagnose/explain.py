@@ -36,7 +36,7 @@ from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_half, is_inexact, rounding_unit
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import CAUSE_SEPARATOR
-from lowering_tests.records.wording import MASKED_ROWS
+from lowering_tests.records.wording import MASKED_ROWS, UNSTEADY
 
 # Each hypothesis costs a run in eager, so a whole model is explained through its pieces.
 _MOST_OPS, _MOST_BYTES = 12, 32 * 2**20
@@ -46,6 +46,7 @@ _ENOUGH_EVIDENCE = 8
 # Two guesses at the values of arguments could fit any small result.
 _ENOUGH_FOR_TWO_GUESSES = 32
 _FURTHER_CALLS = 3
+_REPEATS = 8
 # A prediction must come this much nearer to the backend than eager does.
 _NEARER = 4
 # How many times smaller or larger than predicted the noise of an unstable formula may be.
@@ -99,6 +100,8 @@ def theory_of(result: Result) -> Theory | None:
 def explain(engine: Engine, result: Result) -> Result:
     """The result with its `causes`. The backend may get further cases, for a control."""
     case = result.case
+    if result.causes is None and result.unsteadiness:
+        return replace(result, causes=[UNSTEADY])
     if result.causes is not None or not _can_be_explained(result):
         return result if result.causes is not None else replace(result, causes=())
     with timed(seconds_of(case), "explain"), torch.random.fork_rng(devices=[]):
@@ -112,7 +115,22 @@ def explain(engine: Engine, result: Result) -> Result:
             always = engine.experiment(_harmless(case)).verdict == Verdict.MISMATCH
             theories = [theory for theory in theories if not (theory.is_unstable if always else theory.is_in_half)]
         causes = list(dict.fromkeys(theory.name for theory in theories)) or evidence.descriptions()
+        if not causes and (unsteady := _when_repeated(engine, result)):
+            return replace(unsteady, causes=[UNSTEADY])
     return replace(result, causes=causes, theories=theories)
+
+
+def _when_repeated(engine: Engine, result: Result) -> Result | None:
+    """The failure as one that comes and goes, if further calls show that it does."""
+    case, is_alone = result.case, result.outcome and result.outcome.sharers == 1
+    if result.symptoms[0].kind not in (Kind.VALUES, Kind.NON_FINITE) or references(case).repeats:
+        return None
+    if not all(result.failed_call.is_specified(each.position) for each in result.symptoms):
+        return None
+    again = engine.experiment(replace(case, calls=replace(case.calls, repeats=_REPEATS)))
+    if again.unsteadiness or (is_alone and again.verdict == Verdict.PASS):
+        return replace(result, unsteadiness="other calls on the same inputs gave the right result")
+    return None
 
 
 def _can_be_explained(result: Result) -> bool:

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from torch import Tensor
+from torch._ops import OpOverload
 
 from lowering_tests.common.verdicts import Verdict
-from lowering_tests.diagnose import simpler
+from lowering_tests.diagnose import seeded, simpler
 from lowering_tests.diagnose.blame import MAX_TRIES, Suspects, fewest_ops
 from lowering_tests.diagnose.explain import Theory, explain, theory_of
+from lowering_tests.diagnose.thresholds import find_rule, unit_of
 from lowering_tests.engine.backward import as_compiled, in_place_of
 from lowering_tests.engine.case import Case
 from lowering_tests.engine.check import Engine
@@ -20,7 +22,9 @@ from lowering_tests.engine.result import Result
 from lowering_tests.engine.sandbox import in_a_child
 from lowering_tests.engine.second_inputs import is_as_valid
 from lowering_tests.graph.program import Program
-from lowering_tests.graph.tensors import are_large, identical, is_plain
+from lowering_tests.graph.schema import bound_arguments
+from lowering_tests.graph.source import has_source
+from lowering_tests.graph.tensors import are_large, bytes_in, identical, is_plain
 from lowering_tests.oracle.compare import Tolerance
 from lowering_tests.oracle.expectation import Expectation
 from lowering_tests.oracle.symptom import Kind
@@ -30,6 +34,9 @@ _COMPILES = 16
 #: What a compile counts for where it takes a new process, or the whole timeout.
 _COSTS = {Verdict.CRASH: 8, Verdict.TIMEOUT: 16}
 _LONGEST_WALK = 60
+# A case with a longer dimension may fail because of its size. Each dimension is first tried at the short lengths.
+_LONG, _SHORT = 100, (1, 5)
+_FEW_BYTES = 2**16
 Moves = Callable[[Case, Result], Iterator[Case]]
 
 
@@ -53,8 +60,25 @@ def shrink(engine: Engine, result: Result) -> Result:
     shrinker.to_shortest_chains()
     # A refusal rarely depends on sizes, and finding that out would cost more than the whole run.
     refused = result.verdict in (Verdict.UNSUPPORTED, Verdict.FALLBACK)
-    shrinker.simplify([simpler.values] if refused else [simpler.shapes, simpler.arguments, simpler.values])
+    sizes = "" if refused else shrinker.to_fewest_elements()
+    if sizes:
+        shrinker.simplify([simpler.arguments])
+    else:
+        shrinker.simplify([simpler.values] if refused else [simpler.shapes, simpler.arguments, simpler.values])
+    return replace(from_a_seed(engine, shrinker.best), causes=result.causes, theories=result.theories, sizes=sizes)
+
+
+def from_a_seed(engine: Engine, result: Result) -> Result:
+    """If it has many values: the same failure on tensors that a script can make, where there is one."""
+    if not _can_shrink(result) or bytes_in(unseeded_tensors(result.case)) <= _FEW_BYTES:
+        return result
+    shrinker = _Shrinker(engine, result)
+    shrinker.find_an_ending()
     return replace(shrinker.best, causes=result.causes, theories=result.theories)
+
+
+def unseeded_tensors(case: Case) -> list[Tensor]:
+    return [tensor for tensor in simpler.tensors_of(case).values() if not has_source(tensor)]
 
 
 def _can_shrink(result: Result) -> bool:
@@ -70,6 +94,7 @@ class _Shrinker:
         self._compiles = _COMPILES
         #: Simpler cases that did not fail in the same way. Different moves often lead to the same one.
         self._dead_ends: list[tuple[Program, list[Tensor]]] = []
+        self._answers: dict[object, bool | None] = {}
 
     @property
     def _case(self) -> Case:
@@ -99,6 +124,69 @@ class _Shrinker:
             while any(map(self._attempt, self._affordable(self._promising(simpler.structure, self._case), 0))):
                 pass
             self._compiles = compiles
+
+    @property
+    def _can_be_resized(self) -> bool:
+        return len(self._case.input_sets) == 1 and simpler.can_change_tensors(self._case)
+
+    def find_an_ending(self) -> str | None:
+        """The first kind of seeded values on which it still fails."""
+        case = self._case
+        for ending in seeded.ENDINGS[:-1] if self._can_be_resized else ():
+            if self._fails_at(case, {}, ending):
+                return ending
+        return None
+
+    def to_fewest_elements(self) -> str:
+        """For a case of real size. If only some sizes fail, it says which."""
+        case = self._case
+        sizes = sorted({size for tensor in simpler.tensors_of(case).values() for size in tensor.shape}, reverse=True)
+        sizes = [size for size in sizes if size > 1]
+        if not self._can_be_resized or max(sizes, default=0) < _LONG:
+            return ""
+        if self._fails_at(case, {size: _SHORT[-1] for size in sizes if size > _SHORT[-1]}, None):
+            return ""
+        ending = self.find_an_ending()
+        if self._first.unsteadiness:
+            return ""
+        lengths: dict[int, int] = {}
+        for size in sizes * 2:
+            short = (each for each in _SHORT if each < lengths.get(size, size))
+            if length := next((each for each in short if self._fails_at(case, lengths | {size: each}, ending)), None):
+                lengths[size] = length
+        words = []
+        for size in [size for size in sizes if lengths.get(size, size) > _SHORT[-1]][:2]:
+            seen = {size: True}
+            rule = find_rule(functools.partial(self._fails_with, case, dict(lengths), ending, size), seen)
+            lengths[size] = min(length for length, fails in seen.items() if fails)
+            if rule:
+                verbs = ("right", "wrong") if self._first.symptoms else ("working", "failing")
+                words.append(rule.words(_unit_of(case, size), *verbs))
+        return "it is " + "; and ".join(words) if words else ""
+
+    def _fails_with(
+        self, case: Case, lengths: dict[int, int], ending: str | None, size: int, length: int
+    ) -> bool | None:
+        return self._fails_at(case, lengths | {size: length}, ending)
+
+    def _fails_at(self, case: Case, lengths: dict[int, int], ending: str | None) -> bool | None:
+        """None if eager does not take these sizes, or if the backend fails in another way."""
+        key = frozenset((size, length) for size, length in lengths.items() if size != length), ending
+        if key not in self._answers:
+            self._answers[key] = self._try_resized(case, seeded.resized(case, lengths, ending))
+        return self._answers[key]
+
+    def _try_resized(self, case: Case, other: Case) -> bool | None:
+        is_valid = next(in_a_child(functools.partial(self._is_valid, case), [other]))
+        if not is_valid or not (placed := in_place_of(self._first.case, other)):
+            return None
+        result = self._engine.experiment(placed)
+        if not self._fails_alike(result):
+            return False if result.verdict in (Verdict.PASS, Verdict.FALLBACK) else None
+        if _size(other) <= _size(self._case):
+            references(self.best.case).forget()
+            self.best = result
+        return True
 
     def simplify(self, passes: Sequence[Moves]) -> None:
         if len(self.best.case.input_sets) > 1:
@@ -146,13 +234,17 @@ class _Shrinker:
         """Whether eager accepts the simpler case, and the cause would get it wrong. Only for use in a child."""
         with contextlib.suppress(Exception):
             inputs = other.input_sets[0]
-            if not is_as_valid(other.program, inputs, case.program, case.input_sets[0]):
+            if not self._is_valid(case, other):
                 return False
             expectation = Expectation(other.program, inputs)
             if expectation.capture_problem or not expectation.traits <= set(references(self._first.case).traits):
                 return False
             return self._theory is None or self._is_as_wrong(self._theory, expectation, self._first.tolerance)
         return False
+
+    def _is_valid(self, case: Case, other: Case) -> bool:
+        """Only for use in a child, which may raise."""
+        return is_as_valid(other.program, other.input_sets[0], case.program, case.input_sets[0])
 
     def _is_as_wrong(self, theory: Theory, expectation: Expectation, tolerance: Tolerance) -> bool:
         symptoms = expectation.judge(theory.predict(expectation, expectation.expected), tolerance).symptoms
@@ -181,14 +273,35 @@ class _Shrinker:
             return False
         result = self._engine.experiment(case)
         self._compiles -= _COSTS.get(result.verdict, 1)
+        if self._fails_alike(result, first_call):
+            self.best = result
+        return self.best is result
+
+    def _fails_alike(self, result: Result, first_call: bool = False) -> bool:
         kinds = [[symptom.kind for symptom in each.symptoms[:1]] for each in (result, self._first)]
         same = result.verdict == self._first.verdict and result.outcome is not None and kinds[0] == kinds[1]
         same = same and (bool(result.symptoms) or result.signature == self._first.signature)
+        if self._first.unsteadiness:
+            return same and bool(result.unsteadiness)
         same = same and result.failed_set <= (0 if first_call else self.best.failed_set)
         same = same and not _is_wrong_differently(result, self.best)
-        if same and (self._theory is None or self._theory.fits(result)):
-            self.best = result
-        return self.best is result
+        return same and (self._theory is None or self._theory.fits(result))
+
+
+def _size(case: Case) -> int:
+    return bytes_in(simpler.tensors_of(case).values())
+
+
+def _unit_of(case: Case, size: int) -> str:
+    """What a dimension of this size counts, in the first tensor that has one."""
+    node, tensor = next(each for each in simpler.tensors_of(case).items() if size in each[1].shape)
+    dim = max(dim for dim, each in enumerate(tensor.shape) if each == size)
+    unit = unit_of(dim, tensor.dim())
+    calls = [bound_arguments(user) for user in node.users if isinstance(user.target, OpOverload)]
+    names = [
+        name for call in calls for position, (name, value) in enumerate(call.items()) if value is node and position
+    ]
+    return f"{unit} of {names[0]}" if names else unit
 
 
 def _is_wrong_differently(one: Result, other: Result) -> bool:

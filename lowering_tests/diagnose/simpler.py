@@ -26,7 +26,7 @@ ArgumentChange = Callable[[Node, dict[str, Any]], dict[str, Any]]
 _SIZE_ARGUMENTS = ("size", "shape", "normalized_shape", "output_size", "N", "C")
 
 
-def _tensors(case: Case) -> dict[Node, Tensor]:
+def tensors_of(case: Case) -> dict[Node, Tensor]:
     given = dict(zip(case.program.placeholders, case.input_sets[0], strict=False)) | case.program.weights
     return {node: tensor for node, tensor in given.items() if is_plain(tensor)}
 
@@ -41,7 +41,7 @@ def _changed(
     """`bypassed` gives for a node the operand that takes its place. Inputs that nothing reads any more are dropped."""
     program = case.program
     values = dict(zip(program.placeholders, case.input_sets[0], strict=False)) | program.weights
-    values |= {node: tensors(node, tensor) for node, tensor in _tensors(case).items()}
+    values |= {node: tensors(node, tensor) for node, tensor in tensors_of(case).items()}
     inputs = [node for node in program.placeholders if node not in program.weights]
     rewriting = Rewriting(inputs, {node: values[node] for node in program.weights})
     for node in program.calls:
@@ -73,7 +73,7 @@ def structure(case: Case, result: Result) -> Iterator[Case]:
     return (replace(other, request=request) for other in others if other.program.ops and other.input_sets[0])
 
 
-def _can_change_tensors(case: Case) -> bool:
+def can_change_tensors(case: Case) -> bool:
     """Inputs that share memory would come apart."""
     return not share_memory(case.input_sets[0])
 
@@ -97,9 +97,9 @@ def _with_arguments(chosen: Node, new: dict[str, Any], node: Node, call: dict[st
 
 def shapes(case: Case, result: Result) -> Iterator[Case]:
     """With dimensions cut short. Those of one size are cut together, since they often have to agree."""
-    tensors = _tensors(case)
+    tensors = tensors_of(case)
     sizes = sorted({size for tensor in tensors.values() for size in tensor.shape if size > 1}, reverse=True)
-    if not sizes or not _can_change_tensors(case):
+    if not sizes or not can_change_tensors(case):
         return
     worst = _worst_places(case, result)
 
@@ -122,7 +122,7 @@ def shapes(case: Case, result: Result) -> Iterator[Case]:
 
 
 def _narrowed(chosen: Node, dim: int, node: Node, x: Tensor) -> Tensor:
-    return _like(x, x.narrow(dim, 0, 1)) if node is chosen else x
+    return laid_out_like(x, x.narrow(dim, 0, 1)) if node is chosen else x
 
 
 def _worst_places(case: Case, result: Result) -> dict[int, int]:
@@ -138,17 +138,23 @@ def _cut(case: Case, parts: Mapping[int, slice]) -> Iterator[Case]:
     lengths = {size: part.stop - part.start for size, part in parts.items()}
 
     def tensor(_: Node, x: Tensor) -> Tensor:
-        return _like(x, x[tuple(parts.get(size, slice(None)) for size in x.shape)])
+        return laid_out_like(x, x[tuple(parts.get(size, slice(None)) for size in x.shape)])
+
+    with contextlib.suppress(RuntimeError):
+        yield with_sizes(case, lengths, tensor)
+
+
+def with_sizes(case: Case, lengths: Mapping[int, int], tensors: TensorChange) -> Case:
+    """For tensors whose dimensions change by `lengths`. The arguments that name a size go with them."""
 
     def resized(_: Node, call: dict[str, Any]) -> dict[str, Any]:
         named = {name: call[name] for name in _SIZE_ARGUMENTS if name in call}
         return call | map_aggregate(named, lambda size: lengths.get(size, size) if type(size) is int else size)
 
-    with contextlib.suppress(RuntimeError):
-        yield _changed(case, tensor, resized)
+    return _changed(case, tensors, resized)
 
 
-def _like(model: Tensor, values: Tensor) -> Tensor:
+def laid_out_like(model: Tensor, values: Tensor) -> Tensor:
     """A copy that is stored in the order of the model's dimensions, and with gaps if that has any."""
     copy = values.clone()
     if model.is_contiguous():
@@ -159,12 +165,12 @@ def _like(model: Tensor, values: Tensor) -> Tensor:
 
 def values(case: Case, result: Result) -> Iterator[Case]:
     """With contiguous tensors, and numbers that are easy to read."""
-    if not _can_change_tensors(case):
+    if not can_change_tensors(case):
         return
     changes = [_ones, _counting, _rounded(0), _rounded(2)] if result.symptoms else [_ones]
     for change in [*(lambda x, change=change: change(x).contiguous() for change in changes), Tensor.contiguous]:
-        news = {node: change(tensor) for node, tensor in _tensors(case).items()}
-        pairs = list(zip(news.values(), _tensors(case).values(), strict=True))
+        news = {node: change(tensor) for node, tensor in tensors_of(case).items()}
+        pairs = list(zip(news.values(), tensors_of(case).values(), strict=True))
         if sum(_clutter(new) - _clutter(old) for new, old in pairs) < 0:
             yield _changed(case, lambda node, _, news=news: news[node])  # type: ignore[misc]
 

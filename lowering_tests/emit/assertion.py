@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from lowering_tests.engine.result import Result
-from lowering_tests.graph.tensors import as_tensor
+from lowering_tests.graph.tensors import as_tensor, is_float8
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact, rounding_unit, units
 from lowering_tests.oracle.symptom import Kind, Symptom
@@ -52,6 +52,8 @@ def _comparison(result: Result, symptom: Symptom) -> list[str]:
     if not is_inexact(expected):
         at = "" if expectation.has_one_answer(symptom.position) else at
         return [f"torch.testing.assert_close(actual{at}, expected{at})"]
+    if is_float8(expected.dtype):
+        return [_close(f"actual{at}.float(), expected{at}.float()", 0, float(f"{symptom.allowed or 0:.2g}"))]
     assert result.outcome is not None
     got, wide = widen(as_tensor(result.outcome.results[result.failed_set][symptom.position])), widen(expected)
     limits = expectation.budget_at(symptom.position, result.tolerance)

@@ -19,13 +19,15 @@ from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.branches import COND
 from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.schema import op_name
-from lowering_tests.graph.source import as_tuple, helpers_for, input_lines
-from lowering_tests.graph.tensors import share_memory, tensors_in
+from lowering_tests.graph.source import as_tuple, helpers_for, indented, input_lines
+from lowering_tests.graph.tensors import is_float8, share_memory, tensors_in
 from lowering_tests.lowering.as_written import compiler_configs
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import Record
 
-_LONGEST_COMMENT = 300
+_LONGEST_COMMENT = 400
+# How often each of the two input sets is run, for a failure that comes and goes.
+_TURNS = 150
 
 
 def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> str | None:
@@ -85,6 +87,8 @@ class _Script:
         self._is_dynamic = any(each != shapes[0] for each in shapes)
         other = 0 if self._index else next((each for each, shape in enumerate(shapes) if shape != shapes[0]), None)
         other = 1 if self._kind == Kind.OVERWRITTEN else other
+        self._is_unsteady = bool(result.unsteadiness) and len(shapes) > 1
+        other = 1 if other is None and self._is_unsteady else other
         self._example = None if other is None else [*references(case).inputs[other], *program.state]
 
     def parts(self) -> tuple[list[str], list[str], list[str]]:
@@ -94,7 +98,8 @@ class _Script:
             imports, definitions, calls = self.by_run_backend()
         else:
             imports, definitions, calls = self.by_the_harness()
-        return imports, definitions, [*self.inputs(), *calls, *self.ending()]
+        ending = ["for actual in results:", indented(self.ending())] if self._is_unsteady else self.ending()
+        return imports, definitions, [*self.inputs(), *calls, *ending]
 
     def _is_one_group(self) -> bool:
         outcome = self._result.outcome
@@ -106,7 +111,9 @@ class _Script:
         edge = [*self._tensors, *tensors_in([self._values.get(node) for node in self._program.outputs])]
         which_input = self._position - len(self._program.outputs)
         unasked_write = which_input >= 0 and which_input not in self._written
-        usual = all(tensor.dtype != torch.bfloat16 for tensor in edge) and not unasked_write
+        usual = (
+            all(tensor.dtype != torch.bfloat16 and not is_float8(tensor.dtype) for tensor in edge) and not unasked_write
+        )
         return bool(self._backend.route) and self._is_one_group() and usual
 
     def suits_run_backend(self) -> bool:
@@ -130,13 +137,17 @@ class _Script:
         examples = as_tuple(first[0] if route.takes_arrays else list(map(handed, *first)))
         loaded = f"torch.export.export(Model(), {examples})" if route.exports else f"Model().eval(), {examples}"
         lines = [f"run = load({loaded})"]
-        if self._example is not None and self._kind != Kind.REPEATS:
+        if self._example is not None and self._kind != Kind.REPEATS and not self._is_unsteady:
             lines.append(call(*first))
         outputs, tensor = len(self._program.outputs), "torch.tensor({})" if route.takes_arrays else "{}"
         if self._position >= outputs:
             self._position = outputs + self._written.index(self._position - outputs)
         actual = tensor.format(f"{call(self._parameters, self._tensors)}[{self._position}]")
-        lines.append(f"actual = {actual}")
+        if self._is_unsteady:
+            turns = [call(*first), f"results.append({actual}.clone())"]
+            lines += ["results = []", f"for _ in range({_TURNS}):", indented(turns if self._index else turns[::-1])]
+        else:
+            lines.append(f"actual = {actual}")
         lines += self._outputs(f"[{tensor.format('each')} for each in {call(self._parameters, self._tensors)}]")
         if self._kind == Kind.REPEATS:
             lines.append(f"again = {actual}")
@@ -165,7 +176,10 @@ class _Script:
         backend, in_eager = self._backend, job_of(self._result.case).eager_nodes
         options = {key: value for key, value in backend.options.items() if (key, value) != ("device", "cpu")}
         calls = [self._parameters] if self._example is None else [self._example_names, self._parameters]
-        arguments = ["backend", repr(options), "Model()", *(f"[{', '.join(names)}]" for names in calls)]
+        given = [f"[{', '.join(names)}]" for names in calls]
+        if self._is_unsteady:
+            given = [f"*[{', '.join(given if self._index else given[::-1])}] * {_TURNS}"]
+        arguments = ["backend", repr(options), "Model()", *given]
         if blocked := sorted({op_name(node) for node in self._program.ops if node.name in in_eager}):
             arguments.append(f"in_eager={blocked}")
         if self._result.verdict == Verdict.FALLBACK:
@@ -174,8 +188,11 @@ class _Script:
             arguments.append(f"remote={backend.remote['command']!r}")
         spec = repr(backend.spec) if backend.spec else "...  # The check was given a backend object. Put it here."
         lines = [f"backend = {spec}", f"results = run_calls({', '.join(arguments)})"]
-        lines.append(f"actual = results[{len(calls) - 1}][{self._position}]")
         lines += self._outputs(f"results[{len(calls) - 1}]")
+        if self._is_unsteady:
+            lines.append(f"results = [each[{self._position}] for each in results[{min(self._index, 1)}::2]]")
+        else:
+            lines.append(f"actual = results[{len(calls) - 1}][{self._position}]")
         if self._kind == Kind.REPEATS:
             lines.append(f"again = results[0][{self._position}]")
         bare = len(self._program.outputs) == 1

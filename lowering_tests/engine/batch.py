@@ -39,6 +39,7 @@ Batch = dict[Case, Batched]
 _SMALLEST_TO_HALVE = 6
 # Inputs and weights that go to the backend at once, unless identical calls need more.
 _BATCH_BYTES = 64 * 2**20
+_FEW_REPEATS = 8
 # A fuzzer makes new kinds for as long as it runs.
 _KINDS_REMEMBERED = 4096
 # Either side of a dot or colon: vendors write `aten.sort.default`, `aten::sort.values` or `sort.default`.
@@ -89,9 +90,10 @@ class Batcher:
         yield from self._in_batches([case for case in rest if self._takes.get(_kind(case))])
 
     def _in_batches(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
-        # One compile is either for training or not.
-        for trained in (False, True):
-            yield from self._in_even_batches([case for case in cases if case.program.is_trained == trained])
+        # One compile is either for training or not, and all its cases are called as often as any has to be.
+        for kind in itertools.product((False, True), repeat=2):
+            alike = [case for case in cases if (case.program.is_trained, case.calls.repeats > _FEW_REPEATS) == kind]
+            yield from self._in_even_batches(alike)
 
     def _in_even_batches(self, cases: Sequence[Case]) -> Iterator[Outcomes]:
         size = sum(bytes_in([*case.input_sets[0], *case.program.constants.values()]) for case in cases)
@@ -130,7 +132,8 @@ class Batcher:
             [[*inputs, *case.program.state] for inputs in (references(case).inputs * count)[:count]] for case in cases
         ]
         input_sets = [[each for inputs in row for each in copy_tensors(inputs)] for row in zip(*calls, strict=True)]
-        job = Job(program, input_sets, sources=sorted({source for case in cases for source in case.origin.imports}))
+        sources = sorted({source for case in cases for source in case.origin.imports})
+        job = Job(program, input_sets, sources=sources, repeats=max(references(case).repeats for case in cases))
         whole = self._run(job, False)
         outputs, inputs = itertools.count(), itertools.count(len(program.outputs))
         outcomes = {}
@@ -141,11 +144,14 @@ class Batcher:
             ]
             outcomes[case] = outcome = whole.share(len(cases), names)
             outcome.results = [[results[position] for position in positions] for results in whole.results]
+            strays = {key: stray for key, stray in whole.strays.items() if key[1] in positions}
+            outcome.strays = {(index, positions.index(position)): each for (index, position), each in strays.items()}
             self._parts.setdefault(case, []).append(Part(outcome, cases, job, whole, positions))
         return outcomes
 
     def _in_turns(self, cases: Sequence[Case]) -> Outcomes:
-        job = replace(job_of(cases[0]), input_sets=[each for case in cases for each in references(case).inputs])
+        input_sets = [each for case in cases for each in references(case).inputs]
+        job = replace(job_of(cases[0]), input_sets=input_sets, repeats=0, calls_are_alike=False)
         program, whole = job.program, self._run(job, False)
         names = {node.name: node.name for node in program.graph.nodes}
         positions = range(len(program.outputs) + len(program.placeholders))

@@ -59,6 +59,8 @@ class Calls:
     #: For a program that holds only on the inputs it was recorded with: one for each input set, and the added call.
     programs: Sequence[Program] = ()
     added: tuple[Program, list[Tensor]] | None = None
+    #: How many further calls the backend gets, on each of those inputs in turn.
+    repeats: int = 0
 
 
 @dataclass(frozen=True, eq=False)

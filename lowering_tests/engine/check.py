@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lowering_tests.backends import registry
+from lowering_tests.common.traits import trait_names
 from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.settings import Settings
 from lowering_tests.errors.masking import SECRETS
@@ -101,6 +102,7 @@ class Engine:
 
     def look_ahead(self, cases: Sequence["Case"]) -> "Batch":
         """Compiles cases together now. `check_each` takes the outcomes later."""
+        cases = [case for case in cases if not self._skipped_traits(case)]
         return {case: batched for batch in self._batcher.batches(cases) for case, batched in batch.items()}
 
     def check_together(
@@ -108,7 +110,7 @@ class Engine:
     ) -> Iterator["Result"]:
         """With as few compiles as possible, and in any order. The caller also has to `take_shared_faults`."""
         done: set[Case] = set()
-        for batch in self._batcher.batches(cases, joins_identical):
+        for batch in self._batcher.batches([case for case in cases if not self._skipped_traits(case)], joins_identical):
             done.update(batch)
             yield from self.check_each(list(batch), batch)
         yield from self.check_each([case for case in cases if case not in done], is_experiment=is_experiment)
@@ -129,6 +131,7 @@ class Engine:
         from lowering_tests.engine.batch import duplicate_key
         from lowering_tests.engine.judge import judge, without_backend
         from lowering_tests.engine.references import references
+        from lowering_tests.engine.result import Result
         from lowering_tests.engine.shared import shared_fault
 
         # Kept only for as long as a duplicate is still to come, since an outcome holds every result.
@@ -137,6 +140,9 @@ class Engine:
         for case in cases:
             if not references(case).is_runnable:
                 yield without_backend(case)
+                continue
+            if traits := self._skipped_traits(case):
+                yield Result(case, Verdict.SKIPPED, f"--skip leaves out the cases with the trait {traits[0]}")
                 continue
             batched, key = ahead.get(case), duplicate_key(case)
             batch_key = batched.batch_key if batched else None
@@ -159,6 +165,12 @@ class Engine:
             if waiting[key] and self._settings.shortcuts and outcome.failure not in (Verdict.CRASH, Verdict.TIMEOUT):
                 earlier[key] = outcome
             yield result
+
+    def _skipped_traits(self, case: "Case") -> list[str]:
+        from lowering_tests.engine.references import references
+
+        skip = trait_names(self._settings.skip)
+        return sorted(skip.intersection(references(case).traits)) if skip else []
 
     def _run_alone(self, case: "Case", is_experiment: bool = False) -> "Outcome":
         from lowering_tests.engine.references import job_of

@@ -43,6 +43,9 @@ def judge(case: Case, outcome: Outcome, precision: str | None = None) -> Result:
         judgement, failed_set = _judge_calls(case, tolerance, outcome)
         if failed_set >= len(case.input_sets) and (folded := _as_folded(case, outcome, judgement, failed_set)):
             outcome, judgement = folded, _judge_calls(case, tolerance, outcome, len(case.input_sets))[0]
+        unsteadiness = ""
+        if outcome.strays and (unsteady := _as_unsteady(case, tolerance, outcome, judgement, failed_set)):
+            outcome, judgement, failed_set, unsteadiness = unsteady
         symptoms = judgement.symptoms or list(_memory_symptoms(case, outcome))
         unlowered = placement.problems(case.program, case.under_test, case.request, outcome)
         result = functools.partial(
@@ -56,7 +59,8 @@ def judge(case: Case, outcome: Outcome, precision: str | None = None) -> Result:
             eager_bugs=sorted({bug.call for each in expectations for bug in (each.eager_bugs or {}).values()}),
         )
         if symptoms:
-            return result(Verdict.MISMATCH, symptoms=symptoms, unlowered=unlowered, failed_set=failed_set)
+            failure = result(Verdict.MISMATCH, symptoms=symptoms, unlowered=unlowered, failed_set=failed_set)
+            return replace(failure, unsteadiness=unsteadiness)
         failed_set = min(len(outcome.results), len(expectations) - 1)
         if outcome.failure == Verdict.MISMATCH:
             symptom = Symptom(Kind.STRUCTURE, detail=outcome.message)
@@ -169,6 +173,32 @@ def _as_folded(case: Case, outcome: Outcome, judgement: Judgement, index: int) -
     asked = case.program, case.under_test, case.request
     before, after = placement.problems(*asked, outcome), placement.problems(*asked, folded)
     return folded if after != before else None
+
+
+def _as_unsteady(
+    case: Case, tolerance: Tolerance, outcome: Outcome, first: Judgement, failed_set: int
+) -> tuple[Outcome, Judgement, int, str] | None:
+    """If the same inputs gave a right result and a wrong one: the wrong one, and which calls gave them."""
+    strayed = outcome.with_strays()
+
+    def later_call(index: int) -> int:
+        return min((stray.call for key, stray in outcome.strays.items() if key[0] == index), default=0)
+
+    if first.symptoms:
+        if _judge_call(case, tolerance, failed_set, strayed.results[failed_set]).symptoms:
+            return None
+        calls = failed_set + 1, later_call(failed_set)
+    else:
+        first, failed_set = _judge_calls(case, tolerance, strayed)
+        if not first.symptoms:
+            return None
+        outcome, calls = strayed, (later_call(failed_set), failed_set + 1)
+    return (
+        outcome,
+        first,
+        failed_set,
+        "this is call {}; call {} on the same inputs gave the right result".format(*calls),
+    )
 
 
 def _memory_symptoms(case: Case, outcome: Outcome) -> Iterator[Symptom]:

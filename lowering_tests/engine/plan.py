@@ -12,7 +12,7 @@ from lowering_tests.backends import shortcuts
 from lowering_tests.capture import Subject
 from lowering_tests.capture.one_run import note_spellings
 from lowering_tests.common import opnames
-from lowering_tests.common.limits import MOST_INPUT_BYTES, MOST_OPS, TOO_MANY_OPS
+from lowering_tests.common.limits import MOST_BYTES, MOST_OPS, TOO_MANY_OPS
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Calls, Case, Expected, Label, Obstacle, Origin
 from lowering_tests.engine.request import Request
@@ -20,9 +20,10 @@ from lowering_tests.engine.settings import Settings
 from lowering_tests.engine.timing import seconds_of
 from lowering_tests.errors import CaptureError, CheckFailed, summarize
 from lowering_tests.graph.builder import ProgramBuilder
-from lowering_tests.graph.memory import generated_code_released
+from lowering_tests.graph.memory import generated_code_released, make_room_for
+from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import op_sources
-from lowering_tests.graph.tensors import bytes_in, main_dtype
+from lowering_tests.graph.tensors import are_huge, are_large, bytes_in, identical, is_plain, main_dtype
 from lowering_tests.oracle.compare import Tolerance
 
 _NO_PROGRAM = ProgramBuilder(0).finish([])
@@ -41,6 +42,8 @@ class Plan:
     interpreter_tolerance: Tolerance = field(default_factory=Tolerance)
     #: What eager raises on these inputs, if the point of the test is that it does.
     rejection: Exception | None = None
+    #: How many further calls each compile gets.
+    repeats: int = 0
     #: False for a built-in test or a generated one.
     is_users_own: bool = False
     #: Whether it is no mistake of the test's if even its required capture refuses the module.
@@ -48,12 +51,14 @@ class Plan:
 
     def run_as_written(self) -> list[list[Any]]:
         """Eager's results for each set of inputs. Its own exceptions come through."""
-        if (size := max(bytes_in(each.tensors) for each in self.subjects)) > MOST_INPUT_BYTES:
-            raise CheckFailed(f"the inputs have {size:,} bytes, and a check takes at most {MOST_INPUT_BYTES:,}")
+        if (size := max(bytes_in([*each.tensors, *each.weights]) for each in self.subjects)) > MOST_BYTES:
+            raise CheckFailed(f"the inputs and weights have {size:,} bytes, and a check takes at most {MOST_BYTES:,}")
+        make_room_for(size)
         started = time.perf_counter()
         results = [] if self.rejection else [subject.run_eager() for subject in self.subjects]
-        # Counting takes another run. No machine makes too many calls in less time than this.
-        if time.perf_counter() - started > MOST_OPS * 1e-6 and self.subjects[0].makes_more_calls_than(MOST_OPS):
+        # Counting takes another run. No machine makes too many calls in less time than this, beside that for the data.
+        is_slow = time.perf_counter() - started > MOST_OPS * 1e-6 + size * 1e-8
+        if is_slow and self.subjects[0].makes_more_calls_than(MOST_OPS):
             raise CheckFailed(TOO_MANY_OPS)
         return results
 
@@ -101,7 +106,7 @@ class Plan:
         return self.tolerances.get(dtype) or self.tolerances.get(None) or Tolerance()
 
     def _draft(self, subjects: list[Subject], label: Label, expected: Expected) -> Case:
-        calls = Calls([each.tensors for each in subjects])
+        calls = Calls([each.tensors for each in subjects], not are_huge(subjects[0].tensors), repeats=self.repeats)
         return Case(_NO_PROGRAM, calls, self.request, label, Origin(subjects), expected)
 
     def _cast(self, dtype: str, uncast: Sequence[list[Any]]) -> Case:
@@ -141,6 +146,8 @@ class Plan:
             with shortcuts.applied(quicker), generated_code_released():
                 check_trace = self.request.check_trace
                 program = capture.capture(subject, method, dynamic=dynamic, rejected=rejected, check_trace=check_trace)
+            _share_large_weights(program, subject)
+            make_room_for(bytes_in([*subject.tensors, *subject.weights]))
             imports = op_sources(program.ops, [subject.function or type(subject.module)])
             case = replace(case, program=program, origin=replace(case.origin, imports=imports))
             case.under_test  # noqa: B018 (raises if the graph lacks an op)
@@ -155,6 +162,15 @@ class Plan:
             case = replace(case, program=_NO_PROGRAM, obstacle=Obstacle(reason, is_mistake=True))
         seconds_of(case)["capture"] = time.perf_counter() - started
         return case
+
+
+def _share_large_weights(program: Program, subject: Subject) -> None:
+    """Each capture works on a copy of the module. Its graph only reads the constants, so one set of them will do."""
+    for name, constant in program.constants.items():
+        if is_plain(constant) and are_large([constant]):
+            alike = (each for each in subject.weights if is_plain(each) and each.stride() == constant.stride())
+            program.constants[name] = next((each.detach() for each in alike if identical(each, constant)), constant)
+    vars(program).pop("weights", None)
 
 
 def with_its_module(origin: Origin) -> Origin:

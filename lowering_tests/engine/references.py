@@ -43,6 +43,9 @@ def job_of(case: Case) -> Job:
         sources=case.origin.imports,
         asks_for_kernels=case.request.proves_placement and is_int8(case.program),
         module=case.origin.module,
+        repeats=references(case).repeats,
+        # The call that the engine adds keeps all shapes.
+        calls_are_alike=len(case.input_sets) == 1 and not case.program.derivation,
     )
 
 
@@ -98,6 +101,12 @@ class References:
     def inputs(self) -> list[list[Tensor]]:
         """Of each call that the backend gets."""
         return [list(each.inputs) for each in self.expectations] or self._calls.input_sets
+
+    @property
+    def repeats(self) -> int:
+        """Random numbers differ between calls anyway."""
+        are_steady = self.expectations and not self.expectations[0].draws_random_numbers
+        return self._calls.repeats if are_steady and not self.program.is_trained else 0
 
     @property
     def capture_problem(self) -> str | None:

@@ -30,6 +30,8 @@ class Result:
     budget_used: float | None = None
     #: Which of the case's calls was the first to fail.
     failed_set: int = 0
+    #: If the same inputs gave a right result too: which calls gave which.
+    unsteadiness: str = ""
     capture_matches: bool | None = None
     #: The custom ops whose budget was derived with no float64 reference.
     without_float64: Sequence[str] = ()
@@ -39,6 +41,8 @@ class Result:
     causes: Sequence[str] | None = None
     #: The same as `explain.Theory`s, which can be run.
     theories: Sequence[Any] = ()
+    #: At which sizes it fails, in words, if shrinking has shown that.
+    sizes: str = ""
     #: Whether the failure is known to need each of the case's ops.
     is_isolated: bool = False
 

@@ -14,16 +14,23 @@ from torch.fx import Node
 from lowering_tests.common import opnames
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.facts import facts
-from lowering_tests.graph.program import Program, call_target
+from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import bind, op_name
-from lowering_tests.graph.tensors import are_large, copy_tensors, identical, is_plain, tensors_in, with_integers
+from lowering_tests.graph.tensors import (
+    copy_tensors,
+    has_arithmetic,
+    identical,
+    is_plain,
+    sample_of,
+    tensors_in,
+    with_integers,
+)
 from lowering_tests.graph.validity import Arguments
 from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.traits import wraps
 
 # Exact in every float type, and towards zero, so that nothing new overflows.
 _SHRINK = 0.75
-_SAMPLE = 2**16
 
 
 class _Invalid(Exception):
@@ -94,14 +101,14 @@ class _Runs:
                 if not identical(arguments[name], first):
                     raise _Invalid
         self._keep(node, "in range", not wraps(node, args, kwargs))
-        result = call_target(node, args, kwargs)
+        result = self._program.remembered_call(node, args, kwargs)
         if known.uninitialised and is_plain(result):
             result.zero_()
         tensors = list(tensors_in(result))
         shapes = [tensor.shape for tensor in tensors]
         if self._first.setdefault((node, "shapes"), shapes) != shapes:
             raise _Invalid
-        self._keep(node, "finite", all(each.isfinite().all() for each in tensors if _is_float(each)))
+        self._keep(node, "finite", all(_is_finite(each) for each in tensors if _is_float(each)))
         return result
 
     def _keep(self, node: Node, condition: str, holds: bool) -> None:
@@ -123,8 +130,9 @@ def _trials(inputs: Sequence[Tensor], position: int, other_signs_first: bool) ->
     if tensor.is_quantized and tensor.dtype in (torch.quint8, torch.qint8, torch.qint32):
         for integers in _other_integers(tensor.int_repr()):
             yield [*inputs[:position], with_integers(tensor, integers), *inputs[position + 1 :]]
-    elif is_plain(tensor) and tensor.numel() and _has_arithmetic(tensor):
+    elif is_plain(tensor) and tensor.numel() and tensor.dtype != torch.complex32:
         values = _stored_part(tensor)
+        values = values if has_arithmetic(values) else values.float()
         for other in _other_floats(values, other_signs_first) if is_inexact(values) else _other_integers(values):
             if not identical(other, values):
                 trial = copy_tensors(inputs)
@@ -132,13 +140,13 @@ def _trials(inputs: Sequence[Tensor], position: int, other_signs_first: bool) ->
                 yield trial
 
 
-def _has_arithmetic(tensor: Tensor) -> bool:
-    """torch has next to no kernels for 8-bit floats and complex32."""
-    return not (tensor.is_floating_point() and tensor.element_size() == 1) and tensor.dtype != torch.complex32
-
-
 def _is_float(value: Any) -> bool:
-    return is_inexact(value) and is_plain(value) and _has_arithmetic(value)
+    return is_inexact(value) and is_plain(value) and has_arithmetic(value)
+
+
+def _is_finite(tensor: Tensor) -> bool:
+    """A sum is the quickest way to tell that it is."""
+    return bool(tensor.sum().isfinite() or tensor.isfinite().all())
 
 
 def _stored_part(tensor: Tensor) -> Tensor:
@@ -152,7 +160,7 @@ def _rolled(values: Tensor) -> Tensor:
 
 
 def _other_floats(values: Tensor, other_signs_first: bool) -> Iterator[Tensor]:
-    finite = values.isfinite()
+    finite = torch.tensor(True) if _is_finite(values) else values.isfinite()
     rolled = _rolled(values) if finite.all() else values
     if other_signs_first:
         yield (rolled * -_SHRINK).where(finite, values)
@@ -186,7 +194,6 @@ def _with_last(values: Tensor, source: Tensor) -> Tensor:
 def _clearly_differ(one: Any, other: Any) -> bool:
     if not _is_float(one):
         return not identical(one, other)
-    if are_large([one]):
-        one, other = (each.flatten()[:: 1 + each.numel() // _SAMPLE] for each in (one, other))
+    one, other = sample_of(one), sample_of(other)
     common = torch.promote_types(one.dtype, torch.float32)
     return not torch.allclose(one.to(common), other.to(common), rtol=0.05, atol=0, equal_nan=True)

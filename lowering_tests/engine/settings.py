@@ -26,6 +26,8 @@ class Settings:
     allow: frozenset[Verdict] = frozenset()
     #: Traits of the cases that the backend does not promise to get right.
     waive: frozenset[str] = frozenset()
+    #: Traits of the cases that the backend does not get at all.
+    skip: frozenset[str] = frozenset()
     #: Whether what the backend prints in its own process is printed here too.
     echo: bool = True
     shortcuts: bool = True

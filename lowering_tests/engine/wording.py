@@ -117,6 +117,10 @@ def shared_compile_record(fault: SharedFault, name_of: Callable[[Case], str], ba
 
 def example_text(result: Result) -> str:
     """`avg_pool2d(float32[1, 1, 2, 2], kernel_size=[2, 2], divisor_override=3) gives 1.5; eager gives 2.0`."""
+    return _failure_in_a_line(result) + (f"; {result.sizes}" if result.sizes else "")
+
+
+def _failure_in_a_line(result: Result) -> str:
     calls = ", ".join(_calls_shown(result))
     if calls and (hidden := sum(map(len, result.case.under_test.values())) - _CALLS_SHOWN) > 0:
         calls += f" and {count(hidden, 'more op')}"
@@ -143,8 +147,8 @@ def problem_text(result: Result) -> str:
 
 
 def _which_inputs(result: Result) -> str:
-    if not result.failed_set:
-        return ""
+    if result.unsteadiness or not result.failed_set:
+        return result.unsteadiness
     case = result.case
     if result.failed_set >= len(case.input_sets):
         same = result.failed_call is result.expectations[0]

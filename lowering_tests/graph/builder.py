@@ -13,6 +13,7 @@ from lowering_tests.errors import CaptureError
 from lowering_tests.graph.aliasing import written_arguments, written_roots
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import bind, is_getitem, is_op, shortest_call, source_name
+from lowering_tests.graph.source import has_source
 from lowering_tests.graph.tensors import copy_tensors, is_scalar, scalar_dtype
 
 
@@ -68,7 +69,7 @@ class ProgramBuilder:
         def copy_of(node: Node) -> Node:
             if node not in copies:
                 name, value = f"weight{len(constants)}", self._constants[node]
-                constants[name] = value.detach() if isinstance(value, torch.Tensor) else value
+                constants[name] = value.detach() if isinstance(value, torch.Tensor) and not has_source(value) else value
                 copies[node] = graph.get_attr(name)
                 copies[node].meta = node.meta
             return copies[node]

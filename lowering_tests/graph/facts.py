@@ -14,7 +14,7 @@ from torch._ops import OpOverload
 from torch.fx import Node
 
 from lowering_tests.common import opnames
-from lowering_tests.graph import validity
+from lowering_tests.graph import formulas, validity
 from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.validity import Arguments
 
@@ -37,6 +37,8 @@ class Facts:
     staged: bool = False
     #: Eager's kernel has a float32 constant, even for float64 operands.
     has_float32_constant: bool = False
+    #: Computes it in the default float type, for an op whose own kernel takes only narrow types.
+    formula: Callable[[Arguments], Tensor] | None = None
     #: Its meaning depends on the width of its type.
     width_dependent: bool = False
     #: About how many terms it sums into one result. By default the sizes tell.
@@ -141,6 +143,10 @@ _row("_foreach_norm", terms=lambda call: max(each.numel() for each in call["self
 _row("linear", terms=_inner_size("input"))
 _row("addmm", terms=_inner_size("mat1"), addends=("self",))
 _row("baddbmm", terms=_inner_size("batch1"), addends=("self",))
+_row("_scaled_mm", terms=_inner_size("self"), formula=formulas.scaled_mm)
+_row("_weight_int8pack_mm", terms=_inner_size("self"), formula=formulas.weight_int8pack_mm)
+_row("_weight_int4pack_mm_for_cpu", terms=_inner_size("self"), formula=formulas.weight_int4pack_mm)
+_row("torchao::dequantize_affine", terms=lambda call: 1, formula=formulas.dequantize_affine)
 _row("layer_norm native_layer_norm rms_norm", terms=lambda call: math.prod(call["normalized_shape"]))
 _row("native_layer_norm_backward", terms=lambda call: math.prod(call["normalized_shape"]))
 _row("group_norm native_group_norm native_group_norm_backward instance_norm", terms=_per_channel)

@@ -7,10 +7,12 @@ from typing import Any
 
 import torch
 from torch.fx import Graph, Node
+from torch.utils import _pytree as pytree
 
-from lowering_tests.graph.aliasing import written_roots
-from lowering_tests.graph.schema import is_op
-from lowering_tests.graph.tensors import are_large, copy_tensors, identical
+from lowering_tests.graph.aliasing import written_arguments, written_roots
+from lowering_tests.graph.facts import facts
+from lowering_tests.graph.schema import is_op, may_draw
+from lowering_tests.graph.tensors import are_large, copy_tensors, identical, is_plain
 from lowering_tests.graph.weights import holding_of
 
 Values = dict[Node, Any]
@@ -139,6 +141,25 @@ class Program:
         run_nodes(self.calls, values, step)
         return values
 
+    @cached_property
+    def remembered_call(self) -> Step:
+        """As `call_target`, for a caller that only reads the results. A call on a large weight is made only once."""
+        if not are_large(self.constants.values()) or any(map(written_arguments, self.calls)):
+            return call_target
+        earlier: dict[Node, list[tuple[list[Any], Any]]] = {}
+
+        def step(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:
+            given = pytree.tree_leaves((args, kwargs))
+            if may_draw(node) or facts(node).uninitialised or not are_large(given):
+                return call_target(node, args, kwargs)
+            for others, result in earlier.setdefault(node, []):
+                if all(map(_are_the_same, given, others)):
+                    return result
+            earlier[node] = [*earlier[node][-1:], (given, call_target(node, args, kwargs))]
+            return earlier[node][-1][1]
+
+        return step
+
     def results(self, values: Values) -> list[Any]:
         """All that a run leaves behind: the outputs, then the inputs and the state as they are afterwards."""
         return [values[node] for node in (*self.outputs, *self.placeholders)]
@@ -156,6 +177,10 @@ class Program:
             isinstance(ours, torch.Tensor) and identical(ours, theirs) and ours.stride() == theirs.stride()
             for ours, theirs in pairs
         )
+
+
+def _are_the_same(one: Any, other: Any) -> bool:
+    return identical(one, other) and (not is_plain(one) or one.stride() == other.stride())
 
 
 def _marks(program: Program) -> list[Any]:

@@ -58,16 +58,13 @@ def _parameters(op: OpOverload) -> list[tuple[str, bool, bool, Any]]:
     ]
 
 
+_DTYPES_BY_CODE = """
+    uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool qint8 quint8 qint32
+    bfloat16 quint4x2 quint2x4 bits1x8 bits2x4 bits4x2 bits8 bits16 float8_e5m2 float8_e4m3fn float8_e5m2fnuz
+    float8_e4m3fnuz uint16 uint32 uint64
+"""
 _ENUMS: dict[str, dict[int, Any]] = {
-    "ScalarType": dict(
-        enumerate(
-            getattr(torch, name)
-            for name in (
-                *("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"),
-                *("complex32", "complex64", "complex128", "bool", "qint8", "quint8", "qint32", "bfloat16", "quint4x2"),
-            )
-        )
-    ),
+    "ScalarType": {code: getattr(torch, name) for code, name in enumerate(_DTYPES_BY_CODE.split())},
     "Layout": {0: torch.strided, 1: torch.sparse_coo},
     "MemoryFormat": dict(
         enumerate((torch.contiguous_format, torch.preserve_format, torch.channels_last, torch.channels_last_3d))

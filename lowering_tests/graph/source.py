@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch.fx import Node
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from lowering_tests.graph.schema import INT8_LIBRARY
-from lowering_tests.graph.tensors import is_plain, storage_id, whole_storage
+from lowering_tests.graph.tensors import is_float8, is_plain, storage_id, whole_storage
 
 # Larger tensors are written as compressed bytes, which nobody reads but which stay short.
-_LARGEST_LITERAL = 512
+LARGEST_LITERAL = 512
 _LARGEST_NESTED = 8
+_sources = WeakTensorKeyDictionary()
 
 _UNPACK = """def unpack(text, dtype):
     import base64, zlib
@@ -36,6 +38,7 @@ def helpers_for(source: str) -> list[str]:
     needs = {
         " operator.": "import operator",
         "torch.ops.torchvision.": "import torchvision",
+        "torch.ops.torchao.": "import torchao.quantization",
         "torch.ops.quantized_decomposed.": f"import {INT8_LIBRARY}  # noqa: F401 (for what it registers)",
         'unpack("': _UNPACK,
     }
@@ -69,7 +72,20 @@ def _is_special(value: Any) -> bool:
     return isinstance(value, float) and not math.isfinite(value)
 
 
+def made_by(source: str) -> torch.Tensor:
+    """The tensor that this source of ours gives, which is then also how it is written."""
+    tensor = eval(source, {"torch": torch})
+    _sources[tensor] = source
+    return tensor
+
+
+def has_source(tensor: torch.Tensor) -> bool:
+    return tensor in _sources
+
+
 def tensor_text(tensor: torch.Tensor) -> str:
+    if has_source(tensor):
+        return _sources[tensor]
     if tensor.is_quantized:
         return _quantized_text(tensor)
     tensor = tensor.to_dense().resolve_conj().resolve_neg()
@@ -78,6 +94,8 @@ def tensor_text(tensor: torch.Tensor) -> str:
         if tensor.permute(order).is_contiguous() and not tensor.storage_offset():
             return f"{tensor_text(tensor.permute(order))}.permute({[order.index(dim) for dim in range(tensor.dim())]})"
         return _view_text(tensor, tensor_text(whole_storage(tensor)))
+    if is_float8(tensor.dtype):
+        return f"{tensor_text(tensor.float())}.to({tensor.dtype})"
     flat, shape = tensor.flatten(), list(tensor.shape)
     dtype = "" if tensor.dtype == torch.float32 else f", dtype={tensor.dtype}"
     if not flat.numel():
@@ -87,7 +105,7 @@ def tensor_text(tensor: torch.Tensor) -> str:
             return f"torch.ones({shape}{dtype})"
         if (flat == torch.arange(1, len(flat) + 1)).all():
             return f"torch.arange(1.0, {len(flat) + 1}{dtype}).reshape({shape})"
-    if flat.numel() > _LARGEST_LITERAL:
+    if flat.numel() > LARGEST_LITERAL:
         data = base64.b64encode(zlib.compress(flat.view(torch.uint8).numpy().tobytes())).decode()
         return f'unpack("{data}", {tensor.dtype}).reshape({shape})'
     numbers = flat.tolist()

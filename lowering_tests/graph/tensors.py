@@ -6,7 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lowering_tests.graph.memory import new_storage
+
 _LARGE_BYTES = 32 * 2**20
+_HUGE_BYTES = 2**30
+_SAMPLE = 2**16
 _UNPACKED_QUANTIZED = (torch.quint8, torch.qint8, torch.qint32)
 
 
@@ -14,6 +18,20 @@ def is_plain(value: Any) -> bool:
     """Whether the value is a tensor that its storage, dtype and strides describe in full."""
     is_strided = isinstance(value, Tensor) and value.layout == torch.strided
     return is_strided and not (value.is_quantized or value.is_conj() or value.is_neg())
+
+
+def is_float8(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point and dtype.itemsize == 1
+
+
+def has_arithmetic(tensor: Tensor) -> bool:
+    """torch has next to no kernels for 8-bit floats and complex32."""
+    return not is_float8(tensor.dtype) and tensor.dtype != torch.complex32
+
+
+def sample_of(tensor: Tensor) -> Tensor:
+    """Elements from all over it, and all of a small one. The step is odd, so that it meets every column."""
+    return tensor.flatten()[:: tensor.numel() // _SAMPLE | 1]
 
 
 def storage_id(tensor: Tensor) -> int:
@@ -28,8 +46,14 @@ def whole_storage(tensor: Tensor) -> Tensor:
     return tensor.detach().as_strided((tensor.untyped_storage().nbytes() // tensor.element_size(),), (1,), 0)
 
 
+def cloned(tensor: Tensor) -> Tensor:
+    if not (are_large([tensor]) and is_plain(tensor) and tensor.is_cpu and tensor.is_contiguous()):
+        return tensor.clone()
+    return torch.empty(0, dtype=tensor.dtype).set_(new_storage(tensor.nbytes), 0, tensor.shape).copy_(tensor)
+
+
 def copy_tensors(
-    values: Iterable[Any], convert: Callable[[Tensor], Tensor] = Tensor.clone, as_views: bool = False
+    values: Iterable[Any], convert: Callable[[Tensor], Tensor] = cloned, as_views: bool = False
 ) -> list[Any]:
     """Copies the tensors among `values`. `convert` makes the copy of each flat storage, and may change its type."""
     storages: dict[tuple[int, torch.dtype], Tensor] = {}
@@ -67,11 +91,16 @@ def identical(one: Any, other: Any) -> bool:
         return False
     if one.layout != torch.strided:
         return identical(one.to_dense(), other.to_dense())
-    if one.dtype == torch.complex32:
-        return identical(one.to(torch.complex64), other.to(torch.complex64))
+    if not has_arithmetic(one):
+        wide = torch.complex64 if one.is_complex() else torch.float32
+        return identical(one.to(wide), other.to(wide))
+    if one is other or (is_plain(one) and is_plain(other) and one.is_cpu and other.is_cpu and one.is_set_to(other)):
+        return True
     if torch.equal(one, other):
         return True
-    return not one.is_quantized and bool(((one == other) | (one.isnan() & other.isnan())).all())
+    return (one.is_floating_point() or one.is_complex()) and bool(
+        ((one == other) | (one.isnan() & other.isnan())).all()
+    )
 
 
 def scalar_dtype(value: bool | int | float | complex) -> torch.dtype:
@@ -113,6 +142,11 @@ def bytes_in(values: Iterable[Any]) -> int:
 def are_large(values: Iterable[Any]) -> bool:
     """Whether every copy of them counts."""
     return bytes_in(values) > _LARGE_BYTES
+
+
+def are_huge(values: Iterable[Any]) -> bool:
+    """Whether memory has room for only a few copies of them, and for none in a wider type."""
+    return bytes_in(values) > _HUGE_BYTES
 
 
 def main_dtype(tensors: Iterable[Tensor]) -> str:

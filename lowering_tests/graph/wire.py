@@ -21,6 +21,7 @@ from torch.fx.node import map_aggregate, map_arg
 
 from lowering_tests.errors import summarize
 from lowering_tests.graph.branches import COND
+from lowering_tests.graph.memory import make_room_for, new_storage
 from lowering_tests.graph.program import Program, lasting_meta
 from lowering_tests.graph.schema import find_overload
 from lowering_tests.graph.tensors import is_plain
@@ -171,7 +172,8 @@ def send(connection: Connection, message: Message) -> None:
 
 def receive(connection: Connection) -> Message:
     pickled, sizes = connection.recv()
-    storages = list(map(torch.UntypedStorage, sizes))
+    make_room_for(sum(sizes))
+    storages = list(map(new_storage, sizes))
     for rest in map(_bytes_of, storages):
         while rest:
             if not (count := os.readv(connection.fileno(), [rest])):

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from lowering_tests.common.limits import ON_REQUEST
 from lowering_tests.common.opnames import same_op
 from lowering_tests.common.verdicts import Mode, Verdict
 from lowering_tests.errors import UsageError
@@ -139,14 +140,18 @@ class KnownFailures:
         """
         captures = {record.capture for record in records if is_matchable(record)}
         dtypes = {name for record in records if is_matchable(record) for name in record.dtype_names}
+        # A few cases are written in it, and `--dtype` brings all the others.
+        dtypes.discard("bfloat16")
+        left_out = {*ON_REQUEST} - {record.test.partition("/")[0] for record in records}
+        elsewhere = (FUZZ, *(f"{folder}/" for folder in left_out))
         found = {entry for entry in self.entries if set(entry.captures) - captures or set(entry.dtypes) - dtypes}
         # Another run has other batches.
         found.update(entry for entry in self.entries if entry.is_shared)
         differentiated = {record.test for record in records if record.is_backward}
         for entry in self.entries:
             has_gradients = grad or (entry.exact_tests and entry.exact_tests <= differentiated)
-            is_the_fuzzers = any(test.startswith(FUZZ) for test in (*entry.tests, entry.seen_in or ""))
-            if is_the_fuzzers or (Mode.BACKWARD in entry.modes and not has_gradients):
+            is_elsewhere = any(test.startswith(elsewhere) for test in (*entry.tests, entry.seen_in or ""))
+            if is_elsewhere or (Mode.BACKWARD in entry.modes and not has_gradients):
                 found.add(entry)
         for record in records:
             if record.capture == "none":

@@ -13,6 +13,7 @@ from lowering_tests.errors import Unsupported, is_python_error, summarize
 from lowering_tests.lowering import aoti_libraries, as_written
 from lowering_tests.lowering.group import WrongStructure
 from lowering_tests.lowering.job import Job, Outcome
+from lowering_tests.lowering.repeats import repeat_calls
 from lowering_tests.lowering.split_run import SplitRun
 from lowering_tests.lowering.training import TrainedRun
 
@@ -33,6 +34,7 @@ def execute(job: Job, backend: Backend) -> Outcome:
                 outcome.results.append(lowering.run(inputs))
             if not job.rejected:
                 lowering.gather_evidence()
+                repeat_calls(job, lowering.run_again, outcome)
         except Unsupported as error:
             outcome.failure, outcome.message = Verdict.UNSUPPORTED, summarize(error).removeprefix("Unsupported: ")
         except BackendLost as lost:

@@ -24,6 +24,7 @@ from lowering_tests.graph.decompose import decompose
 from lowering_tests.graph.program import EXPORTS_META, Program
 from lowering_tests.graph.tensors import (
     are_large,
+    cloned,
     copy_tensors,
     identical,
     is_scalar,
@@ -39,6 +40,8 @@ from lowering_tests.lowering.partition import Segment
 
 aten = torch.ops.aten
 _HANDED_META = (*EXPORTS_META, "val", "spelled_as")
+#: A group's products, and its sources as the call leaves them.
+CallResults = tuple[list[Any], list[Any]]
 
 
 class WrongStructure(Exception):
@@ -136,12 +139,15 @@ class Group:
             return value
         return copy_tensors([value], lambda storage: storage.to(self._device))[0]
 
+    def _copy_on_the_device(self, storage: torch.Tensor) -> torch.Tensor:
+        return cloned(storage) if self._device.type == "cpu" else storage.to(self._device)
+
     def _fresh(self, values: Sequence[Any]) -> list[torch.Tensor]:
         if self._backend.takes_overlapping_inputs:
             tensors = list(map(_as_tensor, values))
             # PyTorch's compilers find the memory that inputs share through their common base.
             overlap = share_memory(tensors)
-            return copy_tensors(tensors, lambda storage: storage.to(self._device, copy=True), as_views=overlap)
+            return copy_tensors(tensors, self._copy_on_the_device, as_views=overlap)
         return [self._to_device(copy_tensors([_as_tensor(value)])[0]) for value in values]
 
     def _compile(self, values: Sequence[Any], in_training: bool = False) -> Compiled:
@@ -176,8 +182,8 @@ class Group:
         assert self._compiled is not None
         return self._backend.compilations(self._compiled)
 
-    def call(self, values: Sequence[Any], eager_storages: Mapping[Node, int]) -> tuple[list[Any], list[Any]]:
-        """The products, and the sources as the call leaves them. The backend only ever sees copies."""
+    def call(self, values: Sequence[Any], eager_storages: Mapping[Node, int]) -> CallResults:
+        """The backend only ever sees copies."""
         if self._compiled is None:
             self._compiled = self._compile(values)
         compilations, is_first = self.compilations(), not self._calls_made
@@ -197,6 +203,16 @@ class Group:
             self.watched_calls += 1
         given, taken = zip(self.sources, inputs, strict=True), zip(self.products, outputs, strict=True)
         self.memory.after_call(dict(given), dict(taken), eager_storages)
+        return self._taken_back(values, inputs, outputs)
+
+    def call_unwatched(self, values: Sequence[Any]) -> CallResults:
+        assert self._compiled is not None
+        inputs, started = self._fresh(values), time.perf_counter()
+        outputs = self._one_for_each(self._compiled(*inputs))
+        self.run_seconds += time.perf_counter() - started
+        return self._taken_back(values, inputs, outputs)
+
+    def _taken_back(self, values: Sequence[Any], inputs: Sequence[torch.Tensor], outputs: Sequence[Any]) -> CallResults:
         outputs = [self._to_host(node, output) for node, output in zip(self.products, outputs, strict=True)]
         after = [
             value
@@ -231,7 +247,7 @@ class Group:
         if is_scalar(node.meta.get("val")) and output.dim() == 0:
             return output.item()
         # A runtime may reuse its output buffers in the next call.
-        return output.detach().cpu().clone()
+        return cloned(output.detach().cpu())
 
     def account(self) -> dict[str, Placement]:
         """The backend's own word on the nodes, under their names from before any decomposition."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -29,12 +29,27 @@ class Job:
     #: The user's own module, if that is to be compiled in the program's place.
     module: Subject | None = None
     configs: CompilerConfigs = field(default_factory=dict)
+    #: How many further calls to make, on each input set in turn.
+    repeats: int = 0
+    #: Whether every value is known to have the same shape and layout in all calls, which saves running them in eager.
+    calls_are_alike: bool = False
+
+
+class Stray(NamedTuple):
+    """A result of a repeated call that is not the one which the same inputs gave at first."""
+
+    #: Counted from 1, over all the calls of the job.
+    call: int
+    value: Any
+    distance: float
 
 
 @dataclass
 class Outcome:
     #: `Program.results` for each input set that ran to its end.
     results: list[list[Any]] = field(default_factory=list)
+    #: By input set and position in its results: the one that the repeats moved the most.
+    strays: dict[tuple[int, int], Stray] = field(default_factory=dict)
     #: By node name.
     placement: dict[str, Placement] = field(default_factory=dict)
     #: Why a node was not lowered, by node name.
@@ -80,11 +95,19 @@ class Outcome:
     #: All the seconds that the job took.
     seconds: float = 0.0
 
+    def with_strays(self) -> "Outcome":
+        """As if each of them had been the first result."""
+        results = [list(each) for each in self.results]
+        for (index, position), stray in self.strays.items():
+            results[index][position] = stray.value
+        return replace(self, results=results)
+
     def share(self, sharers: int, names: Mapping[str, str]) -> "Outcome":
         """One case's part of a shared compile, apart from its results. `names` gives its nodes' names in the whole."""
         return replace(
             self,
             results=[],
+            strays={},
             placement={old: self.placement[new] for old, new in names.items() if new in self.placement},
             reasons={old: self.reasons[new] for old, new in names.items() if new in self.reasons},
             accounted={old for old, new in names.items() if new in self.accounted},

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 
-from lowering_tests.graph.tensors import identical
+from lowering_tests.graph.tensors import are_huge, identical
 
 
 class MemoryWatch:
@@ -28,7 +28,8 @@ class MemoryWatch:
             owners = [source for source, tensor in inputs.items() if _lies_in(output, tensor)]
             if node in eager and any(eager.get(owner, eager[node]) != eager[node] for owner in owners):
                 self.aliased.add(node.name)
-        self._held[1:] = [[(node, tensor, tensor.clone()) for node, tensor in (*inputs.items(), *tensors.items())]]
+        watched = [] if are_huge(inputs.values()) else [*inputs.items(), *tensors.items()]
+        self._held[1:] = [[(node, tensor, tensor.clone()) for node, tensor in watched]]
 
 
 def _lies_in(tensor: Tensor, other: Tensor) -> bool:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -13,9 +13,14 @@ from lowering_tests.capture.subject import Subject
 from lowering_tests.common.verdicts import Placement
 from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.program import Values, call_target, run_nodes
-from lowering_tests.graph.tensors import copy_tensors, identical, storage_id, without_data
+from lowering_tests.graph.tensors import (
+    copy_tensors,
+    identical,
+    storage_id,
+    without_data,
+)
 from lowering_tests.lowering import as_written, evidence
-from lowering_tests.lowering.group import Group
+from lowering_tests.lowering.group import CallResults, Group
 from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.lowering.partition import Segment, WholeModule, partition
 
@@ -43,7 +48,10 @@ class SplitRun:
             paths = as_written.weight_paths(program, job.module)
             if paths is not None:
                 return self._take_the_module(job.module, paths, shapes[0])
-        shapes += map(self._shapes, job.input_sets[1:])
+        if job.calls_are_alike:
+            shapes, self._storages = shapes * len(job.input_sets), self._storages * len(job.input_sets)
+        else:
+            shapes += map(self._shapes, job.input_sets[1:])
         shared_inputs = self._shared_inputs()
         self._segments = partition(program, eager, () if backend.takes_overlapping_inputs else shared_inputs)
         if job.rejected:
@@ -94,6 +102,13 @@ class SplitRun:
         return [nodes for nodes in by_storage.values() if len(nodes) > 1]
 
     def run(self, inputs: Sequence[torch.Tensor]) -> list[Any]:
+        return self._ended(self._through(inputs, lambda group, given: group.call(given, self._storages[self._runs])))
+
+    def run_again(self, inputs: Sequence[torch.Tensor]) -> list[Any]:
+        """For the results alone, once the evidence is in."""
+        return self._through(inputs, Group.call_unwatched)
+
+    def _through(self, inputs: Sequence[torch.Tensor], call: Callable[[Group, list[Any]], CallResults]) -> list[Any]:
         values = self._program.initial_values(inputs, only_read=self._alone)
         for segment in self._segments:
             if not segment.lowered:
@@ -101,9 +116,9 @@ class SplitRun:
                 continue
             group = self.groups[segment]
             before = [values[source] for source in group.sources]
-            products, after = group.call(before, self._storages[self._runs])
+            products, after = call(group, before)
             if isinstance(segment, WholeModule):
-                return self._ended([*products, *after])
+                return [*products, *after]
             produced = dict(zip(group.products, products, strict=True))
             produced.update({group.sources[position]: after[position] for position in group.touched(before, after)})
             if self._alone or self._job.rejected:
@@ -111,8 +126,8 @@ class SplitRun:
             else:
                 _adopt(segment, produced, values)
         if self._job.rejected:
-            return self._ended(list(filter(torch.is_tensor, map(values.get, self._program.outputs))))
-        return self._ended(self._program.results(values))
+            return list(filter(torch.is_tensor, map(values.get, self._program.outputs)))
+        return self._program.results(values)
 
     def _ended(self, results: list[Any]) -> list[Any]:
         self._runs += 1

@@ -13,6 +13,11 @@ def parameters(make: inputs.Maker = torch.randn) -> Tensors:
     return make(3, TAIL), make(5), make(2, 3, 4)
 
 
+def long_ones() -> Tensors:
+    """A kernel that takes the whole list deals it out in chunks of up to 65,536 elements."""
+    return torch.randn(70_001), torch.randn(256, 512), torch.randn(4097)
+
+
 def _mixed_layouts() -> Tensors:
     return inputs.transposed(3, TAIL), inputs.sliced(5), inputs.channels_last(2, 3, 4)
 

@@ -106,3 +106,11 @@ ROW_BLOCKS: inputs.Table = {
         inputs.channels_last(2, 3, 5, 7), inputs.transposed(5, 7), shape=(5, 7), eps=0.3
     ),
 }
+
+
+def affine_for(x: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    return affine(x.shape[1])
+
+
+def statistics_and_affine_for(x: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    return *running(x.shape[1]), *affine_for(x)

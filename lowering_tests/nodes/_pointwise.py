@@ -1,5 +1,7 @@
 """Input tables that the elementwise, cast and factory nodes share."""
 
+import functools
+
 import torch
 
 from lowering_tests import inputs
@@ -234,6 +236,43 @@ CASTS: Table = {
     "strided": lambda: (inputs.sliced(4, 5).t(), torch.float64),
     "empty": lambda: (torch.randn(2, 0, 3), torch.int64),
     "zero_dim": lambda: (torch.tensor(-2.75), torch.int64),
+}
+
+E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
+
+
+def every_float8(dtype: torch.dtype) -> torch.Tensor:
+    return torch.arange(256, dtype=torch.uint8).view(dtype)
+
+
+def _float8_casts(dtype: torch.dtype) -> Table:
+    limits = torch.finfo(dtype)
+
+    def halfway() -> torch.Tensor:
+        values = every_float8(dtype)[:128].float()
+        values = values[values.isfinite()]
+        middles = around(*((values[1:] + values[:-1]) / 2).tolist())
+        return torch.cat([middles, -middles])
+
+    cases: Table = {
+        "rounds_to_nearest": lambda: plain() * 8,
+        "ties_go_to_even": halfway,
+        "denormals": lambda: between(-1, 1) * limits.tiny,
+        "past_the_largest": lambda: torch.tensor([[1.0], [-1.0]]) * torch.tensor([1, 1.03, 1.1, 1.3, 100]) * limits.max,
+        "non_finite": non_finite,
+        "from_bfloat16": lambda: (plain() * 8).bfloat16(),
+    }
+    name = str(dtype).partition("_")[2]
+    return {f"{name}_{case}": functools.partial(lambda make: (make(), dtype), make) for case, make in cases.items()}
+
+
+#: As `CASTS`.
+FLOAT8_CASTS: Table = {**_float8_casts(E4M3), **_float8_casts(E5M2)}
+#: The same, where a float8 tensor goes in or comes out.
+FLOAT8_ENDS: Table = {
+    **inputs.only(FLOAT8_CASTS, "e4m3fn_rounds_to_nearest", "e5m2_rounds_to_nearest"),
+    "every_e4m3fn_widens": lambda: (every_float8(E4M3), torch.float32),
+    "every_e5m2_widens": lambda: (every_float8(E5M2), torch.float16),
 }
 
 #: A tensor whose shape a factory takes, and the `dtype` argument.

@@ -88,6 +88,10 @@ def compare(module: torch.nn.Module, *tensors: torch.Tensor, ops: set[str], bloc
     utils.compare_tracing_methods(*_between_floats(module, tensors), fusible_ops=ops, fusion_blocklist=blocklist)
 
 
+def compare_traced(module: torch.nn.Module, *tensors: torch.Tensor, ops: set[str]) -> None:
+    utils.compare_traced(*_between_floats(module, tensors), fusible_ops=ops)
+
+
 def compare_error(module: torch.nn.Module, *tensors: torch.Tensor, ops: set[str]) -> None:
     utils.compare_tracing_methods_error(*_between_floats(module, tensors), fusible_ops=ops)
 
@@ -121,6 +125,10 @@ PAIRS: Table = {
     "zero_dim": pair,
     "distant_scales": lambda: (tensor(3, TAIL), tensor(3, TAIL, scale=0.0009, zero_point=0)),
 }
+
+#: Shapes of real sizes, with the 4 channels of `packed_convolution`.
+LARGE_IMAGES = {"whole_tiles": (2, 4, 64, 128), "planes_past_16_bits": (1, 4, 259, 263), "wide": (1, 4, 4, 16_411)}
+LARGE_ROWS = {"whole_tiles": (256, 512), "tiles_and_one": (257, 513), "inner_16384": (3, 16_384), "tall": (65_537, 3)}
 
 #: The result's scale and zero point, for results of a few units.
 OUTPUTS = {"saturates": (0.007, 120), "zero_point_at_the_bottom": (0.02, 0)}

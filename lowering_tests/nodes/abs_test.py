@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::abs"}
 
@@ -32,3 +33,7 @@ class TestAbs(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleAbsModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAbsModule(), x, fusible_ops=OPS)

@@ -2,8 +2,9 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::acos"}
 
@@ -32,3 +33,7 @@ class TestAcos(utils.LoweringTestCase):
     @utils.each(pointwise.FRACTIONS_PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleAcosModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(-0.95, 0.95)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAcosModule(), x, fusible_ops=OPS)

@@ -2,8 +2,9 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::acosh"}
 
@@ -24,3 +25,7 @@ class TestAcosh(utils.LoweringTestCase):
     @utils.each(pointwise.POSITIVE_PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleAcoshModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(1.1, 9)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAcoshModule(), x, fusible_ops=OPS)

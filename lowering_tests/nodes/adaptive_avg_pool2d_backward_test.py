@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests.nodes import _pooling, _sizes
 
 OPS = {"aten::_adaptive_avg_pool2d_backward"}
 
@@ -40,4 +40,13 @@ class TestAdaptiveAvgPool2dBackward(utils.LoweringTestCase):
     def test_rejects_too_few_dimensions(self):
         utils.compare_tracing_methods_error(
             SimpleAdaptiveAvgPool2dBackwardModule(), torch.randn(4, 2), torch.randn(8, 6), fusible_ops=OPS
+        )
+
+    @utils.each(_sizes.images(2))
+    def test_sizes(self, x):
+        utils.compare_traced(
+            SimpleAdaptiveAvgPool2dBackwardModule(),
+            torch.randn(*x.shape[:2], *_sizes.bins(x)).to(x),
+            x,
+            fusible_ops=OPS,
         )

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests.nodes import _pooling, _sizes
 
 OPS = {"aten::_adaptive_avg_pool2d"}
 
@@ -39,3 +39,11 @@ class TestAdaptiveAvgPool2d(utils.LoweringTestCase):
     @utils.each(_pooling.adaptive_blocks(2))
     def test_blocks(self, x, size):
         utils.compare_tracing_methods(SimpleAdaptiveAvgPool2dModule(size), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveAvgPool2dModule(_sizes.bins(x)), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.planes(2))
+    def test_global_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveAvgPool2dModule((1, 1)), x, fusible_ops=OPS)

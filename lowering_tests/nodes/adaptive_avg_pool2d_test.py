@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _pooling, _spaces
+from lowering_tests.nodes import _pooling, _sizes, _spaces
 
 OPS = {"aten::adaptive_avg_pool2d"}
 
@@ -58,3 +58,11 @@ class TestAdaptiveAvgPool2d(utils.LoweringTestCase):
     @utils.each(_pooling.adaptive_blocks(2))
     def test_blocks(self, x, size):
         utils.compare_tracing_methods(SimpleAdaptiveAvgPool2dModule(size), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveAvgPool2dModule(_sizes.bins(x)), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.planes(2))
+    def test_global_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveAvgPool2dModule((1, 1)), x, fusible_ops=OPS)

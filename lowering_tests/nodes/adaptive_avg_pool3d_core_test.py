@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests.nodes import _pooling, _sizes
 
 OPS = {"aten::_adaptive_avg_pool3d"}
 
@@ -39,3 +39,11 @@ class TestAdaptiveAvgPool3d(utils.LoweringTestCase):
     @utils.each(_pooling.adaptive_blocks(3))
     def test_blocks(self, x, size):
         utils.compare_tracing_methods(SimpleAdaptiveAvgPool3dModule(size), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(3))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveAvgPool3dModule(_sizes.bins(x)), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.planes(3))
+    def test_global_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveAvgPool3dModule((1, 1, 1)), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _pooling, _spaces
+from lowering_tests.nodes import _pooling, _sizes, _spaces
 
 OPS = {"aten::adaptive_avg_pool3d"}
 
@@ -42,3 +42,11 @@ class TestAdaptiveAvgPool3d(utils.LoweringTestCase):
     @utils.each(_pooling.adaptive_blocks(3))
     def test_blocks(self, x, size):
         utils.compare_tracing_methods(SimpleAdaptiveAvgPool3dModule(size), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(3))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveAvgPool3dModule(_sizes.bins(x)), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.planes(3))
+    def test_global_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveAvgPool3dModule((1, 1, 1)), x, fusible_ops=OPS)

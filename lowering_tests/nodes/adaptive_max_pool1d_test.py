@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _pooling, _spaces
+from lowering_tests.nodes import _pooling, _sizes, _spaces
 
 OPS = {"aten::adaptive_max_pool1d"}
 
@@ -39,3 +39,7 @@ class TestAdaptiveMaxPool1d(utils.LoweringTestCase):
     @utils.each(_pooling.adaptive_blocks(1))
     def test_blocks(self, x, size):
         utils.compare_tracing_methods(SimpleAdaptiveMaxPool1dModule(size), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(1))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveMaxPool1dModule(_sizes.bins(x)), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _pooling, _spaces
+from lowering_tests.nodes import _pooling, _sizes, _spaces
 
 OPS = {"aten::adaptive_max_pool3d"}
 
@@ -41,3 +41,7 @@ class TestAdaptiveMaxPool3d(utils.LoweringTestCase):
     @utils.each(_pooling.adaptive_blocks(3))
     def test_blocks(self, x, size):
         utils.compare_tracing_methods(SimpleAdaptiveMaxPool3dModule(size), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(3))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAdaptiveMaxPool3dModule(_sizes.bins(x)), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::addcdiv"}
 
@@ -32,3 +33,7 @@ class TestAddcdiv(utils.LoweringTestCase):
     )
     def test_inputs(self, *tensors):
         utils.compare_tracing_methods(SimpleAddcdivModule(-0.3), *tensors, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, torch.randn, inputs.uniform(0.5, 3)))
+    def test_sizes(self, x, y, z):
+        utils.compare_traced(SimpleAddcdivModule(1.0), x, y, z, fusible_ops=OPS)

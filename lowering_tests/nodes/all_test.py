@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::all"}
 
@@ -54,3 +54,7 @@ class TestAll(utils.LoweringTestCase):
     @utils.each(_shape.lengths(all_but_the_last))
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleAllModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(lambda *shape: ~_sizes.true_in_the_last(*shape)))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleAllModule(dim), x, fusible_ops=OPS)

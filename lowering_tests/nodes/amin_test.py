@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::amin"}
 
@@ -37,3 +37,7 @@ class TestAmin(utils.LoweringTestCase):
     @utils.each(_shape.POSITIVE_LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleAminModule([dim]), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim())
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleAminModule([dim]), x, fusible_ops=OPS)

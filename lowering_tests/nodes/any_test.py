@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::any"}
 
@@ -67,3 +67,7 @@ class TestAny(utils.LoweringTestCase):
     @utils.each(_shape.lengths(_shape.only_the_last))
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleAnyModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(_sizes.true_in_the_last))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleAnyModule(dim), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::arange"}
 
@@ -58,3 +59,6 @@ class TestArange(utils.LoweringTestCase):
     @utils.each(zero_step=(0, 5, 0), step_leads_away=(0, 5, -1))
     def test_rejects(self, *arguments):
         utils.compare_tracing_methods_error(SimpleArangeModule(*arguments), fusible_ops=OPS)
+
+    def test_past_16_bits(self):
+        utils.compare_traced(PositionsArangeModule(), torch.randn(1, _sizes.LONG), fusible_ops=OPS)

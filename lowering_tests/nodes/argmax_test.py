@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::argmax"}
 
@@ -42,3 +42,11 @@ class TestArgmax(utils.LoweringTestCase):
     @utils.each(_shape.LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleArgmaxModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(millions=True))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleArgmaxModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(_sizes.last_decides))
+    def test_sizes_over_all_dims(self, x):
+        utils.compare_traced(torch.argmax, x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::argmin"}
 
@@ -42,3 +42,11 @@ class TestArgmin(utils.LoweringTestCase):
     @utils.each(_shape.POSITIVE_LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleArgminModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim())
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleArgminModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(lambda length: -_sizes.last_decides(length)))
+    def test_sizes_over_all_dims(self, x):
+        utils.compare_traced(torch.argmin, x, fusible_ops=OPS)

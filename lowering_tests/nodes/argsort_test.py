@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::argsort"}
 
@@ -55,3 +55,7 @@ class TestArgsort(utils.LoweringTestCase):
     @utils.each(_shape.LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleArgsortModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim())
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleArgsortModule(dim), x, fusible_ops=OPS)

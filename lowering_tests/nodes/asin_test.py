@@ -2,8 +2,9 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::asin"}
 
@@ -32,3 +33,7 @@ class TestAsin(utils.LoweringTestCase):
     @utils.each(pointwise.FRACTIONS_PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleAsinModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(-0.95, 0.95)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAsinModule(), x, fusible_ops=OPS)

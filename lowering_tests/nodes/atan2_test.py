@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::atan2"}
 
@@ -36,3 +37,7 @@ class TestAtan2(utils.LoweringTestCase):
     @utils.each(inputs.OPERANDS)
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleAtan2Module(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, torch.randn))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleAtan2Module(), x, y, fusible_ops=OPS)

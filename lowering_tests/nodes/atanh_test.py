@@ -2,8 +2,9 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::atanh"}
 
@@ -24,3 +25,7 @@ class TestAtanh(utils.LoweringTestCase):
     @utils.each(pointwise.FRACTIONS_PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleAtanhModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(-0.95, 0.95)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAtanhModule(), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _pooling, _spaces
+from lowering_tests.nodes import _pooling, _sizes, _spaces
 
 OPS = {"aten::avg_pool1d"}
 
@@ -47,3 +47,11 @@ class TestAvgPool1d(utils.LoweringTestCase):
     @utils.each(_pooling.average_blocks(1))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleAvgPool1dModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(1))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAvgPool1dModule(2, 2, 1), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.planes(1))
+    def test_global_sizes(self, x):
+        utils.compare_traced(SimpleAvgPool1dModule(tuple(x.shape[2:])), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests.nodes import _pooling, _sizes
 
 OPS = {"aten::avg_pool2d_backward"}
 
@@ -55,4 +55,13 @@ class TestAvgPool2dBackward(utils.LoweringTestCase):
     def test_rejects_wrong_gradient_shape(self):
         utils.compare_tracing_methods_error(
             SimpleAvgPool2dBackwardModule(2, 2), torch.randn(2, 3, 4, 4), torch.randn(2, 3, 8, 10), fusible_ops=OPS
+        )
+
+    @utils.each(_sizes.images(2))
+    def test_sizes(self, x):
+        utils.compare_traced(
+            SimpleAvgPool2dBackwardModule(2, 2),
+            torch.randn_like(torch.nn.functional.avg_pool2d(x, 2)),
+            x,
+            fusible_ops=OPS,
         )

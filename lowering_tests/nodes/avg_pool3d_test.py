@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _pooling, _spaces
+from lowering_tests.nodes import _pooling, _sizes, _spaces
 
 OPS = {"aten::avg_pool3d"}
 
@@ -57,3 +57,7 @@ class TestAvgPool3d(utils.LoweringTestCase):
     @utils.each(_pooling.average_blocks(3))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleAvgPool3dModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.without_float16(_sizes.images(3)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleAvgPool3dModule(2, 2, 1), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _matmul, _spaces
+from lowering_tests.nodes import _matmul, _sizes, _spaces
 
 OPS = {"aten::baddbmm"}
 
@@ -80,3 +80,11 @@ class TestBaddbmm(utils.LoweringTestCase):
     @utils.each(_matmul.PAIRED_SCALES)
     def test_paired(self, shape, **scales):
         utils.compare_tracing_methods(SimpleBaddbmmModule(**scales), torch.randn(shape), *factors(), fusible_ops=OPS)
+
+    @utils.each(_sizes.products(is_batched=True, has_bias=True))
+    def test_sizes(self, a, b, bias):
+        utils.compare_traced(SimpleBaddbmmModule(), bias, a, b, fusible_ops=OPS)
+
+    @utils.each(inputs.only(_sizes.products(is_batched=True, has_bias=True), *_sizes.FAST_PATHS))
+    def test_sizes_with_scales(self, a, b, bias):
+        utils.compare_traced(SimpleBaddbmmModule(alpha=-0.3, beta=2.7), bias, a, b, fusible_ops=OPS)

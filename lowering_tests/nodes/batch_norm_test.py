@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _normalization, _spaces
+from lowering_tests.nodes import _normalization, _sizes, _spaces
 
 OPS = {"aten::batch_norm"}
 
@@ -121,3 +121,14 @@ class TestBatchNorm(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimpleBatchNormModule(**settings), x, *_normalization.running(x.size(1)), *affine, fusible_ops=OPS
         )
+
+    @utils.each(_sizes.images(2, _normalization.statistics_and_affine_for))
+    def test_sizes(self, *tensors):
+        utils.compare_traced(SimpleBatchNormModule(), *tensors, fusible_ops=OPS)
+
+    @utils.each(
+        _sizes.images(2, _normalization.statistics_and_affine_for),
+        _sizes.planes(2, _normalization.statistics_and_affine_for),
+    )
+    def test_sizes_in_training(self, *tensors):
+        utils.compare_traced(SimpleBatchNormModule(training=True), *tensors, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _losses
+from lowering_tests.nodes import _losses, _sizes
 
 OPS = {"aten::binary_cross_entropy"}
 
@@ -34,3 +34,11 @@ class TestBinaryCrossEntropy(utils.LoweringTestCase):
     def test_weight(self, reduction):
         tensors = probabilities(5, 5), torch.rand(5, 5), _losses.class_weights(5)
         utils.compare_tracing_methods(SimpleBinaryCrossEntropyModule(reduction), *tensors, fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(inputs.uniform(0.05, 0.95), torch.rand))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleBinaryCrossEntropyModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(inputs.uniform(0.05, 0.95), torch.rand, sums=True))
+    def test_sizes_reduced(self, x, y):
+        utils.compare_traced(SimpleBinaryCrossEntropyModule("mean"), x, y, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _losses
+from lowering_tests.nodes import _losses, _sizes
 
 OPS = {"aten::binary_cross_entropy_with_logits"}
 
@@ -37,3 +37,11 @@ class TestBinaryCrossEntropyWithLogits(utils.LoweringTestCase):
     def test_both_weights(self, reduction):
         tensors = torch.randn(5, 5), torch.rand(5, 5), _losses.class_weights(5), _losses.class_weights(5).view(5, 1)
         utils.compare_tracing_methods(SimpleBinaryCrossEntropyWithLogitsModule(reduction), *tensors, fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(_sizes.last_decides, torch.rand))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleBinaryCrossEntropyWithLogitsModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(_sizes.last_decides, torch.rand, sums=True))
+    def test_sizes_reduced(self, x, y):
+        utils.compare_traced(SimpleBinaryCrossEntropyWithLogitsModule("mean"), x, y, fusible_ops=OPS)

@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::bitwise_left_shift"}
 
@@ -37,3 +38,7 @@ class TestBitwiseLeftShift(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             InPlaceBitwiseLeftShiftModule(), pointwise.bits(3, TAIL), pointwise.shift_counts(TAIL), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.elementwise(pointwise.bits, pointwise.shift_counts))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleBitwiseLeftShiftModule(), x, y, fusible_ops=OPS)

@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::bitwise_not"}
 
@@ -36,3 +37,7 @@ class TestBitwiseNot(utils.LoweringTestCase):
     @utils.each(inputs.permuted(pointwise.bits))
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleBitwiseNotModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(pointwise.bits))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleBitwiseNotModule(), x, fusible_ops=OPS)

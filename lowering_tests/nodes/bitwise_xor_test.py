@@ -5,6 +5,7 @@ import torch
 from lowering_tests import utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::bitwise_xor"}
 
@@ -46,3 +47,7 @@ class TestBitwiseXor(utils.LoweringTestCase):
     @utils.each(pointwise.BITWISE_OPERANDS)
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleBitwiseXorModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(pointwise.bits, pointwise.bits))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleBitwiseXorModule(), x, y, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _matmul, _spaces
+from lowering_tests.nodes import _matmul, _sizes, _spaces
 
 OPS = {"aten::bmm"}
 
@@ -39,3 +39,7 @@ class TestBmm(utils.LoweringTestCase):
     @utils.each(_matmul.blocks(2))
     def test_blocks(self, a, b):
         utils.compare_tracing_methods(SimpleBmmModule(), a, b, fusible_ops=OPS)
+
+    @utils.each(_sizes.products(is_batched=True))
+    def test_sizes(self, a, b):
+        utils.compare_traced(SimpleBmmModule(), a, b, fusible_ops=OPS)

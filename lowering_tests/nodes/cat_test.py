@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::cat"}
 
@@ -64,3 +64,11 @@ class TestCat(utils.LoweringTestCase):
     @utils.each(other_sizes_that_differ=((2, 3), (2, 1)), zero_dim=((), ()))
     def test_rejects(self, first, second):
         utils.compare_tracing_methods_error(SimpleCatModule(), torch.randn(first), torch.randn(second), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn, torch.randn, millions=True))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleCatModule(1), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn, torch.randn))
+    def test_sizes_in_the_first_dim(self, x, y):
+        utils.compare_traced(SimpleCatModule(0), x, y, fusible_ops=OPS)

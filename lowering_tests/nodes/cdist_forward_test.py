@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::_cdist_forward"}
 ALWAYS_BY_MATMUL, NEVER_BY_MATMUL = 1, 2
@@ -59,3 +59,9 @@ class TestCdistForward(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleCdistForwardModule(), torch.randn(4, 3), torch.randn(5, 2), fusible_ops=OPS
         )
+
+    @utils.each(
+        inputs.only(_sizes.products(is_linear=True), "inner_16384", "65537_rows", "65537_columns", "multiples_of_16")
+    )
+    def test_sizes(self, a, b):
+        utils.compare_traced(SimpleCdistForwardModule(), a, b, fusible_ops=OPS)

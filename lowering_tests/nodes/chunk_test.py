@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::chunk"}
 
@@ -49,3 +49,7 @@ class TestChunk(utils.LoweringTestCase):
 
     def test_rejects_zero_chunks(self):
         utils.compare_tracing_methods_error(SimpleChunkModule(0), torch.randn(4, 3), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleChunkModule(2, 1), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::clamp_min"}
 
@@ -45,3 +46,7 @@ class TestClampMin(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleClampMinModule(-0.5), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleClampMinModule(0.3), x, fusible_ops=OPS)

@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import NAN, TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::clamp"}
 
@@ -82,3 +83,7 @@ class TestClamp(utils.LoweringTestCase):
     @utils.each(inputs.operands(torch.randn, inputs.uniform(-1, 0), torch.rand))
     def test_operands(self, x, low, high):
         utils.compare_tracing_methods(TensorClampModule(), x, low, high, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleClampModule(), x, fusible_ops=OPS)

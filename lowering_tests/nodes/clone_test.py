@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::clone"}
 
@@ -38,3 +39,7 @@ class TestClone(utils.LoweringTestCase):
 
     def test_channels_last_needs_four_dims(self):
         utils.compare_tracing_methods_error(ChannelsLastCloneModule(), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread, millions=True))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleCloneModule(), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::col2im"}
 
@@ -43,3 +44,11 @@ class TestCol2im(utils.LoweringTestCase):
 
     def test_rejects_wrong_number_of_blocks(self):
         utils.compare_tracing_methods_error(SimpleCol2imModule((4, 6), (2, 3)), torch.randn(2, 18, 11), fusible_ops=OPS)
+
+    @utils.each(wide=(1, 2, 3, _sizes.LONG), batch_of_65537=(_sizes.GRID, 1, 2, 2), whole_tiles=(1, 16, 33, 65))
+    def test_sizes(self, batch, channels, height, width):
+        utils.compare_traced(
+            SimpleCol2imModule((height, width), (2, 2)),
+            torch.randn(batch, channels * 4, (height - 1) * (width - 1)),
+            fusible_ops=OPS,
+        )

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _spaces
+from lowering_tests.nodes import _sizes, _spaces
 
 OPS = {"aten::constant_pad_nd"}
 
@@ -62,3 +62,12 @@ class TestConstantPadNd(utils.LoweringTestCase):
     @utils.each(odd_count=((1, 2, 3),), too_many_dimensions=((1,) * 6,), crops_past_the_size=((-3, -3),))
     def test_rejects(self, amounts):
         utils.compare_tracing_methods_error(SimpleConstantPadNdModule(amounts), torch.randn(4, 5), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleConstantPadNdModule((1, 2, 3, 0)), x, fusible_ops=OPS)
+
+    def test_sizes_padded_to_whole_tiles(self):
+        utils.compare_traced(
+            SimpleConstantPadNdModule((0, 11, 0, 3), value=-1.5), torch.randn(125, 245), fusible_ops=OPS
+        )

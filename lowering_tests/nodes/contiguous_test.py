@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::contiguous"}
 
@@ -54,3 +55,7 @@ class TestContiguous(utils.LoweringTestCase):
 
     def test_write_to_the_copy_spares_x(self):
         utils.compare_tracing_methods(WrittenContiguousModule(), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn, millions=True))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleContiguousModule(), x.t(), fusible_ops=OPS)

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from lowering_tests import scan, utils
-from lowering_tests.nodes import _convolution, _spaces
+from lowering_tests import inputs, scan, utils
+from lowering_tests.nodes import _convolution, _sizes, _spaces
 
 OPS = {"aten::conv2d"}
 
@@ -74,3 +74,16 @@ class TestConv2d(utils.LoweringTestCase):
     @utils.each(_convolution.blocks(2))
     def test_blocks(self, tensors, **settings):
         utils.compare_tracing_methods(SimpleConv2dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_sizes.convolutions(2, millions=True))
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleConv2dModule(padding=1), x, weight, bias, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2, lambda x: [torch.randn(x.shape[1], 1, 3, 3)]))
+    def test_depthwise_sizes(self, x, weight):
+        utils.compare_traced(SimpleConv2dModule(padding=1, groups=x.shape[1]), x, weight, fusible_ops=OPS)
+
+    @utils.each(inputs.only(_sizes.convolutions(2), "whole_tiles", "tiles_less_one", "tiles_and_one", "2051_channels"))
+    def test_pointwise_sizes(self, x, weight, _bias):
+        layer = torch.nn.Conv2d(x.shape[1], len(weight), 1)
+        utils.compare_traced(layer, x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _convolution, _spaces
+from lowering_tests.nodes import _convolution, _sizes, _spaces
 
 OPS = {"aten::conv_transpose1d"}
 
@@ -54,3 +54,7 @@ class TestConvTranspose1d(utils.LoweringTestCase):
     @utils.each(_convolution.blocks(1, transposed=True))
     def test_blocks(self, tensors, **settings):
         utils.compare_tracing_methods(SimpleConvTranspose1dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_sizes.convolutions(1, is_transposed=True))
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleConvTranspose1dModule(padding=1), x, weight, bias, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _convolution, _spaces
+from lowering_tests.nodes import _convolution, _sizes, _spaces
 
 OPS = {"aten::conv_transpose3d"}
 
@@ -48,3 +48,7 @@ class TestConvTranspose3d(utils.LoweringTestCase):
     @utils.each(_convolution.blocks(3, transposed=True))
     def test_blocks(self, tensors, **settings):
         utils.compare_tracing_methods(SimpleConvTranspose3dModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_sizes.convolutions(3, is_transposed=True))
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleConvTranspose3dModule(padding=1), x, weight, bias, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _convolution
+from lowering_tests.nodes import _convolution, _sizes
 
 OPS = {"aten::convolution"}
 
@@ -41,3 +41,7 @@ class TestConvolution(utils.LoweringTestCase):
     @utils.each(_convolution.GENERAL_BLOCKS)
     def test_blocks(self, tensors, **settings):
         utils.compare_tracing_methods(SimpleConvolutionModule(**settings), *tensors, fusible_ops=OPS)
+
+    @utils.each(_sizes.convolutions(2))
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleConvolutionModule(**_convolution.PLAIN_2D), x, weight, bias, fusible_ops=OPS)

@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::copy"}
 PAIRS = {
@@ -57,3 +58,7 @@ class TestCopy(utils.LoweringTestCase):
     @utils.each(inputs.operands(torch.randn, torch.randn, first_is_whole=True))
     def test_operands(self, target, source):
         utils.compare_tracing_methods(SimpleCopyModule(), target, source, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, torch.randn, millions=True, first_is_whole=True))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleCopyModule(), x, y, fusible_ops=OPS)

@@ -6,6 +6,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::cos"}
 
@@ -38,3 +39,7 @@ class TestCos(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleCosModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleCosModule(), x, fusible_ops=OPS)

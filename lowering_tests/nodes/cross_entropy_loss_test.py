@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _losses
+from lowering_tests.nodes import _losses, _sizes
 
 OPS = {"aten::cross_entropy_loss"}
 
@@ -49,3 +49,17 @@ class TestCrossEntropy(utils.LoweringTestCase):
     def test_probabilities_with_all_settings(self):
         tensors = torch.randn(2, 5, 3), torch.randn(2, 5, 3).softmax(1), _losses.class_weights(5)
         utils.compare_tracing_methods(SimpleCrossEntropyModule("mean", smoothing=0.3), *tensors, fusible_ops=OPS)
+
+    @utils.each(
+        _sizes.rows(lambda *shape: (_sizes.last_decides(*shape), _losses.labels(shape[1], shape[0])), has_operands=True)
+    )
+    def test_sizes(self, x, target):
+        utils.compare_traced(SimpleCrossEntropyModule(), x, target, fusible_ops=OPS)
+
+    def test_mean_of_70001_samples(self):
+        utils.compare_traced(
+            SimpleCrossEntropyModule("mean"),
+            torch.randn(_sizes.LONG, 3),
+            _losses.labels(3, _sizes.LONG),
+            fusible_ops=OPS,
+        )

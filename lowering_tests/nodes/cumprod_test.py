@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::cumprod"}
 
@@ -47,3 +47,7 @@ class TestCumprod(utils.LoweringTestCase):
     @utils.each(_shape.MULTIPLIED_LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleCumprodModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(_sizes.near_one))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleCumprodModule(dim), x, fusible_ops=OPS)

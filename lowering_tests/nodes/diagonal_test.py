@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::diagonal"}
 
@@ -61,3 +61,7 @@ class TestDiagonal(utils.LoweringTestCase):
 
     def test_rejects_the_same_dim_twice(self):
         utils.compare_tracing_methods_error(SimpleDiagonalModule(0, 1, -1), torch.randn(3, 3), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleDiagonalModule(x.shape[1] - min(x.shape)), x, fusible_ops=OPS)

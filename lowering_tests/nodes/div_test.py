@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::div"}
 ROUNDED = inputs.only(
@@ -102,3 +103,7 @@ class TestDiv(utils.LoweringTestCase):
     @utils.each(pointwise.PAIRED_ROUNDING)
     def test_paired(self, x, y, mode):
         utils.compare_tracing_methods(SimpleDivModule(mode), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, inputs.uniform(0.5, 3), millions=True))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleDivModule(), x, y, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _matmul
+from lowering_tests.nodes import _matmul, _sizes
 
 OPS = {"aten::einsum"}
 
@@ -65,3 +65,7 @@ class TestEinsum(utils.LoweringTestCase):
     @utils.each(_matmul.BATCHES)
     def test_blocks(self, a, b):
         utils.compare_tracing_methods(SimpleEinsumModule("...ij,...jk->...ik"), a, b, fusible_ops=OPS)
+
+    @utils.each(_sizes.products(is_batched=True))
+    def test_sizes(self, a, b):
+        utils.compare_traced(SimpleEinsumModule("bij,bjk->bik"), a, b, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import utils
-from lowering_tests.nodes import _embedding
+from lowering_tests.nodes import _embedding, _sizes
 
 OPS = {"aten::embedding_bag"}
 
@@ -54,3 +54,7 @@ class TestEmbeddingBag(utils.LoweringTestCase):
     @utils.each(_embedding.INVALID_BAGS)
     def test_rejects(self, *bags):
         utils.compare_tracing_methods_error(SimpleEmbeddingBagModule(), *bags, fusible_ops=OPS)
+
+    @utils.each(_sizes.BAGS)
+    def test_sizes(self, table, indices, offsets):
+        utils.compare_traced(SimpleEmbeddingBagModule(), table, indices, offsets, fusible_ops=OPS)

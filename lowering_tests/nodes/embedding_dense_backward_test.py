@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _embedding
+from lowering_tests.nodes import _embedding, _sizes
 
 OPS = {"aten::embedding_dense_backward"}
 
@@ -58,3 +58,7 @@ class TestEmbeddingDenseBackward(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleEmbeddingDenseBackwardModule(), torch.randn(10, 5), _embedding.indices(), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.indexed(has_source=True), colliding=lambda: _sizes.colliding(16_384, 2))
+    def test_sizes(self, table, index, gradient):
+        utils.compare_traced(SimpleEmbeddingDenseBackwardModule(len(table)), gradient, index, fusible_ops=OPS)

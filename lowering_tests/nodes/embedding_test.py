@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _embedding
+from lowering_tests.nodes import _embedding, _sizes
 
 OPS = {"aten::embedding"}
 
@@ -67,3 +67,7 @@ class TestEmbedding(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleEmbeddingModule(), torch.randn(10, 5), torch.tensor([1, index]), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.indexed(millions=True))
+    def test_sizes(self, x, index):
+        utils.compare_traced(SimpleEmbeddingModule(), x, index, fusible_ops=OPS)

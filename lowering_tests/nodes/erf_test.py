@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::erf"}
 
@@ -32,3 +33,7 @@ class TestErf(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleErfModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleErfModule(), x, fusible_ops=OPS)

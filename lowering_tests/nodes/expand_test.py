@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::expand"}
 
@@ -43,3 +43,7 @@ class TestExpand(utils.LoweringTestCase):
     @utils.each(growing_a_size_above_one=((4, 3),), shrinking_to_one=((1, 3),))
     def test_rejects(self, size):
         utils.compare_tracing_methods_error(SimpleExpandModule(size), torch.randn(2, 3), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleExpandModule((2, *x.shape)), x, fusible_ops=OPS)

@@ -3,6 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::_fft_c2r"}
 UNSCALED, BY_ROOT_OF_LENGTH, BY_LENGTH = range(3)
@@ -41,3 +42,7 @@ class TestFftC2r(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimpleFftC2rModule([1], BY_LENGTH, 8), half_spectrum((8, 3), [0]).transpose(0, 1), fusible_ops=OPS
         )
+
+    @utils.each(length_4096=(3, 4096), length_70001=(1, _sizes.LONG), batch_of_65537=(_sizes.GRID, 4))
+    def test_sizes(self, *shape):
+        utils.compare_traced(SimpleFftC2rModule([1], 0, shape[1]), half_spectrum(shape, [1]), fusible_ops=OPS)

@@ -3,6 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::_fft_r2c"}
 UNSCALED, BY_ROOT_OF_LENGTH, BY_LENGTH = range(3)
@@ -53,3 +54,7 @@ class TestFftR2c(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             RealPartModule(), torch.tensor([[value, 1.0], [2.0, 3.0], [0.5, value]]), fusible_ops=OPS
         )
+
+    @utils.each(length_4096=(3, 4096), length_70001=(1, _sizes.LONG), batch_of_65537=(_sizes.GRID, 4))
+    def test_sizes(self, *shape):
+        utils.compare_traced(SimpleFftR2cModule([1]), torch.randn(shape), fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::flatten"}
 
@@ -40,3 +40,7 @@ class TestFlatten(utils.LoweringTestCase):
 
     def test_rejects_start_after_end(self):
         utils.compare_tracing_methods_error(SimpleFlattenModule(2, 1), torch.randn(2, 3, 4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleFlattenModule(), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::flip"}
 
@@ -41,3 +41,7 @@ class TestFlip(utils.LoweringTestCase):
 
     def test_rejects_a_repeated_dim(self):
         utils.compare_tracing_methods_error(SimpleFlipModule((1, -1)), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleFlipModule((0, 1)), x, fusible_ops=OPS)

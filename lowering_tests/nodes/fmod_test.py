@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::fmod"}
 
@@ -44,3 +45,7 @@ class TestFmod(utils.LoweringTestCase):
     @utils.each(inputs.OPERANDS)
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleFmodModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread, _sizes.divisors))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleFmodModule(), x, y, fusible_ops=OPS)

@@ -57,3 +57,6 @@ class TestForeachAdd(utils.LoweringTestCase):
     def test_in_place(self):
         # Trace records one `add_` for each tensor, so no op is named.
         utils.compare_tracing_methods(InPlaceForeachAddModule(), *_foreach.parameters(), *_foreach.parameters())
+
+    def test_long_tensors(self):
+        utils.compare_traced(SimpleForeachAddModule(), *_foreach.long_ones(), *_foreach.long_ones(), fusible_ops=OPS)

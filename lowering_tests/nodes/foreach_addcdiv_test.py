@@ -43,3 +43,6 @@ class TestForeachAddcdiv(utils.LoweringTestCase):
     def test_in_place(self):
         # Trace records one `addcdiv_` for each tensor, so no op is named.
         utils.compare_tracing_methods(InPlaceForeachAddcdivModule(), *operands(_foreach.parameters()))
+
+    def test_long_tensors(self):
+        utils.compare_traced(SimpleForeachAddcdivModule(1.0), *operands(_foreach.long_ones()), fusible_ops=OPS)

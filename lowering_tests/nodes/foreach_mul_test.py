@@ -67,3 +67,6 @@ class TestForeachMul(utils.LoweringTestCase):
     def test_in_place(self):
         # Trace records one `mul_` for each tensor, so no op is named.
         utils.compare_tracing_methods(InPlaceForeachMulModule(), *_foreach.parameters(), *_foreach.parameters())
+
+    def test_long_tensors(self):
+        utils.compare_traced(SimpleForeachMulModule(), *_foreach.long_ones(), *_foreach.long_ones(), fusible_ops=OPS)

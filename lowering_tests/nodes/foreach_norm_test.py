@@ -32,3 +32,6 @@ class TestForeachNorm(utils.LoweringTestCase):
     @utils.each(one=1.0, infinity=inputs.INF, three_as_double=(3.0, torch.float64))
     def test_order(self, *settings):
         utils.compare_tracing_methods(SimpleForeachNormModule(*settings), *_foreach.parameters(), fusible_ops=OPS)
+
+    def test_long_tensors(self):
+        utils.compare_traced(SimpleForeachNormModule(), *_foreach.long_ones(), fusible_ops=OPS)

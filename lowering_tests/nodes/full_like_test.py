@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::full_like"}
 
@@ -38,3 +39,7 @@ class TestFullLike(utils.LoweringTestCase):
 
     def test_value_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleFullLikeModule(300), pointwise.extremes(torch.int8), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleFullLikeModule(-1.7), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::gather"}
 
@@ -81,3 +81,7 @@ class TestGather(utils.LoweringTestCase):
     @utils.each(_shape.scatters(repeats=True))
     def test_paired(self, dim, x, index, _source):
         utils.compare_tracing_methods(SimpleGatherModule(dim), x, index, fusible_ops=OPS)
+
+    @utils.each(_sizes.gathered())
+    def test_sizes(self, x, index):
+        utils.compare_traced(SimpleGatherModule(1), x, index, fusible_ops=OPS)

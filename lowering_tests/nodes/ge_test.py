@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::ge"}
 
@@ -45,3 +46,7 @@ class TestGe(utils.LoweringTestCase):
     @utils.each(pointwise.COMPARED_OPERANDS)
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleGeModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.ties, inputs.ties))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleGeModule(), x, y, fusible_ops=OPS)

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::gelu"}
 
@@ -39,3 +40,11 @@ class TestGelu(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleGeluModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread, millions=True))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleGeluModule(), x, fusible_ops=OPS)
+
+    @utils.each(inputs.only(_sizes.alike(_sizes.spread), *_sizes.FAST_PATHS))
+    def test_sizes_with_tanh(self, x):
+        utils.compare_traced(SimpleGeluModule("tanh"), x, fusible_ops=OPS)

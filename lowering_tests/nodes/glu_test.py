@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::glu"}
 
@@ -41,3 +42,7 @@ class TestGlu(utils.LoweringTestCase):
     @utils.each(odd_size=1, dim_out_of_range=2)
     def test_rejects(self, dim):
         utils.compare_tracing_methods_error(SimpleGluModule(dim), torch.randn(4, 5), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleGluModule(), torch.cat([x, x.flip(0) * 2], 1), fusible_ops=OPS)

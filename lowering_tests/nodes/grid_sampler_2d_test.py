@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _sampling
+from lowering_tests.nodes import _sampling, _sizes
 
 OPS = {"aten::grid_sampler_2d"}
 
@@ -41,3 +41,7 @@ class TestGridSampler2d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleGridSampler2dModule(), torch.randn(2, 3, 4, 6), _sampling.grid(3, 5, 7), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.images(2, lambda x: [_sampling.grid(len(x), *x.shape[2:])]))
+    def test_sizes(self, x, grid):
+        utils.compare_traced(SimpleGridSampler2dModule(), x, grid, fusible_ops=OPS)

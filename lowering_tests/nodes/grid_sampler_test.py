@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _sampling, _spaces
+from lowering_tests.nodes import _sampling, _sizes, _spaces
 
 OPS = {"aten::grid_sampler"}
 
@@ -98,3 +98,7 @@ class TestGridSampler(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleGridSamplerModule(), torch.randn(2, 3, 4, 6), _sampling.grid(3, 5, 7), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.images(2, lambda x: [_sampling.grid(len(x), *x.shape[2:])]))
+    def test_sizes(self, x, grid):
+        utils.compare_traced(SimpleGridSamplerModule(), x, grid, fusible_ops=OPS)

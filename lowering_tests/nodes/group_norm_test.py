@@ -1,9 +1,11 @@
 """aten::group_norm: normalises each group of channels of each sample."""
 
+import math
+
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _normalization, _spaces
+from lowering_tests.nodes import _normalization, _sizes, _spaces
 
 OPS = {"aten::group_norm"}
 
@@ -82,3 +84,7 @@ class TestGroupNorm(utils.LoweringTestCase):
     @utils.each(_normalization.CHANNEL_BLOCKS)
     def test_blocks(self, x, affine, **settings):
         utils.compare_tracing_methods(SimpleGroupNormModule(3, **settings), x, *affine, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2, _normalization.affine_for), _sizes.planes(2, _normalization.affine_for))
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleGroupNormModule(math.gcd(x.shape[1], 8)), x, weight, bias, fusible_ops=OPS)

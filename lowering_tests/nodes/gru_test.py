@@ -61,3 +61,12 @@ class TestGru(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             WeightsAsInputsModule(), _recurrent.sequences()[:0], state, *_recurrent.weights(gates=3), fusible_ops=OPS
         )
+
+    @utils.each(long=(33, 2), wide=(2, 1031))
+    def test_sizes(self, steps, batch):
+        utils.compare_traced(
+            SimpleGruModule().eval(),
+            torch.randn(steps, batch, _recurrent.FEATURES),
+            torch.randn(1, batch, _recurrent.HIDDEN),
+            fusible_ops=OPS,
+        )

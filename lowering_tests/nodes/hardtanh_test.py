@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import INF, TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::hardtanh"}
 
@@ -50,3 +51,7 @@ class TestHardtanh(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleHardtanhModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleHardtanhModule(), x, fusible_ops=OPS)

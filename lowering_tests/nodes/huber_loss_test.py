@@ -1,9 +1,10 @@
 """aten::huber_loss: a parabola up to a difference of delta, and from there a line of slope delta."""
 
+import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _losses
+from lowering_tests.nodes import _losses, _sizes
 
 OPS = {"aten::huber_loss"}
 
@@ -32,3 +33,11 @@ class TestHuberLoss(utils.LoweringTestCase):
 
     def test_rejects_a_negative_delta(self):
         utils.compare_tracing_methods_error(SimpleHuberLossModule(delta=-1.0), *_losses.quarters(), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(_sizes.last_decides, torch.randn))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleHuberLossModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(_sizes.last_decides, torch.randn, sums=True))
+    def test_sizes_reduced(self, x, y):
+        utils.compare_traced(SimpleHuberLossModule("mean"), x, y, fusible_ops=OPS)

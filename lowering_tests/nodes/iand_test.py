@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::__iand__"}
 
@@ -39,3 +40,7 @@ class TestIand(utils.LoweringTestCase):
     @utils.each(inputs.operands(pointwise.bits, pointwise.bits, first_is_whole=True))
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleIandModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(pointwise.bits, pointwise.bits, first_is_whole=True))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleIandModule(), x, y, fusible_ops=OPS)

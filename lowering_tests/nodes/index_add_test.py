@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::index_add"}
 
@@ -95,3 +95,7 @@ class TestIndexAdd(utils.LoweringTestCase):
             torch.randn(2, 17, 3),
             fusible_ops=OPS,
         )
+
+    @utils.each(_sizes.indexed(has_source=True), colliding=lambda: _sizes.colliding(16_384, 2))
+    def test_sizes(self, x, index, source):
+        utils.compare_traced(SimpleIndexAddModule(0), x, index, source, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::index_put"}
 
@@ -121,3 +121,11 @@ class TestIndexPut(utils.LoweringTestCase):
             torch.randn(2, 1),
             fusible_ops=OPS,
         )
+
+    @utils.each(_sizes.indexed(has_source=True))
+    def test_sizes(self, x, index, values):
+        utils.compare_traced(SimpleIndexPutModule(), x, index, values, fusible_ops=OPS)
+
+    @utils.each(_sizes.indexed(has_source=True), colliding=lambda: _sizes.colliding(16_384, 2))
+    def test_accumulated_sizes(self, x, index, values):
+        utils.compare_traced(SimpleIndexPutModule(accumulate=True), x, index, values, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::index_select"}
 
@@ -56,3 +56,11 @@ class TestIndexSelect(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleIndexSelectModule(0), torch.randn(3, 4), torch.tensor([0, 3]), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.indexed(millions=True))
+    def test_sizes(self, x, index):
+        utils.compare_traced(SimpleIndexSelectModule(0), x, index, fusible_ops=OPS)
+
+    @utils.each(_sizes.indexed())
+    def test_sizes_in_the_last_dim(self, x, index):
+        utils.compare_traced(SimpleIndexSelectModule(1), x.t().contiguous(), index, fusible_ops=OPS)

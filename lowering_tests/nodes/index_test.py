@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::index"}
 
@@ -103,3 +103,7 @@ class TestIndex(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleIndexModule(), torch.randn(4, 3), torch.tensor(index), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.indexed(millions=True))
+    def test_sizes(self, x, index):
+        utils.compare_traced(SimpleIndexModule(), x, index, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _normalization, _spaces
+from lowering_tests.nodes import _normalization, _sizes, _spaces
 
 OPS = {"aten::instance_norm"}
 
@@ -92,3 +92,7 @@ class TestInstanceNorm(utils.LoweringTestCase):
     @utils.each(_normalization.CHANNEL_BLOCKS)
     def test_blocks(self, x, affine, **settings):
         utils.compare_tracing_methods(SimpleInstanceNormModule(**settings), x, *affine, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2, _normalization.affine_for), _sizes.planes(2, _normalization.affine_for))
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleInstanceNormModule(), x, weight, bias, fusible_ops=OPS)

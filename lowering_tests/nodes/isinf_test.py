@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import INF
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::isinf"}
 
@@ -32,3 +33,7 @@ class TestIsinf(utils.LoweringTestCase):
     @utils.each(inputs.permuted(pointwise.partly_finite))
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleIsinfModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(pointwise.partly_finite))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleIsinfModule(), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _losses
+from lowering_tests.nodes import _losses, _sizes
 
 OPS = {"aten::kl_div"}
 
@@ -41,3 +41,11 @@ class TestKlDiv(utils.LoweringTestCase):
     def test_log_target(self, reduction):
         tensors = log_probabilities(3, 19), log_probabilities(3, 19)
         utils.compare_tracing_methods(SimpleKlDivModule(reduction, log_target=True), *tensors, fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(inputs.uniform(-4, -1), torch.rand))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleKlDivModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(inputs.uniform(-4, -1), torch.rand, sums=True))
+    def test_sizes_reduced(self, x, y):
+        utils.compare_traced(SimpleKlDivModule("sum"), x, y, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _normalization, _spaces
+from lowering_tests.nodes import _normalization, _sizes, _spaces
 
 OPS = {"aten::layer_norm"}
 
@@ -85,3 +85,13 @@ class TestLayerNorm(utils.LoweringTestCase):
     @utils.each(_normalization.ROW_BLOCKS)
     def test_blocks(self, x, affine, **settings):
         utils.compare_tracing_methods(SimpleLayerNormModule(**settings), x, *affine, fusible_ops=OPS)
+
+    @utils.each(
+        _sizes.rows(
+            lambda *shape: (_sizes.last_decides(*shape), *_normalization.affine(shape[1])),
+            millions=True,
+            has_operands=True,
+        )
+    )
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleLayerNormModule(x.shape[1:]), x, weight, bias, fusible_ops=OPS)

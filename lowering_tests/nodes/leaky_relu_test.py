@@ -5,6 +5,7 @@ import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::leaky_relu"}
 
@@ -41,3 +42,7 @@ class TestLeakyRelu(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleLeakyReluModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleLeakyReluModule(), x, fusible_ops=OPS)

@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import NAN, TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::lerp"}
 
@@ -64,3 +65,7 @@ class TestLerp(utils.LoweringTestCase):
     @utils.each(inputs.operands(torch.randn, torch.randn, torch.rand))
     def test_operands(self, start, end, weight):
         utils.compare_tracing_methods(SimpleLerpModule(), start, end, weight, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, torch.randn, torch.rand))
+    def test_sizes(self, x, y, z):
+        utils.compare_traced(SimpleLerpModule(), x, y, z, fusible_ops=OPS)

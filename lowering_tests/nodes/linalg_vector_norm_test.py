@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::linalg_vector_norm"}
 
@@ -73,3 +73,7 @@ class TestLinalgVectorNorm(utils.LoweringTestCase):
     @utils.each(_shape.PAIRED_TYPES)
     def test_paired(self, x, dim, keepdim, dtype):
         utils.compare_tracing_methods(SimpleLinalgVectorNormModule(3, [dim, 2], keepdim, dtype), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(sums=True))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleLinalgVectorNormModule(dim=[dim]), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _matmul, _spaces
+from lowering_tests.nodes import _matmul, _sizes, _spaces
 
 OPS = {"aten::linear"}
 
@@ -84,3 +84,20 @@ class TestLinear(utils.LoweringTestCase):
         # In the cases about sizes the weight is contiguous, as a model's is.
         weight = columns.mT.contiguous() if columns.is_contiguous() else columns.mT
         utils.compare_tracing_methods(SimpleLinearModule(), x, weight, torch.randn(len(weight)), fusible_ops=OPS)
+
+    @utils.each(_sizes.products(has_bias=True, is_linear=True))
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleLinearModule(), x, weight, bias, fusible_ops=OPS)
+
+    @utils.each(
+        inputs.only(
+            _sizes.products(is_linear=True),
+            "whole_tiles_of_256",
+            "tiles_and_one",
+            "inner_16384",
+            "one_row_by_a_wide_matrix",
+        )
+    )
+    def test_sizes_with_parameters(self, x, weight):
+        layer = torch.nn.Linear(weight.shape[1], len(weight))
+        utils.compare_traced(layer, x, fusible_ops=OPS)

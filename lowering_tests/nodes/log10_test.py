@@ -2,8 +2,9 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::log10"}
 
@@ -24,3 +25,7 @@ class TestLog10(utils.LoweringTestCase):
     @utils.each(pointwise.POSITIVE_PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleLog10Module(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(0.1, 9)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleLog10Module(), x, fusible_ops=OPS)

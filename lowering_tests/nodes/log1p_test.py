@@ -2,8 +2,9 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::log1p"}
 
@@ -29,3 +30,7 @@ class TestLog1p(utils.LoweringTestCase):
     @utils.each(pointwise.FRACTIONS_PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleLog1pModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(0.1, 9)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleLog1pModule(), x, fusible_ops=OPS)

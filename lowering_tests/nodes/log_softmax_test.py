@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::log_softmax"}
 
@@ -44,3 +44,7 @@ class TestLogSoftmax(utils.LoweringTestCase):
     @utils.each(_shape.LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleLogSoftmaxModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(sums=True))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleLogSoftmaxModule(dim), x, fusible_ops=OPS)

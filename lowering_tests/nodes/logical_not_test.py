@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::logical_not"}
 
@@ -35,3 +36,7 @@ class TestLogicalNot(utils.LoweringTestCase):
     @utils.each(inputs.permuted(inputs.booleans))
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleLogicalNotModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.booleans))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleLogicalNotModule(), x, fusible_ops=OPS)

@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::logical_or"}
 
@@ -35,3 +36,7 @@ class TestLogicalOr(utils.LoweringTestCase):
     @utils.each(pointwise.LOGICAL_OPERANDS)
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleLogicalOrModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.booleans, inputs.booleans))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleLogicalOrModule(), x, y, fusible_ops=OPS)

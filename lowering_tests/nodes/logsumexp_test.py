@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::logsumexp"}
 
@@ -39,3 +39,7 @@ class TestLogsumexp(utils.LoweringTestCase):
     @utils.each(_shape.LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleLogsumexpModule([dim]), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(sums=True))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleLogsumexpModule([dim]), x, fusible_ops=OPS)

@@ -65,3 +65,10 @@ class TestLstm(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             WeightsAsInputsModule(), _recurrent.sequences()[:0], *state, *_recurrent.weights(gates=4), fusible_ops=OPS
         )
+
+    @utils.each(long=(33, 2), wide=(2, 1031))
+    def test_sizes(self, steps, batch):
+        state = [torch.randn(1, batch, _recurrent.HIDDEN) for _ in range(2)]
+        utils.compare_traced(
+            SimpleLstmModule().eval(), torch.randn(steps, batch, _recurrent.FEATURES), *state, fusible_ops=OPS
+        )

@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::masked_fill"}
 
@@ -61,3 +62,7 @@ class TestMaskedFill(utils.LoweringTestCase):
     @utils.each(inputs.operands(torch.randn, inputs.booleans, first_is_whole=True))
     def test_operands(self, x, mask):
         utils.compare_tracing_methods(SimpleMaskedFillModule(2.5), x, mask, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, inputs.booleans, first_is_whole=True))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleMaskedFillModule(-100.0), x, y, fusible_ops=OPS)

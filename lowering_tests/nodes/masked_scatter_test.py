@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::masked_scatter"}
 MASK = [[True, False, True, True], [False, False, True, False], [True, True, False, True]]
@@ -56,3 +56,7 @@ class TestMaskedScatter(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleMaskedScatterModule(), torch.randn(3, 4), torch.tensor(MASK), torch.randn(6), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.alike(torch.randn, inputs.booleans, torch.randn))
+    def test_sizes(self, x, y, z):
+        utils.compare_traced(SimpleMaskedScatterModule(), x, y, z, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _matmul, _spaces
+from lowering_tests.nodes import _matmul, _sizes, _spaces
 
 OPS = {"aten::matmul"}
 
@@ -67,3 +67,11 @@ class TestMatmul(utils.LoweringTestCase):
     @utils.each(_matmul.blocks(2), _matmul.BATCHES)
     def test_blocks(self, a, b):
         utils.compare_tracing_methods(SimpleMatmulModule(), a, b, fusible_ops=OPS)
+
+    @utils.each(_sizes.products())
+    def test_sizes(self, a, b):
+        utils.compare_traced(SimpleMatmulModule(), a, b, fusible_ops=OPS)
+
+    @utils.each(inputs.only(_sizes.products(is_batched=True), "batch_of_65537", "batch_of_tiles", "inner_16384"))
+    def test_sizes_in_a_batch(self, a, b):
+        utils.compare_traced(SimpleMatmulModule(), a, b, fusible_ops=OPS)

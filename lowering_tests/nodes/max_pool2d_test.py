@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _pooling, _spaces
+from lowering_tests.nodes import _pooling, _sizes, _spaces
 
 OPS = {"aten::max_pool2d"}
 
@@ -65,3 +65,7 @@ class TestMaxPool2d(utils.LoweringTestCase):
     @utils.each(_pooling.max_blocks(2))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleMaxPool2dModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2, millions=True))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleMaxPool2dModule(3, 2, 1), x, fusible_ops=OPS)

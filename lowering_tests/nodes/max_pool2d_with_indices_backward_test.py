@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import utils
-from lowering_tests.nodes import _pooling
+from lowering_tests.nodes import _pooling, _sizes
 
 OPS = {"aten::max_pool2d_with_indices_backward"}
 
@@ -76,4 +76,11 @@ class TestMaxPool2dWithIndicesBackward(utils.LoweringTestCase):
             x,
             places_of_maxima(x, kernel_size=2),
             fusible_ops=OPS,
+        )
+
+    @utils.each(_sizes.images(2))
+    def test_sizes(self, x):
+        places = places_of_maxima(x, kernel_size=2)
+        utils.compare_traced(
+            SimpleMaxPool2dWithIndicesBackwardModule(2, 2), torch.randn(places.shape).to(x), x, places, fusible_ops=OPS
         )

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _pooling, _spaces
+from lowering_tests.nodes import _pooling, _sizes, _spaces
 
 OPS = {"aten::max_pool2d_with_indices"}
 
@@ -44,3 +44,7 @@ class TestMaxPool2dWithIndices(utils.LoweringTestCase):
     @utils.each(_pooling.max_blocks(2))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleMaxPool2dWithIndicesModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleMaxPool2dWithIndicesModule(3, 2, 1), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _pooling, _spaces
+from lowering_tests.nodes import _pooling, _sizes, _spaces
 
 OPS = {"aten::max_pool3d"}
 
@@ -42,3 +42,7 @@ class TestMaxPool3d(utils.LoweringTestCase):
     @utils.each(_pooling.max_blocks(3))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleMaxPool3dModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(3))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleMaxPool3dModule(3, 2, 1), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::maximum"}
 
@@ -27,3 +28,7 @@ class TestMaximum(utils.LoweringTestCase):
     @utils.each(inputs.OPERANDS)
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleMaximumModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, torch.randn))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleMaximumModule(), x, y, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::median"}
 
@@ -21,6 +21,11 @@ class SimpleMedianModule(torch.nn.Module):
 class SimpleMedianAllModule(torch.nn.Module):
     def forward(self, x):
         return torch.median(x)
+
+
+def last_is_the_median(rows, length):
+    signs = (1 - torch.arange(length) % 2 * 2).index_fill(0, torch.tensor(length - 1), 0)
+    return (0.5 + torch.rand(rows, length)) * signs
 
 
 class TestMedian(utils.LoweringTestCase):
@@ -56,3 +61,7 @@ class TestMedian(utils.LoweringTestCase):
     @utils.each(_shape.LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleMedianModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(last_is_the_median))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleMedianModule(dim), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::min"}
 
@@ -63,3 +63,11 @@ class TestMin(utils.LoweringTestCase):
     @utils.each(_shape.POSITIVE_LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleMinModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim())
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleMinModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(lambda length: -_sizes.last_decides(length)))
+    def test_sizes_over_all_dims(self, x):
+        utils.compare_traced(torch.min, x, fusible_ops=OPS)

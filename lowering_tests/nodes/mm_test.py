@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _matmul, _spaces
+from lowering_tests.nodes import _matmul, _sizes, _spaces
 
 OPS = {"aten::mm"}
 
@@ -32,3 +32,7 @@ class TestMm(utils.LoweringTestCase):
     @utils.each(_matmul.blocks())
     def test_blocks(self, a, b):
         utils.compare_tracing_methods(SimpleMmModule(), a, b, fusible_ops=OPS)
+
+    @utils.each(_sizes.products())
+    def test_sizes(self, a, b):
+        utils.compare_traced(SimpleMmModule(), a, b, fusible_ops=OPS)

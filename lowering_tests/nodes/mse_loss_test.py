@@ -1,9 +1,10 @@
 """aten::mse_loss: the squared difference."""
 
+import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _losses
+from lowering_tests.nodes import _losses, _sizes
 
 OPS = {"aten::mse_loss"}
 
@@ -20,3 +21,11 @@ class TestMseLoss(utils.LoweringTestCase):
     @utils.each(_losses.DIFFERENCES)
     def test_inputs(self, reduction, x, target):
         utils.compare_tracing_methods(SimpleMseLossModule(reduction), x, target, fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(_sizes.last_decides, torch.randn))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleMseLossModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(_sizes.last_decides, torch.randn, sums=True))
+    def test_sizes_reduced(self, x, y):
+        utils.compare_traced(SimpleMseLossModule("mean"), x, y, fusible_ops=OPS)

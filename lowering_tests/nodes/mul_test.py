@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::mul"}
 
@@ -57,3 +58,7 @@ class TestMul(utils.LoweringTestCase):
     @utils.each(inputs.OPERANDS)
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleMulModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, torch.randn, millions=True))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleMulModule(), x, y, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _normalization
+from lowering_tests.nodes import _normalization, _sizes
 
 OPS = {"aten::_native_batch_norm_legit"}
 
@@ -105,3 +105,7 @@ class TestNativeBatchNormLegit(utils.LoweringTestCase):
             *affine,
             fusible_ops=OPS,
         )
+
+    @utils.each(_sizes.images(2, _normalization.statistics_and_affine_for))
+    def test_sizes(self, *tensors):
+        utils.compare_traced(SimpleNativeBatchNormLegitModule(), *tensors, fusible_ops=OPS)

@@ -1,9 +1,11 @@
 """aten::native_group_norm: group_norm that also returns the mean and 1 / standard deviation."""
 
+import math
+
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _normalization
+from lowering_tests.nodes import _normalization, _sizes
 
 OPS = {"aten::native_group_norm"}
 
@@ -78,3 +80,15 @@ class TestNativeGroupNorm(utils.LoweringTestCase):
     )
     def test_blocks(self, x, affine, **settings):
         utils.compare_tracing_methods(SimpleNativeGroupNormModule(3, **settings), x, *affine, fusible_ops=OPS)
+
+    @utils.each(
+        inputs.without(
+            _sizes.images(2, _normalization.affine_for),
+            "rows_with_gaps",
+            "dense_with_strided",
+            "whole_tiles_transposed",
+        ),
+        _sizes.planes(2, _normalization.affine_for),
+    )
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleNativeGroupNormModule(math.gcd(x.shape[1], 8)), x, weight, bias, fusible_ops=OPS)

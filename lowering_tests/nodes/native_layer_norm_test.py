@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _normalization
+from lowering_tests.nodes import _normalization, _sizes
 
 OPS = {"aten::native_layer_norm"}
 
@@ -67,3 +67,9 @@ class TestNativeLayerNorm(utils.LoweringTestCase):
     @utils.each(_normalization.ROW_BLOCKS)
     def test_blocks(self, x, affine, **settings):
         utils.compare_tracing_methods(SimpleNativeLayerNormModule(**settings), x, *affine, fusible_ops=OPS)
+
+    @utils.each(
+        _sizes.rows(lambda *shape: (_sizes.last_decides(*shape), *_normalization.affine(shape[1])), has_operands=True)
+    )
+    def test_sizes(self, x, weight, bias):
+        utils.compare_traced(SimpleNativeLayerNormModule(x.shape[1:]), x, weight, bias, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import utils
-from lowering_tests.nodes import _losses
+from lowering_tests.nodes import _losses, _sizes
 
 OPS = {"aten::nll_loss_nd"}
 
@@ -31,3 +31,18 @@ class TestNllLoss(utils.LoweringTestCase):
     @utils.each(_losses.BAD_LABELS)
     def test_rejects_labels(self, target):
         utils.compare_tracing_methods_error(SimpleNllLossModule(), torch.randn(3, 5), target, fusible_ops=OPS)
+
+    @utils.each(
+        _sizes.rows(
+            lambda *shape: (_sizes.last_decides(*shape), _losses.labels(shape[1], shape[0])),
+            sums=False,
+            has_operands=True,
+        )
+    )
+    def test_sizes(self, x, target):
+        utils.compare_traced(SimpleNllLossModule(), x, target, fusible_ops=OPS)
+
+    def test_mean_of_70001_samples(self):
+        utils.compare_traced(
+            SimpleNllLossModule("mean"), torch.randn(_sizes.LONG, 3), _losses.labels(3, _sizes.LONG), fusible_ops=OPS
+        )

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::nonzero"}
 
@@ -34,3 +34,7 @@ class TestNonzero(utils.LoweringTestCase):
     )
     def test_input(self, x):
         utils.compare_tracing_methods(SimpleNonzeroModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(inputs.ties))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleNonzeroModule(), x, fusible_ops=OPS)

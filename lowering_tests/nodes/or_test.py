@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::__or__"}
 
@@ -33,3 +34,7 @@ class TestOr(utils.LoweringTestCase):
     @utils.each(pointwise.BITWISE_OPERANDS)
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleOrModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(pointwise.bits, pointwise.bits))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleOrModule(), x, y, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _padding, _spaces
+from lowering_tests.nodes import _padding, _sizes, _spaces
 
 OPS = {"aten::pad"}
 MODES = "constant", "reflect", "replicate", "circular"
@@ -82,3 +82,10 @@ class TestPad(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimplePadModule((1, 2, 3, 0), "reflect"), torch.randn(2, 3, 7, 9), fusible_ops=OPS, dynamic_shapes=shapes
         )
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimplePadModule((1, 2, 3, 0)), x, fusible_ops=OPS)
+
+    def test_sizes_padded_to_whole_tiles(self):
+        utils.compare_traced(SimplePadModule((0, 11, 0, 3), value=-1.5), torch.randn(125, 245), fusible_ops=OPS)

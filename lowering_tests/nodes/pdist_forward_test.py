@@ -36,3 +36,7 @@ class TestPdistForward(utils.LoweringTestCase):
         x = torch.randn(5, 3)
         x[0, 1] = x[2, 1]
         utils.compare_tracing_methods(SimplePdistForwardModule(p), x, fusible_ops=OPS)
+
+    @utils.each(rows_of_16384=(3, 16_384), pairs_past_16_bits=(367, 3), whole_tiles=(64, 128))
+    def test_sizes(self, *shape):
+        utils.compare_traced(SimplePdistForwardModule(), torch.randn(shape), fusible_ops=OPS)

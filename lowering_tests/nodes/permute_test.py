@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::permute"}
 
@@ -38,3 +38,7 @@ class TestPermute(utils.LoweringTestCase):
 
     def test_rejects_a_repeated_dim(self):
         utils.compare_tracing_methods_error(SimplePermuteModule((0, 1, 1)), torch.randn(2, 3, 4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimplePermuteModule((1, 0)), x, fusible_ops=OPS)

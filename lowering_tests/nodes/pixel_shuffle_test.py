@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::pixel_shuffle"}
 
@@ -37,3 +37,7 @@ class TestPixelShuffle(utils.LoweringTestCase):
 
     def test_rejects_channels_that_do_not_divide(self):
         utils.compare_tracing_methods_error(SimplePixelShuffleModule(2), torch.randn(1, 6, 2, 2), fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2, least=1))
+    def test_sizes(self, x):
+        utils.compare_traced(SimplePixelShuffleModule(2), torch.cat([x, -x, x * 2, x * 3], 1), fusible_ops=OPS)

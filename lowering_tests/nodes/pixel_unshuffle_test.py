@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::pixel_unshuffle"}
 
@@ -33,3 +33,7 @@ class TestPixelUnshuffle(utils.LoweringTestCase):
 
     def test_rejects_a_width_that_does_not_divide(self):
         utils.compare_tracing_methods_error(SimplePixelUnshuffleModule(2), torch.randn(1, 2, 4, 5), fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2, least=1))
+    def test_sizes(self, x):
+        utils.compare_traced(SimplePixelUnshuffleModule(2), x.repeat(1, 1, 2, 2), fusible_ops=OPS)

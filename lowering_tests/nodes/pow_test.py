@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import INF, NAN, TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::pow"}
 
@@ -97,3 +98,7 @@ class TestPow(utils.LoweringTestCase):
     @utils.each(inputs.operands(inputs.uniform(0.5, 3), torch.randn))
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimplePowModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(0.5, 3), inputs.uniform(-2, 2)))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimplePowModule(), x, y, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import NAN, TAIL
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::prelu"}
 
@@ -43,3 +44,7 @@ class TestPrelu(utils.LoweringTestCase):
 
     def test_wrong_number_of_slopes(self):
         utils.compare_tracing_methods_error(SimplePreluModule(), torch.randn(2, 3, 4), torch.randn(4), fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2, lambda x: [torch.rand(x.shape[1])]))
+    def test_sizes(self, x, weight):
+        utils.compare_traced(SimplePreluModule(), x, weight, fusible_ops=OPS)

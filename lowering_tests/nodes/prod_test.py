@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::prod"}
 
@@ -64,3 +64,11 @@ class TestProd(utils.LoweringTestCase):
     @utils.each(_shape.PAIRED_TYPES)
     def test_paired(self, x, dim, keepdim, dtype):
         utils.compare_tracing_methods(SimpleProdModule(dim, keepdim, dtype), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(_sizes.near_one))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleProdModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(_sizes.near_one))
+    def test_sizes_over_all_dims(self, x):
+        utils.compare_traced(torch.prod, x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _quantized
+from lowering_tests.nodes import _quantized, _sizes
 
 OPS = {"aten::quantize_per_tensor"}
 pytestmark = _quantized.QUIET
@@ -63,3 +63,7 @@ class TestQuantizePerTensor(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleQuantizePerTensorModule(zero_point=256), torch.randn(4), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.without_float16(_sizes.alike(torch.randn)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleQuantizePerTensorModule(), x, fusible_ops=OPS)

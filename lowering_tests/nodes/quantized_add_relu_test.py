@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _quantized
+from lowering_tests.nodes import _quantized, _sizes
 
 OPS = {"quantized::add_relu"}
 pytestmark = _quantized.QUIET
@@ -32,3 +32,7 @@ class TestQuantizedAddRelu(utils.LoweringTestCase):
     @utils.each(_quantized.OUTPUTS)
     def test_output(self, scale, zero_point):
         _quantized.compare(SimpleQuantizedAddReluModule(scale, zero_point), *_quantized.pair(3, 19), ops=OPS)
+
+    @utils.each(_sizes.MATRICES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedAddReluModule(), *_quantized.pair(*shape), ops=OPS)

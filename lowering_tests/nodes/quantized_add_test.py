@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _quantized
+from lowering_tests.nodes import _quantized, _sizes
 
 OPS = {"quantized::add"}
 pytestmark = _quantized.QUIET
@@ -56,3 +56,7 @@ class TestQuantizedAdd(utils.LoweringTestCase):
 
     def test_rejects_mixed_types(self):
         _quantized.compare_error(SimpleQuantizedAddModule(), _quantized.tensor(4), _quantized.signed(4), ops=OPS)
+
+    @utils.each(_sizes.MATRICES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedAddModule(), *_quantized.pair(*shape), ops=OPS)

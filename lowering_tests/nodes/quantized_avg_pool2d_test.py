@@ -42,3 +42,7 @@ class TestQuantizedAvgPool2d(utils.LoweringTestCase):
 
     def test_rejects_zero_divisor(self):
         _quantized.compare_error(SimpleQuantizedAvgPool2dModule(divisor_override=0), _quantized.tensor(*SHAPE), ops=OPS)
+
+    @utils.each(_quantized.LARGE_IMAGES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedAvgPool2dModule(), _quantized.tensor(*shape), ops=OPS)

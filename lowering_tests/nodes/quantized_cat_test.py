@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _quantized
+from lowering_tests.nodes import _quantized, _sizes
 
 OPS = {"quantized::cat"}
 pytestmark = _quantized.QUIET
@@ -39,3 +39,7 @@ class TestQuantizedCat(utils.LoweringTestCase):
 
     def test_rejects_unequal_sizes(self):
         _quantized.compare_error(SimpleQuantizedCatModule(), _quantized.tensor(2, 3), _quantized.tensor(2, 4), ops=OPS)
+
+    @utils.each(_sizes.MATRICES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedCatModule(), *_quantized.pair(*shape), ops=OPS)

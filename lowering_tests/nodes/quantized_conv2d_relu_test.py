@@ -40,3 +40,7 @@ class TestQuantizedConv2dRelu(utils.LoweringTestCase):
     @utils.each(_quantized.images(*SHAPE))
     def test_input(self, x):
         _quantized.compare(SimpleQuantizedConv2dReluModule(), x, ops=OPS)
+
+    @utils.each(_quantized.LARGE_IMAGES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedConv2dReluModule(), _quantized.tensor(*shape), ops=OPS)

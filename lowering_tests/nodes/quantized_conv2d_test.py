@@ -44,3 +44,7 @@ class TestQuantizedConv2d(utils.LoweringTestCase):
 
     def test_rejects_wrong_channels(self):
         _quantized.compare_error(SimpleQuantizedConv2dModule(), _quantized.tensor(2, 5, *SHAPE[2:]), ops=OPS)
+
+    @utils.each(_quantized.LARGE_IMAGES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedConv2dModule(), _quantized.tensor(*shape), ops=OPS)

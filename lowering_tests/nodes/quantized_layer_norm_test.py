@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _quantized
+from lowering_tests.nodes import _quantized, _sizes
 
 OPS = {"quantized::layer_norm"}
 pytestmark = _quantized.QUIET
@@ -47,3 +47,7 @@ class TestQuantizedLayerNorm(utils.LoweringTestCase):
 
     def test_rejects_wrong_shape(self):
         _quantized.compare_error(SimpleQuantizedLayerNormModule(), _quantized.tensor(19, 3), ops=OPS)
+
+    @utils.each(_sizes.ROWS)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedLayerNormModule(shape[1:]), _quantized.tensor(*shape), ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _quantized
+from lowering_tests.nodes import _quantized, _sizes
 
 OPS = {"quantized::leaky_relu"}
 pytestmark = _quantized.QUIET
@@ -34,3 +34,7 @@ class TestQuantizedLeakyRelu(utils.LoweringTestCase):
     @utils.each(_quantized.images(2, 3, 4, 5), zero_dim=_quantized.tensor)
     def test_input(self, x):
         _quantized.compare(SimpleQuantizedLeakyReluModule(), x, ops=OPS)
+
+    @utils.each(_sizes.MATRICES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedLeakyReluModule(), _quantized.tensor(*shape), ops=OPS)

@@ -36,3 +36,11 @@ class TestQuantizedLinearRelu(utils.LoweringTestCase):
     @utils.each(_quantized.images(2, 3, 2, inputs.TAIL))
     def test_batch_dimensions(self, x):
         _quantized.compare(SimpleQuantizedLinearReluModule(), x, ops=OPS)
+
+    @utils.each(_quantized.LARGE_ROWS)
+    def test_sizes(self, rows, features):
+        _quantized.compare_traced(
+            SimpleQuantizedLinearReluModule(output=(features**0.5 / 90, 120), features=features),
+            _quantized.tensor(rows, features),
+            ops=OPS,
+        )

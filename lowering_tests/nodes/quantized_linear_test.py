@@ -46,3 +46,11 @@ class TestQuantizedLinear(utils.LoweringTestCase):
 
     def test_rejects_wrong_features(self):
         _quantized.compare_error(SimpleQuantizedLinearModule(), _quantized.tensor(4, 5), ops=OPS)
+
+    @utils.each(_quantized.LARGE_ROWS)
+    def test_sizes(self, rows, features):
+        _quantized.compare_traced(
+            SimpleQuantizedLinearModule(output=(features**0.5 / 90, 120), features=features),
+            _quantized.tensor(rows, features),
+            ops=OPS,
+        )

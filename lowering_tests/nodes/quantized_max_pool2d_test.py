@@ -41,3 +41,7 @@ class TestQuantizedMaxPool2d(utils.LoweringTestCase):
 
     def test_rejects_a_window_larger_than_the_input(self):
         _quantized.compare_error(SimpleQuantizedMaxPool2dModule((9, 2)), _quantized.tensor(*SHAPE), ops=OPS)
+
+    @utils.each(_quantized.LARGE_IMAGES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedMaxPool2dModule(), _quantized.tensor(*shape), ops=OPS)

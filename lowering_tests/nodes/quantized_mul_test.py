@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _quantized
+from lowering_tests.nodes import _quantized, _sizes
 
 OPS = {"quantized::mul"}
 pytestmark = _quantized.QUIET
@@ -50,3 +50,7 @@ class TestQuantizedMul(utils.LoweringTestCase):
 
     def test_rejects_shapes_that_do_not_broadcast(self):
         _quantized.compare_error(SimpleQuantizedMulModule(), _quantized.tensor(2, 3), _quantized.tensor(2, 4), ops=OPS)
+
+    @utils.each(_sizes.MATRICES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedMulModule(), *_quantized.pair(*shape), ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _quantized
+from lowering_tests.nodes import _quantized, _sizes
 
 OPS = {"aten::relu"}
 pytestmark = _quantized.QUIET
@@ -34,3 +34,7 @@ class TestQuantizedRelu(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimpleQuantizedReluModule(inplace=True), _quantized.tensor(3, 19), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.MATRICES)
+    def test_sizes(self, *shape):
+        _quantized.compare_traced(SimpleQuantizedReluModule(), _quantized.tensor(*shape), ops=OPS)

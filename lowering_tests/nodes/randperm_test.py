@@ -5,6 +5,7 @@ import torch
 from lowering_tests import utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::randperm"}
 
@@ -24,3 +25,6 @@ class TestRandperm(utils.LoweringTestCase):
     )
     def test_length(self, length, dtype):
         utils.compare_tracing_methods(SimpleRandpermModule(dtype), torch.zeros(length), fusible_ops=OPS)
+
+    def test_70001_positions(self):
+        utils.compare_traced(SimpleRandpermModule(torch.int64), torch.zeros(_sizes.LONG), fusible_ops=OPS)

@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::reciprocal"}
 
@@ -33,3 +34,7 @@ class TestReciprocal(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleReciprocalModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(0.1, 9)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleReciprocalModule(), x, fusible_ops=OPS)

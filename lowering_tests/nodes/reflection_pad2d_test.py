@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _padding, _spaces
+from lowering_tests.nodes import _padding, _sizes, _spaces
 
 OPS = {"aten::reflection_pad2d"}
 
@@ -37,3 +37,7 @@ class TestReflectionPad2d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleReflectionPad2dModule((11, 0, 1, 1)), torch.randn(_padding.shape(2)), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.images(2))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleReflectionPad2dModule((1, 1, 0, 1)), x, fusible_ops=OPS)

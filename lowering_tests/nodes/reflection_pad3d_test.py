@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _padding, _spaces
+from lowering_tests.nodes import _padding, _sizes, _spaces
 
 OPS = {"aten::reflection_pad3d"}
 
@@ -37,3 +37,7 @@ class TestReflectionPad3d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleReflectionPad3dModule((11, 0, 1, 1, 1, 1)), torch.randn(_padding.shape(3)), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.images(3))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleReflectionPad3dModule((1, 1, 0, 1, 1, 0)), x, fusible_ops=OPS)

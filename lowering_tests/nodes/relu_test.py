@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::relu"}
 
@@ -35,3 +36,7 @@ class TestRelu(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleReluModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread, millions=True))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleReluModule(), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::remainder"}
 
@@ -46,3 +47,7 @@ class TestRemainder(utils.LoweringTestCase):
     @utils.each(inputs.OPERANDS)
     def test_operands(self, x, y):
         utils.compare_tracing_methods(SimpleRemainderModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread, _sizes.divisors))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleRemainderModule(), x, y, fusible_ops=OPS)

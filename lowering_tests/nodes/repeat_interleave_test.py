@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::repeat_interleave"}
 
@@ -72,3 +72,7 @@ class TestRepeatInterleave(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleRepeatInterleaveCountsModule(1, output_size), torch.randn(2, 3), torch.tensor(counts), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleRepeatInterleaveModule(2, 1), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::repeat"}
 
@@ -44,3 +44,7 @@ class TestRepeat(utils.LoweringTestCase):
 
     def test_rejects_fewer_repeats_than_dims(self):
         utils.compare_tracing_methods_error(SimpleRepeatModule((2,)), torch.randn(2, 3), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleRepeatModule((2, 2)), x, fusible_ops=OPS)

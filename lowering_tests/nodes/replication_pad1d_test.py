@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _padding, _spaces
+from lowering_tests.nodes import _padding, _sizes, _spaces
 
 OPS = {"aten::replication_pad1d"}
 
@@ -39,3 +39,7 @@ class TestReplicationPad1d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleReplicationPad1dModule((-6, -6)), torch.randn(_padding.shape(1)), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.images(1))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleReplicationPad1dModule((1, 1)), x, fusible_ops=OPS)

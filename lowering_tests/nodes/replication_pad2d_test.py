@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _padding, _spaces
+from lowering_tests.nodes import _padding, _sizes, _spaces
 
 OPS = {"aten::replication_pad2d"}
 
@@ -39,3 +39,7 @@ class TestReplicationPad2d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleReplicationPad2dModule((-4, -4, -3, -3)), torch.randn(_padding.shape(2)), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.images(2))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleReplicationPad2dModule((1, 1, 0, 1)), x, fusible_ops=OPS)

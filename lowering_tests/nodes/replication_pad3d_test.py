@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _padding, _spaces
+from lowering_tests.nodes import _padding, _sizes, _spaces
 
 OPS = {"aten::replication_pad3d"}
 
@@ -39,3 +39,7 @@ class TestReplicationPad3d(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleReplicationPad3dModule((-4, -4, -3, -3, -3, -3)), torch.randn(_padding.shape(3)), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.images(3))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleReplicationPad3dModule((1, 1, 0, 1, 1, 0)), x, fusible_ops=OPS)

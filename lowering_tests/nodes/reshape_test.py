@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::reshape"}
 
@@ -52,3 +52,7 @@ class TestReshape(utils.LoweringTestCase):
 
     def test_rejects_a_count_that_does_not_divide(self):
         utils.compare_tracing_methods_error(SimpleReshapeModule((5, -1)), torch.randn(2, 3, 4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleReshapeModule((x.shape[1], -1)), x, fusible_ops=OPS)

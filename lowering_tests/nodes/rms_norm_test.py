@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _normalization, _spaces
+from lowering_tests.nodes import _normalization, _sizes, _spaces
 
 OPS = {"aten::rms_norm"}
 
@@ -62,3 +62,7 @@ class TestRmsNorm(utils.LoweringTestCase):
     @utils.each(_normalization.ROW_BLOCKS)
     def test_blocks(self, x, affine, **settings):
         utils.compare_tracing_methods(SimpleRmsNormModule(**settings), x, affine[0], fusible_ops=OPS)
+
+    @utils.each(_sizes.rows(lambda *shape: (_sizes.last_decides(*shape), torch.randn(shape[1])), has_operands=True))
+    def test_sizes(self, x, weight):
+        utils.compare_traced(SimpleRmsNormModule(x.shape[1:]), x, weight, fusible_ops=OPS)

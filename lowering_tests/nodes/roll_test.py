@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::roll"}
 
@@ -54,3 +54,7 @@ class TestRoll(utils.LoweringTestCase):
 
     def test_rejects_more_shifts_than_dims(self):
         utils.compare_tracing_methods_error(SimpleRollModule((1, 2), (0,)), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleRollModule((1, -2), (0, 1)), x, fusible_ops=OPS)

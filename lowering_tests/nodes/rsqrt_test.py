@@ -2,9 +2,10 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::rsqrt"}
 
@@ -25,3 +26,7 @@ class TestRsqrt(utils.LoweringTestCase):
     @utils.each(pointwise.POSITIVE_PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleRsqrtModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(0.1, 9)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleRsqrtModule(), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::rsub"}
 
@@ -60,3 +61,7 @@ class TestRsub(utils.LoweringTestCase):
     @utils.each(pointwise.PAIRED_ALPHAS)
     def test_paired(self, x, y, alpha):
         utils.compare_tracing_methods(SimpleRsubModule(alpha), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, torch.randn))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleRsubModule(), x, y, fusible_ops=OPS)

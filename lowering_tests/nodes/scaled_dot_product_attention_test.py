@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _spaces
+from lowering_tests.nodes import _sizes, _spaces
 
 OPS = {"aten::scaled_dot_product_attention"}
 
@@ -156,3 +156,23 @@ class TestScaledDotProductAttention(utils.LoweringTestCase):
             fusible_ops=OPS,
             dynamic_shapes=shapes,
         )
+
+    @utils.each(_sizes.ATTENTION)
+    def test_sizes(self, query, key, value):
+        utils.compare_traced(SimpleScaledDotProductAttentionModule(), query, key, value, fusible_ops=OPS)
+
+    @utils.each(
+        inputs.only(_sizes.ATTENTION, "1031_queries_and_1033_keys", "whole_tiles", "tiles_less_one", "tiles_and_one")
+    )
+    def test_causal_sizes(self, query, key, value):
+        utils.compare_traced(SimpleScaledDotProductAttentionModule(is_causal=True), query, key, value, fusible_ops=OPS)
+
+    @utils.each(inputs.only(_sizes.ATTENTION, "1031_keys", "whole_tiles", "tiles_and_one"))
+    def test_only_the_last_keys_are_unmasked(self, query, key, value):
+        mask = (torch.arange(key.shape[2]) >= key.shape[2] - 3).repeat(query.shape[2], 1)
+        utils.compare_traced(SimpleScaledDotProductAttentionModule(), query, key, value, mask, fusible_ops=OPS)
+
+    @utils.each(inputs.only(_sizes.ATTENTION, *_sizes.FAST_PATHS))
+    def test_sizes_with_scale_and_shared_heads(self, query, key, value):
+        module = SimpleScaledDotProductAttentionModule(scale=0.05, enable_gqa=True)
+        utils.compare_traced(module, torch.cat([query, -query], 1), key, value, fusible_ops=OPS)

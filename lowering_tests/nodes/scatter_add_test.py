@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::scatter_add"}
 
@@ -81,3 +81,9 @@ class TestScatterAdd(utils.LoweringTestCase):
     @utils.each(_shape.scatters(repeats=True))
     def test_paired(self, dim, x, index, source):
         utils.compare_tracing_methods(SimpleScatterAddModule(dim), x, index, source, fusible_ops=OPS)
+
+    @utils.each(
+        _sizes.gathered(has_source=True), colliding=lambda: tuple(each[None] for each in _sizes.colliding(16_384))
+    )
+    def test_sizes(self, x, index, source):
+        utils.compare_traced(SimpleScatterAddModule(1), x, index, source, fusible_ops=OPS)

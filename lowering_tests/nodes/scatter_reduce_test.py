@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::scatter_reduce"}
 
@@ -154,3 +154,9 @@ class TestScatterReduce(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimpleScatterReduceModule("mean", dim=dim, include_self=False), x, index, source, fusible_ops=OPS
         )
+
+    @utils.each(
+        _sizes.gathered(has_source=True), colliding=lambda: tuple(each[None] for each in _sizes.colliding(16_384))
+    )
+    def test_sizes(self, x, index, source):
+        utils.compare_traced(SimpleScatterReduceModule("sum"), x, index, source, fusible_ops=OPS)

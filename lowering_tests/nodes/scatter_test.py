@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::scatter"}
 
@@ -131,3 +131,7 @@ class TestScatter(utils.LoweringTestCase):
     @utils.each(_shape.scatters(repeats=False))
     def test_paired(self, dim, x, index, source):
         utils.compare_tracing_methods(SimpleScatterModule(dim), x, index, source, fusible_ops=OPS)
+
+    @utils.each(_sizes.gathered(has_source=True))
+    def test_sizes(self, x, index, source):
+        utils.compare_traced(SimpleScatterModule(1), x, index, source, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::select_scatter"}
 
@@ -53,3 +53,7 @@ class TestSelectScatter(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleSelectScatterModule(0, 3), torch.randn(3, 4), torch.randn(4), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleSelectScatterModule(1, x.shape[1] - 1), x, -x[:, 0], fusible_ops=OPS)

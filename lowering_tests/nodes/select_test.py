@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::select"}
 
@@ -63,3 +63,7 @@ class TestSelect(utils.LoweringTestCase):
     @utils.each(an_index_past_the_end=3, an_index_before_the_start=-4)
     def test_rejects(self, index):
         utils.compare_tracing_methods_error(SimpleSelectModule(0, index), torch.randn(3, 4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleSelectModule(1, x.shape[1] - 1), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::sigmoid"}
 
@@ -37,3 +38,7 @@ class TestSigmoid(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleSigmoidModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread, millions=True))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleSigmoidModule(), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::slice_scatter"}
 
@@ -54,3 +54,7 @@ class TestSliceScatter(utils.LoweringTestCase):
         utils.compare_tracing_methods_error(
             SimpleSliceScatterModule(0, 0, 2), torch.randn(4, 5), torch.randn(3, 5), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleSliceScatterModule(1, 1, x.shape[1]), x, -x[:, 1:], fusible_ops=OPS)

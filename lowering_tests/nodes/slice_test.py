@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::slice"}
 
@@ -72,3 +72,7 @@ class TestSlice(utils.LoweringTestCase):
 
     def test_rejects_a_negative_step(self):
         utils.compare_tracing_methods_error(SimpleSliceModule(0, 3, 0, -1), torch.randn(5), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(lambda x: x[1:, 1::2], x, fusible_ops=OPS)

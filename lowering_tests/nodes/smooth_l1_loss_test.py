@@ -1,9 +1,10 @@
 """aten::smooth_l1_loss: a parabola up to a difference of beta, and from there a line of slope 1."""
 
+import torch
 import torch.nn.functional as F
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _losses
+from lowering_tests.nodes import _losses, _sizes
 
 OPS = {"aten::smooth_l1_loss"}
 
@@ -31,3 +32,11 @@ class TestSmoothL1Loss(utils.LoweringTestCase):
 
     def test_rejects_a_negative_beta(self):
         utils.compare_tracing_methods_error(SimpleSmoothL1LossModule(beta=-1.0), *_losses.quarters(), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(_sizes.last_decides, torch.randn))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleSmoothL1LossModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(_sizes.last_decides, torch.randn, sums=True))
+    def test_sizes_reduced(self, x, y):
+        utils.compare_traced(SimpleSmoothL1LossModule("mean"), x, y, fusible_ops=OPS)

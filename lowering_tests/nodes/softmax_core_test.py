@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::_softmax"}
 
@@ -35,3 +35,7 @@ class TestSoftmaxCore(utils.LoweringTestCase):
     @utils.each(_shape.LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleSoftmaxCoreModule(dim), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(sums=True))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleSoftmaxCoreModule(dim), x, fusible_ops=OPS)

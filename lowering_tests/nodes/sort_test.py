@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::sort"}
 
@@ -62,3 +62,7 @@ class TestSort(utils.LoweringTestCase):
 
     def test_paired_stable_descending_in_first_dim(self):
         utils.compare_tracing_methods(SimpleSortStableModule(0, True), inputs.ties(19, 5), fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim())
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleSortModule(dim), x, fusible_ops=OPS)

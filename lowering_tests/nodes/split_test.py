@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::split"}
 
@@ -39,3 +39,7 @@ class TestSplit(utils.LoweringTestCase):
 
     def test_rejects_a_size_of_zero(self):
         utils.compare_tracing_methods_error(SimpleSplitModule(0), torch.randn(4, 3), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleSplitModule(x.shape[1] - 1, 1), x, fusible_ops=OPS)

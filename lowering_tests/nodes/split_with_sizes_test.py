@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::split_with_sizes"}
 
@@ -37,3 +37,7 @@ class TestSplitWithSizes(utils.LoweringTestCase):
     @utils.each(too_little=[2, 3], too_much=[4, 3])
     def test_rejects(self, sizes):
         utils.compare_tracing_methods_error(SimpleSplitWithSizesModule(sizes), torch.randn(6, 3), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleSplitWithSizesModule([x.shape[0] - 1, 1]), x, fusible_ops=OPS)

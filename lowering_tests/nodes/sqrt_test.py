@@ -2,9 +2,10 @@
 
 import torch
 
-from lowering_tests import utils
+from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::sqrt"}
 
@@ -37,3 +38,7 @@ class TestSqrt(utils.LoweringTestCase):
     @utils.each(pointwise.POSITIVE_PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleSqrtModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(0.1, 9)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleSqrtModule(), x, fusible_ops=OPS)

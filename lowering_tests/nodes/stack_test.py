@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::stack"}
 
@@ -45,3 +45,7 @@ class TestStack(utils.LoweringTestCase):
 
     def test_rejects_shapes_that_differ(self):
         utils.compare_tracing_methods_error(SimpleStackModule(), torch.randn(2, 3), torch.randn(1, 3), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn, torch.randn))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleStackModule(1), x, y, fusible_ops=OPS)

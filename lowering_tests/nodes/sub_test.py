@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::sub"}
 
@@ -73,3 +74,11 @@ class TestSub(utils.LoweringTestCase):
     @utils.each(pointwise.PAIRED_ALPHAS)
     def test_paired(self, x, y, alpha):
         utils.compare_tracing_methods(SimpleSubModule(alpha), x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(torch.randn, torch.randn, millions=True))
+    def test_sizes(self, x, y):
+        utils.compare_traced(SimpleSubModule(), x, y, fusible_ops=OPS)
+
+    @utils.each(inputs.only(_sizes.alike(torch.randn, torch.randn), *_sizes.FAST_PATHS))
+    def test_sizes_with_alpha(self, x, y):
+        utils.compare_traced(SimpleSubModule(-0.3), x, y, fusible_ops=OPS)

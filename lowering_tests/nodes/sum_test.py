@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::sum"}
 
@@ -71,3 +71,11 @@ class TestSum(utils.LoweringTestCase):
     @utils.each(_shape.PAIRED_TYPES)
     def test_paired(self, x, dim, keepdim, dtype):
         utils.compare_tracing_methods(SimpleSumModule([dim, 2], keepdim, dtype), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(sums=True, millions=True))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleSumModule([dim]), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(_sizes.last_decides, sums=True, millions=True))
+    def test_sizes_over_all_dims(self, x):
+        utils.compare_traced(torch.sum, x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::t"}
 
@@ -39,3 +39,7 @@ class TestT(utils.LoweringTestCase):
 
     def test_rejects_three_dims(self):
         utils.compare_tracing_methods_error(SimpleTModule(), torch.randn(2, 3, 4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleTModule(), x, fusible_ops=OPS)

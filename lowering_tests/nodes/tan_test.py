@@ -6,6 +6,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::tan"}
 
@@ -30,3 +31,7 @@ class TestTan(utils.LoweringTestCase):
     @utils.each(inputs.PERMUTED)
     def test_layout(self, x):
         utils.compare_tracing_methods(SimpleTanModule(), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.uniform(-1.3, 1.3)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleTanModule(), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::threshold"}
 
@@ -31,3 +32,7 @@ class TestThreshold(utils.LoweringTestCase):
 
     def test_at_the_limit(self):
         utils.compare_tracing_methods(SimpleThresholdModule(-1.0, 7.0), torch.arange(-3.0, 3.0), fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleThresholdModule(), x, fusible_ops=OPS)

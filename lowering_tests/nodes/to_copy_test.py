@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::_to_copy"}
 
@@ -39,3 +40,7 @@ class TestToCopy(utils.LoweringTestCase):
 
     def test_write_to_result_spares_x(self):
         utils.compare_tracing_methods(WrittenToCopyModule(), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread, millions=True))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleToCopyModule(torch.bfloat16), x, fusible_ops=OPS)

@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::to"}
 
@@ -33,6 +34,13 @@ class RoundTripToModule(pointwise.WithDtype):
         return x.to(self.dtype).to(x.dtype)
 
 
+class ScaledToFloat8Module(pointwise.WithDtype):
+    """As a model quantizes its activations. The clamp makes it saturate on every version of torch."""
+
+    def forward(self, x, scale):
+        return (x / scale).clamp(-448.0, 448.0).to(self.dtype).to(x.dtype)
+
+
 class WrittenToModule(torch.nn.Module):
     def __init__(self, copy):
         super().__init__()
@@ -60,6 +68,24 @@ class TestTo(utils.LoweringTestCase):
     def test_round_trip_loses_digits(self, dtype):
         utils.compare_tracing_methods(RoundTripToModule(dtype), pointwise.plain(), fusible_ops=OPS)
 
+    @utils.each(pointwise.FLOAT8_CASTS)
+    def test_through_float8(self, x, dtype):
+        utils.compare_tracing_methods(RoundTripToModule(dtype), x, fusible_ops=OPS)
+
+    @utils.each(pointwise.FLOAT8_ENDS)
+    def test_float8(self, x, dtype):
+        utils.compare_tracing_methods(SimpleToModule(dtype), x, fusible_ops=OPS)
+
+    @utils.each(e4m3fn=pointwise.E4M3, e5m2=pointwise.E5M2)
+    def test_scaled_to_float8(self, dtype):
+        utils.compare_tracing_methods(
+            ScaledToFloat8Module(dtype), pointwise.plain(), torch.tensor(0.007), fusible_ops=OPS
+        )
+
     @utils.each(reaches_x=False, spares_x_if_copied=True)
     def test_write_to_result(self, copy):
         utils.compare_tracing_methods(WrittenToModule(copy), pointwise.plain(), fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(_sizes.spread, millions=True))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleToModule(torch.bfloat16), x, fusible_ops=OPS)

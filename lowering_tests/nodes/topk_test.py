@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::topk"}
 
@@ -71,3 +71,11 @@ class TestTopk(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             SimpleTopkModule(3, 0, largest=False, in_order=False), torch.randn(9, 4), fusible_ops=OPS
         )
+
+    @utils.each(_sizes.along_a_dim())
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleTopkModule(3, dim), x, fusible_ops=OPS)
+
+    @utils.each(inputs.only(_sizes.along_a_dim(), "rows_of_4099", "rows_of_70001", "whole_tiles"))
+    def test_sizes_with_a_large_k(self, x, dim):
+        utils.compare_traced(SimpleTopkModule(x.shape[dim] // 2 + 1, dim, largest=False), x, fusible_ops=OPS)

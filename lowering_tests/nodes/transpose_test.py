@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::transpose"}
 
@@ -56,3 +56,7 @@ class TestTranspose(utils.LoweringTestCase):
 
     def test_rejects_a_dim_out_of_range(self):
         utils.compare_tracing_methods_error(SimpleTransposeModule(0, 3), torch.randn(2, 3, 4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn, millions=True))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleTransposeModule(0, 1), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::tril"}
 
@@ -53,3 +53,7 @@ class TestTril(utils.LoweringTestCase):
 
     def test_rejects_a_vector(self):
         utils.compare_tracing_methods_error(SimpleTrilModule(), torch.randn(4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleTrilModule(x.shape[1] // 2), x, fusible_ops=OPS)

@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import inputs, scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::triu"}
 
@@ -49,3 +49,7 @@ class TestTriu(utils.LoweringTestCase):
 
     def test_rejects_a_vector(self):
         utils.compare_tracing_methods_error(SimpleTriuModule(), torch.randn(4), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleTriuModule(1), x, fusible_ops=OPS)

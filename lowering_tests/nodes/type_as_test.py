@@ -4,6 +4,7 @@ import torch
 
 from lowering_tests import inputs, utils
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::type_as"}
 
@@ -20,3 +21,7 @@ class TestTypeAs(utils.LoweringTestCase):
     )
     def test_cast(self, x, dtype):
         utils.compare_tracing_methods(SimpleTypeAsModule(), x, torch.ones(2, dtype=dtype), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleTypeAsModule(), x, torch.ones(2).half(), fusible_ops=OPS)

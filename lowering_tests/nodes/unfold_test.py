@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import utils
-from lowering_tests.nodes import _shape
+from lowering_tests.nodes import _shape, _sizes
 
 OPS = {"aten::unfold"}
 
@@ -40,3 +40,7 @@ class TestUnfold(utils.LoweringTestCase):
 
     def test_rejects_a_window_that_is_too_long(self):
         utils.compare_tracing_methods_error(SimpleUnfoldModule(1, 4, 1), torch.randn(5, 3), fusible_ops=OPS)
+
+    @utils.each(_sizes.alike(torch.randn))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleUnfoldModule(1, 2, 1), x, fusible_ops=OPS)

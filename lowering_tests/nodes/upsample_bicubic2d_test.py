@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _interpolation, _spaces
+from lowering_tests.nodes import _interpolation, _sizes, _spaces
 
 OPS = {"aten::upsample_bicubic2d"}
 
@@ -52,3 +52,7 @@ class TestUpsampleBicubic2d(utils.LoweringTestCase):
     @utils.each(_interpolation.blocks(2, aligns=True))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleUpsampleBicubic2dModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2, least=1))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleUpsampleBicubic2dModule(scale=2.0), x, fusible_ops=OPS)

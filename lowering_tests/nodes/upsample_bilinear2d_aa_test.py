@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _interpolation, _spaces
+from lowering_tests.nodes import _interpolation, _sizes, _spaces
 
 OPS = {"aten::_upsample_bilinear2d_aa"}
 
@@ -60,3 +60,7 @@ class TestUpsampleBilinear2dAa(utils.LoweringTestCase):
     @utils.each(_interpolation.blocks(2, aligns=True))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleUpsampleBilinear2dAaModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.without_float16(_sizes.images(2, least=1)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleUpsampleBilinear2dAaModule(scale=2.0), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import utils
-from lowering_tests.nodes import _interpolation
+from lowering_tests.nodes import _interpolation, _sizes
 
 OPS = {"aten::_upsample_lanczos2d_aa"}
 
@@ -67,3 +67,7 @@ class TestUpsampleLanczos2dAa(utils.LoweringTestCase):
     @utils.each(_interpolation.blocks(2))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleUpsampleLanczos2dAaModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.without_float16(_sizes.images(2, least=1)))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleUpsampleLanczos2dAaModule(scale=2.0), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _interpolation, _spaces
+from lowering_tests.nodes import _interpolation, _sizes, _spaces
 
 OPS = {"aten::upsample_nearest1d"}
 
@@ -50,3 +50,7 @@ class TestUpsampleNearest1d(utils.LoweringTestCase):
     @utils.each(_interpolation.blocks(1))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleUpsampleNearest1dModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(1, least=1))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleUpsampleNearest1dModule(scale=2.0), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _interpolation, _spaces
+from lowering_tests.nodes import _interpolation, _sizes, _spaces
 
 OPS = {"aten::_upsample_nearest_exact2d"}
 
@@ -57,3 +57,7 @@ class TestUpsampleNearestExact2d(utils.LoweringTestCase):
     @utils.each(_interpolation.blocks(2))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleUpsampleNearestExact2dModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(2, least=1))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleUpsampleNearestExact2dModule(scale=2.0), x, fusible_ops=OPS)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _interpolation, _spaces
+from lowering_tests.nodes import _interpolation, _sizes, _spaces
 
 OPS = {"aten::upsample_trilinear3d"}
 
@@ -55,3 +55,7 @@ class TestUpsampleTrilinear3d(utils.LoweringTestCase):
     @utils.each(_interpolation.blocks(3, aligns=True))
     def test_blocks(self, x, **settings):
         utils.compare_tracing_methods(SimpleUpsampleTrilinear3dModule(**settings), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.images(3, least=1))
+    def test_sizes(self, x):
+        utils.compare_traced(SimpleUpsampleTrilinear3dModule(scale=2.0), x, fusible_ops=OPS)

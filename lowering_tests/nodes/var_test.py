@@ -3,7 +3,7 @@
 import torch
 
 from lowering_tests import scan, utils
-from lowering_tests.nodes import _shape, _spaces
+from lowering_tests.nodes import _shape, _sizes, _spaces
 
 OPS = {"aten::var"}
 
@@ -73,3 +73,11 @@ class TestVar(utils.LoweringTestCase):
     @utils.each(_shape.LENGTHS)
     def test_length(self, x, dim):
         utils.compare_tracing_methods(SimpleVarModule([dim]), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.along_a_dim(sums=True))
+    def test_sizes(self, x, dim):
+        utils.compare_traced(SimpleVarModule([dim]), x, fusible_ops=OPS)
+
+    @utils.each(_sizes.all_elements(_sizes.last_decides, sums=True))
+    def test_sizes_over_all_dims(self, x):
+        utils.compare_traced(torch.var, x, fusible_ops=OPS)

@@ -5,6 +5,7 @@ import torch
 from lowering_tests import inputs, utils
 from lowering_tests.inputs import INF, TAIL
 from lowering_tests.nodes import _pointwise as pointwise
+from lowering_tests.nodes import _sizes
 
 OPS = {"aten::where"}
 
@@ -81,3 +82,7 @@ class TestWhere(utils.LoweringTestCase):
     @utils.each(inputs.operands(inputs.booleans, torch.randn, torch.randn))
     def test_operands(self, condition, x, y):
         utils.compare_tracing_methods(SimpleWhereModule(), condition, x, y, fusible_ops=OPS)
+
+    @utils.each(_sizes.elementwise(inputs.booleans, torch.randn, torch.randn, millions=True))
+    def test_sizes(self, x, y, z):
+        utils.compare_traced(SimpleWhereModule(), x, y, z, fusible_ops=OPS)

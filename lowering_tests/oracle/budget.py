@@ -14,15 +14,15 @@ from lowering_tests.graph.aliasing import downstream
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.program import Program, Step, Values, call_target
-from lowering_tests.graph.tensors import as_tensor, copy_tensors
+from lowering_tests.graph.tensors import as_tensor, copy_tensors, is_float8
 from lowering_tests.oracle import quantized
 from lowering_tests.oracle.int8 import Slack, Steps
 from lowering_tests.oracle.precision import FULL, Precision
 from lowering_tests.oracle.reference import Reference, widen
-from lowering_tests.oracle.rounding import is_half, is_inexact, rounding_unit, units
+from lowering_tests.oracle.rounding import is_inexact, rounding_unit, units
 
 # How far the tensor's typical unit may exceed an element's own, so that large elements do not excuse small ones.
-_NEIGHBOUR_LIMIT = 8
+NEIGHBOUR_LIMIT = 8
 # A change of more than this many budgets under rounding is no slope, but a jump or a kink.
 _NOT_A_SLOPE = 3
 
@@ -230,15 +230,16 @@ def _narrowest_float(eager: Values) -> torch.dtype:
 
 
 def underflow(dtype: torch.dtype, precision: Precision = FULL) -> float:
-    """Backends flush denormals to zero. In float16 those are ordinary sizes, so only their spacing is allowed."""
+    """Backends flush denormals to zero. In float16 and float8 they are ordinary, so only their spacing is allowed."""
     dtype = precision.range if dtype == torch.float32 else dtype
     limits = torch.finfo(dtype)
-    return limits.tiny * limits.eps if dtype == torch.float16 else limits.tiny
+    return limits.tiny * limits.eps if dtype == torch.float16 or is_float8(dtype) else limits.tiny
 
 
 def of_selection(result: Tensor, strict: bool = False, precision: Precision = FULL) -> Budget:
     """For a graph that only moves, selects or rounds to integers."""
-    if not is_inexact(result):
+    # A unit of float8 is a whole step, and given data has only one nearest.
+    if not is_inexact(result) or (is_float8(result.dtype) and precision == FULL):
         return Budget(torch.zeros((), dtype=torch.float64))
     magnitude = widen(result).abs().nan_to_num(0.0, 0.0)
     inner = precision.inner(result.dtype)
@@ -263,7 +264,7 @@ def _of_computation(
     # Eager's own error hints at rounding inside the op. Where it is far larger it is a jump, and no rounding at all.
     is_rounding = gap <= count * (unit + _typical(unit, epsilon))
     # In a half type that error is mostly the last rounding, which is counted already.
-    unit = unit + ((gap - own).clamp(min=0) if is_half(result.dtype) else gap) * is_rounding
+    unit = unit + ((gap - own).clamp(min=0) if result.element_size() <= 2 else gap) * is_rounding
     allowed = count * (unit + _typical(unit, epsilon)) + underflow(result.dtype, precision)
     if smooth:
         allowed += gap * ~is_rounding
@@ -273,7 +274,7 @@ def _of_computation(
 def _typical(unit: Tensor, epsilon: float) -> Tensor:
     """The median unit, as a floor for elements whose own is small by chance, or whose formula has an absolute error."""
     positive = unit[unit > 0]
-    return (unit * _NEIGHBOUR_LIMIT).clamp(min=epsilon).clamp(max=positive.median()) if positive.numel() else unit
+    return (unit * NEIGHBOUR_LIMIT).clamp(min=epsilon).clamp(max=positive.median()) if positive.numel() else unit
 
 
 def of_one_op(result: Tensor) -> Budget:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lowering_tests.graph.tensors import as_tensor, dtype_name, identical, is_scalar
+from lowering_tests.graph.tensors import as_tensor, dtype_name, identical, is_float8, is_scalar
 from lowering_tests.oracle.budget import Budget
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact
@@ -20,6 +20,7 @@ _LARGEST_SHARE = 1e30
 _BIASED_SHARE, _BIAS_BY_CHANCE = 0.3, 1.0
 # Enough elements for the mean of their errors to be steady.
 _MANY = 256
+_PIECE = 2**22
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,26 @@ def compare(
         return _compare_floats(got.to_dense(), expected.to_dense(), limits, also_right, against)
     if got.is_quantized:
         return Comparison(_compare_steps(got.int_repr(), expected.int_repr(), limits, against))
-    got, expected = got.to_dense(), expected.to_dense()
-    # Past 2**53 a float64 would lose a difference of 1.
-    error = (got.double() - expected.double()).abs().clamp(min=1).where(got != expected, 0.0)
-    wrong = (error > 0) & ~_excused(error, limits)
-    if not wrong.any():
-        return Comparison()
-    symptom = Symptom(Kind.VALUES, detail="differ", against=against, size=error[wrong].max().item())
-    return Comparison(_located(symptom, wrong, wrong, got, expected))
+    return Comparison(_compare_integers(got.to_dense(), expected.to_dense(), limits, against))
+
+
+def _compare_integers(got: Tensor, expected: Tensor, limits: Budget, against: str) -> Symptom | None:
+    wrong = got != expected
+    if limits.undecided is not None:
+        wrong &= ~_excused(_integer_error(got, expected), limits)
+    # In pieces, since a float64 copy of a huge result would not fit in memory.
+    pieces = zip(*(each.flatten().split(_PIECE) for each in (wrong, got, expected)), strict=True)
+    sizes = [_integer_error(*pair).where(among, 0.0).max().item() for among, *pair in pieces if among.any()]
+    if not sizes:
+        return None
+    return _located(
+        Symptom(Kind.VALUES, detail="differ", against=against, size=max(sizes)), wrong, wrong, got, expected
+    )
+
+
+def _integer_error(got: Tensor, expected: Tensor) -> Tensor:
+    """Past 2**53 a float64 would lose a difference of 1."""
+    return (got.double() - expected.double()).abs().clamp(min=1)
 
 
 def _excused(error: Tensor, limits: Budget) -> Tensor:
@@ -176,12 +189,14 @@ _ASPECTS: dict[Kind, Callable[[Tensor], object]] = {
 
 
 def _located(symptom: Symptom, wrong: Tensor, badness: Tensor, got: Tensor, expected: Tensor) -> Symptom:
-    index = tuple(map(int, torch.unravel_index(badness.double().argmax(), got.shape))) if got.dim() else ()
+    worst = (badness.view(torch.uint8) if badness.dtype == torch.bool else badness).argmax()
+    index = tuple(map(int, torch.unravel_index(worst, got.shape))) if got.dim() else ()
     values = _number(got[index]), _number(expected[index])
-    return replace(symptom, got=values[0], expected=values[1], wrong=int(wrong.sum()), total=wrong.numel(), index=index)
+    count = int(wrong.count_nonzero())
+    return replace(symptom, got=values[0], expected=values[1], wrong=count, total=wrong.numel(), index=index)
 
 
 def _number(element: Tensor) -> str:
     """The fewest digits that tell the value from its neighbours in its own type."""
-    element = element.float() if element.dtype == torch.bfloat16 else element
+    element = element.float() if element.dtype == torch.bfloat16 or is_float8(element.dtype) else element
     return str(element.resolve_conj().resolve_neg().numpy()[()])

@@ -20,6 +20,7 @@ from lowering_tests.oracle.budget import Budget, Budgets
 from lowering_tests.oracle.choices import Choice
 from lowering_tests.oracle.compare import Comparison, Tolerance, compare
 from lowering_tests.oracle.eager_bugs import EagerBug, call_around, find_eager_bugs
+from lowering_tests.oracle.estimate import Estimate
 from lowering_tests.oracle.open_results import OpenResults, choice_of
 from lowering_tests.oracle.precision import BY_NAME
 from lowering_tests.oracle.reference import widen
@@ -71,6 +72,7 @@ class Expectation:
         self._choices: dict[Node, Choice] = {}
         self._wraps = False
         self._by_precision: dict[str | None, Budgets] = {}
+        self._estimated: tuple[Sequence[Any], Estimate | None] = (), None
         try:
             self.values = program.evaluate(self.inputs, self._first_step)
         except Exception as error:
@@ -114,7 +116,7 @@ class Expectation:
             if not torch.equal(before, torch.get_rng_state()):
                 self._random_arguments[node] = arguments
             return result
-        result = self.call(node, args, kwargs)
+        result = (self.call if self.eager_bugs else self.program.remembered_call)(node, args, kwargs)
         if known.uninitialised and not result.is_quantized:
             flat = result.as_strided((result.untyped_storage().nbytes() // result.element_size(),), (1,))
             flat.fill_(torch.nan if filler and result.is_floating_point() else filler)
@@ -220,6 +222,24 @@ class Expectation:
         is_capture: bool = False,
     ) -> Judgement:
         """`results` as `Program.results` orders them. `also_right` holds other values that a float result may match."""
+        estimate = None if all(map(identical, results, self.expected)) else self._estimate(tolerance)
+        if estimate and (used := estimate.share_used(results)) is not None:
+            return Judgement(budget_used=used)
+        return self._judge(results, tolerance, also_right, is_capture)
+
+    def _estimate(self, tolerance: Tolerance) -> Estimate | None:
+        if tolerance != _DERIVED or not all(map(self.has_one_answer, range(len(self.expected)))):
+            return None
+        if self._estimated[0] is not self.expected:
+            self._estimated = (
+                self.expected,
+                Estimate.of(self.program, self.inputs, self.values, self.expected, self.call),
+            )
+        return self._estimated[1]
+
+    def _judge(
+        self, results: Sequence[Any], tolerance: Tolerance, also_right: Sequence[Any], is_capture: bool
+    ) -> Judgement:
         judgement = Judgement()
         outputs = dict(zip(self.program.outputs, results, strict=False))
         free: set[int] = set()
@@ -347,6 +367,12 @@ class Expectation:
 
     def weakness(self, tolerance: Tolerance, only: int | None = None) -> str:
         """Why a pass on these inputs would prove nothing, of all results or of one; empty if it would."""
+        estimate, outputs = self._estimate(tolerance), range(len(self.program.outputs))
+        if estimate and not self.program.mutates and all(map(estimate.rules_out_zeros, outputs)):
+            return ""
+        return self._weakness(tolerance, only)
+
+    def _weakness(self, tolerance: Tolerance, only: int | None) -> str:
         decided, undecided = 0, 0
         made = upstream(self.program.outputs) - set(self.program.placeholders)
         for position, (node, result) in enumerate(zip(self._nodes, self.expected, strict=True)):

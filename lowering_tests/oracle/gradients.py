@@ -23,6 +23,7 @@ from lowering_tests.graph.tensors import are_large, as_tensor, is_plain, tensors
 from lowering_tests.oracle import unspecified
 from lowering_tests.oracle.budget import Budget
 from lowering_tests.oracle.compare import Comparison, Tolerance, compare
+from lowering_tests.oracle.estimate import Estimate
 from lowering_tests.oracle.expectation import Expectation, Judgement
 from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.slices import SlicedExpectation
@@ -83,6 +84,10 @@ class GradientExpectation(Expectation):
         found = traits_of(forward, [self._given[name] for name in self._derivation.inputs], values)
         own = {"random": self.draws_random_numbers, "non_finite": not _all_finite(self.expected)}
         return found | {name for name, holds in own.items() if holds}
+
+    def _estimate(self, tolerance: Tolerance) -> Estimate | None:
+        estimate = super()._estimate(tolerance)
+        return None if estimate and self._undefined else estimate
 
     def _proves_something(self, position: int) -> bool:
         return self._leaf(position) is not None

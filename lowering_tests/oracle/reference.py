@@ -15,7 +15,7 @@ from lowering_tests.graph.aliasing import fed_by, written_arguments, written_roo
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Step, Values, call_target, resolve
 from lowering_tests.graph.schema import bind, is_custom, op_name, shortest_call
-from lowering_tests.graph.tensors import copy_tensors, identical, storage_id
+from lowering_tests.graph.tensors import copy_tensors, identical, is_float8, storage_id, tensors_in
 from lowering_tests.oracle import rounding, unspecified
 from lowering_tests.oracle.factorisations import FACTORISATIONS
 from lowering_tests.oracle.precision import FULL, Precision
@@ -24,6 +24,8 @@ from lowering_tests.oracle.rounding import is_inexact
 _DRAWS = 4
 # Far below a rounding unit, so that it measures a slope and steps over no edge; far above float64's own noise.
 _PROBE_SIZE = 2.0**-30
+# In rounding units. One would mostly be rounded away.
+_FLOAT32_PROBE = 4
 # Up or down, by one unit on average. Were all of one size, those of `x` and `y` would often cancel in `x - y`.
 _STEPS = torch.outer(torch.linspace(0.75, 1.25, 128), torch.tensor([-1.0, 1.0])).flatten().double()
 # Each is run up and down, so an element that rounding can push over a jump is all but sure to go over in one.
@@ -35,21 +37,21 @@ _MANY, _STRIDES = 2**16, (151, 101, 53, 17, 1)
 _FITS_IN = {torch.float64: torch.float32, torch.complex128: torch.complex64}
 
 
-def wide_type(dtype: torch.dtype) -> torch.dtype:
-    return torch.complex128 if dtype.is_complex else torch.float64 if dtype.is_floating_point else dtype
+def wide_type(dtype: torch.dtype, wide: torch.dtype = torch.float64) -> torch.dtype:
+    return wide.to_complex() if dtype.is_complex else wide if dtype.is_floating_point else dtype
 
 
-def widen(value: Any) -> Any:
+def widen(value: Any, wide: torch.dtype = torch.float64, copy: bool = True) -> Any:
     if isinstance(value, list | tuple):
-        return [widen(item) for item in value]
+        return [widen(item, wide, copy) for item in value]
     can_widen = isinstance(value, Tensor) and not value.is_quantized
-    return value.to(wide_type(value.dtype), copy=True) if can_widen else value
+    return value.to(wide_type(value.dtype, wide), copy=copy) if can_widen else value
 
 
 @contextlib.contextmanager
-def _float64_by_default() -> Iterator[None]:
+def _by_default(dtype: torch.dtype) -> Iterator[None]:
     previous = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float64)
+    torch.set_default_dtype(dtype)
     try:
         yield
     finally:
@@ -58,10 +60,16 @@ def _float64_by_default() -> Iterator[None]:
 
 class Reference:
     def __init__(
-        self, program: Program, inputs: Sequence[Tensor], eager: Values, precision: Precision, call: Step
+        self,
+        program: Program,
+        inputs: Sequence[Tensor],
+        eager: Values,
+        precision: Precision,
+        call: Step,
+        wide: torch.dtype = torch.float64,
     ) -> None:
         """`eager` holds each node's value in the program's own types, as `call` has computed it."""
-        self._call = call
+        self._call, self._wide = call, wide
         self._program, self._eager, self._precision = program, eager, precision
         self._start = program.initial_values(inputs, only_read=True)
         written = written_roots(program.graph)
@@ -74,17 +82,21 @@ class Reference:
         self._opaque: set[Node] = set()
         self._sensitivities: dict[Node, list[Tensor]] = {}
         #: The custom ops that have no float64 form.
-        self.without_float64 = {node for node in filter(is_custom, program.ops) if not _takes_float64(node, eager)}
+        unknown = [node for node in program.ops if is_custom(node) and not facts(node).formula]
+        self.without_float64 = {node for node in unknown if not _takes_float64(node, eager)}
         rounders = [node for node in program.calls if rounding.rounds(node, eager)]
         narrowed = {node for node, value in self._start.items() if precision.changes(value)}
         fed = fed_by(program.graph, {*rounders, *narrowed})
         #: The nodes whose values rounding may have moved.
         self.computed = fed | {*rounders, *narrowed}
         # A narrowing cast of exact data has one right result. Of computed data, it may round either way.
-        rounders += [node for node in program.calls if node in fed and rounding.narrows(node, eager)]
+        narrowing = [node for node in program.calls if node in fed and rounding.narrows(node, eager)]
+        # The steps of float8 are too coarse to count as noise, so such a cast is a jump.
+        to_float8 = {node for node in narrowing if is_float8(eager[node].dtype)}
+        rounders += [node for node in narrowing if node not in to_float8]
         self._noise = {node: rounding.noise(node, eager, len(rounders) == 1, precision) for node in rounders}
         self._absolute = {node: rounding.absolute_error(node, eager) for node in rounders}
-        self._jumps = {node for node in program.ops if rounding.may_jump(node, eager)}
+        self._jumps = {node for node in program.ops if rounding.may_jump(node, eager)} | to_float8
         self._shuffled = {node for node in program.ops if unspecified.order_flows_on(node, eager)}
         #: The nodes at which right backends may part ways: jumps of computed values, and open orders.
         self.forks = (self._jumps & fed) | self._shuffled
@@ -95,7 +107,12 @@ class Reference:
 
     @functools.cached_property
     def _constants(self) -> Values:
-        return {node: widen(value) for node, value in self._start.items() if node.op == "get_attr"}
+        weights = {node: value for node, value in self._start.items() if node.op == "get_attr"}
+        return {node: widen(value, self._wide, copy=False) for node, value in weights.items()}
+
+    @functools.cached_property
+    def _weights_memory(self) -> set[int]:
+        return set(map(storage_id, tensors_in(list(self._constants.values()))))
 
     @property
     def rounds(self) -> bool:
@@ -110,8 +127,7 @@ class Reference:
         exact = self._run(0, 0.0)
         spreads = [torch.zeros(value.shape, dtype=torch.float64) if is_inexact(value) else None for value in exact]
         scale = _PROBE_SIZE / max(noise.result for noise in self._noise.values())
-        moves = self.is_chained or any(noise.operands for noise in self._noise.values())
-        for draw in range(_DRAWS * moves):
+        for draw in range(self._draws):
             try:
                 near, far = self._run(draw, scale), self._run(draw, 2 * scale)
             except (RuntimeError, IndexError):
@@ -119,11 +135,38 @@ class Reference:
             for spread, *points in zip(spreads, exact, near, far, strict=True):
                 if spread is not None and len({point.shape for point in points}) == 1:
                     torch.maximum(spread, _smooth_change(*points) / scale, out=spread)
-        for node, value, spread in zip(self._program.outputs, exact, spreads, strict=False):
+        for position, (value, spread) in enumerate(zip(exact, spreads, strict=True)):
             # The drift of a long sum is added outright. Drawn at random, it could cancel an operand's in every draw.
-            if spread is not None and node in self._noise:
-                spread += self._noise[node].drift * value.abs().nan_to_num(0.0, 0.0)
+            if spread is not None and (drift := self.drift_at(position)):
+                spread += drift * value.abs().nan_to_num(0.0, 0.0)
         return exact, spreads
+
+    @property
+    def _draws(self) -> int:
+        return _DRAWS if self.is_chained or any(noise.operands for noise in self._noise.values()) else 0
+
+    def drift_at(self, position: int) -> float:
+        nodes = self._program.outputs[position : position + 1]
+        return sum(self._noise[node].drift for node in nodes if node in self._noise)
+
+    def rough_spreads(self) -> Iterator[list[Tensor | None]]:
+        """After each draw, the spreads so far. Float32 can show only errors of about their real size."""
+        if not self._draws:
+            return
+        floats = filter(is_inexact, tensors_in(list(self._eager.values())))
+        is_eager = all(each.dtype == self._wide for each in floats)
+        base = self.results(self._eager) if is_eager else self._run(0, 0.0)
+        spreads = [torch.zeros_like(value) if is_inexact(value) else None for value in base]
+        for draw in range(self._draws):
+            try:
+                moved = self._run(draw, _FLOAT32_PROBE)
+            except (RuntimeError, IndexError):
+                return
+            for spread, old, new in zip(spreads, base, moved, strict=True):
+                if spread is not None and old.shape == new.shape:
+                    change = (new - old).abs_().nan_to_num_(0.0, 0.0).div_(_FLOAT32_PROBE)
+                    torch.maximum(spread, change, out=spread)
+            yield spreads
 
     def rough_runs(self) -> Iterator[list[Any]]:
         """The results when every node errs by all that it may, and every open order is drawn anew."""
@@ -135,7 +178,10 @@ class Reference:
         placeholders = self._program.placeholders
         # Where inputs are rounded or not as the backend likes, these are their only two values.
         narrow = self._precision.rounded if rough and draw % 2 and self._precision != FULL else None
-        inputs = copy_tensors(map(self._start.get, placeholders), lambda each: widen(narrow(each) if narrow else each))
+        inputs = copy_tensors(
+            map(self._start.get, placeholders),
+            lambda each: widen(narrow(each) if narrow else each, self._wide),
+        )
         constants = {node: widen(narrow(self._start[node])) for node in self._constants} if narrow else self._constants
         values = constants | dict(zip(placeholders, inputs, strict=True))
         generator = torch.Generator().manual_seed(draw)
@@ -164,18 +210,22 @@ class Reference:
         is_exact = known.rounds_once or node in self._jumps
         sizes = {} if rough and is_exact and not (self._precision != FULL and node in self.forks) else noise.operands
         kept = written_arguments(node)
+        # A weight is most of what there is to copy, and without its noise the spread is only smaller.
+        steady = self._constants if self._wide != torch.float64 else ()
         moved = {
             source: _moved(values[source], sizes[source] * scale, generator)
-            if source in sizes and source not in kept
+            if source in sizes and source not in kept and source not in steady
             else values[source]
             for source in node.all_input_nodes
         }
         result = self._compute(node, resolve(node.args, moved), resolve(node.kwargs, moved), values)
         if (error := self._absolute[node]) is not None and error.shape == result.shape:
             unit = min(rounding.rounding_unit(dtype), rounding.rounding_unit(dtype if is_narrow else torch.float32))
-            result = result + (_moved(error, unit * scale, generator) - error)
+            result = result + (_moved(error, unit * scale, generator) - error).to(result.dtype)
         size = noise.result * scale
         for position, tensor in enumerate(filter(is_inexact, rounding.produced(node, result, values))):
+            if storage_id(tensor) in self._weights_memory:
+                continue  # A view of the program's own weight.
             if node in self.without_float64:
                 sensitivity = self._sensitivity(node)[position]
                 tensor.add_(_moved(sensitivity, size, generator) - sensitivity)
@@ -218,10 +268,12 @@ class Reference:
                 accumulator = torch.promote_types(self._eager[node].dtype, torch.float32)
                 args, kwargs = shortest_call(node.target, arguments | {"eps": torch.finfo(accumulator).eps})  # type: ignore
         args, kwargs = map_aggregate(
-            (args, kwargs), lambda item: wide_type(item) if isinstance(item, torch.dtype) else item
+            (args, kwargs), lambda item: wide_type(item, self._wide) if isinstance(item, torch.dtype) else item
         )
         try:
-            with _float64_by_default():
+            with _by_default(self._wide):
+                if formula := facts(node).formula:
+                    return formula(bind(node.target, args, kwargs))  # type: ignore[arg-type]
                 result = self._call(node, list(args), dict(kwargs))
         except Exception:
             return self._in_own_types(node, values)
@@ -230,7 +282,7 @@ class Reference:
             return choice.aligned(result, self._eager[node]) if choice.is_open else result
         if facts(node).casts:
             return self._as_cast(node, result)
-        return widen(result) if name == "aten::dequantize" else result
+        return widen(result, self._wide) if name == "aten::dequantize" else result
 
     def _as_cast(self, node: Node, result: Tensor) -> Tensor:
         """Between two float64s a cast would neither copy nor round."""
@@ -241,7 +293,8 @@ class Reference:
         if rounding.narrows(node, self._eager):
             # A cast that the user wrote overflows, even of a computed value.
             narrow = result.to(self._eager[node].dtype).to(result.dtype)
-            result.copy_(narrow.where(narrow.isinf(), result) if node in self._noise else narrow)
+            overflows = result.abs() > torch.finfo(self._eager[node].dtype).max
+            result.copy_(narrow.where(overflows, result) if node in self._noise else narrow)
         return result
 
     def _in_own_types(self, node: Node, values: Values) -> Any:
@@ -256,7 +309,7 @@ class Reference:
             values[target].copy_(narrow[target])
             if result is narrow[target]:
                 return values[target]
-        return widen(result)
+        return widen(result, self._wide)
 
 
 def _called(node: Node, values: Values, change: Callable[[Tensor], Tensor]) -> list[Tensor]:
@@ -290,18 +343,20 @@ def _takes_float64(node: Node, eager: Values) -> bool:
 def _moved(value: Any, size: float, generator: torch.Generator) -> Any:
     if not is_inexact(value):
         return value
-    if value.numel() > _MANY and value.dim() <= len(_STRIDES) and value.dtype == torch.float64:
+    if value.numel() > _MANY and value.dim() <= len(_STRIDES) and not value.is_complex():
         # Drawing one for each element of a weight would take longer than the op. Overlapping windows do as well.
         strides = _STRIDES[-value.dim() :]
         count = sum(length * stride for length, stride in zip(value.shape, strides, strict=True))
+        if count > value.numel():
+            count, strides = value.numel(), torch.empty(value.shape, device="meta").stride()
         factors = 1 + size * _STEPS.take(torch.randint(len(_STEPS), [count], generator=generator))
-        return value * factors.as_strided(value.shape, strides)
+        return value * factors.to(value.dtype).as_strided(value.shape, strides)
     steps = _STEPS.take(torch.randint(len(_STEPS), value.shape, generator=generator))
     if value.is_complex():
         # Each part errs in proportion to the whole, so one that is zero need not stay so.
         steps = torch.complex(steps, _STEPS.take(torch.randint(len(_STEPS), value.shape, generator=generator)))
         return ((1 + size * steps) * value).where(value.isfinite(), value)
-    return (1 + size * steps) * value
+    return (1 + size * steps).to(value.dtype) * value
 
 
 def _smooth_change(exact: Tensor, near: Tensor, far: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from lowering_tests.graph.aliasing import written_arguments
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Values, resolve
 from lowering_tests.graph.schema import bound_arguments, is_in_place, op_name
-from lowering_tests.graph.tensors import tensors_in
+from lowering_tests.graph.tensors import is_float8, tensors_in
 from lowering_tests.oracle.precision import Precision
 
 # Half types get fewer units: their kernels compute in float32 and round once, and each unit is large.
@@ -46,7 +46,7 @@ def rounding_unit(dtype: torch.dtype) -> float:
 
 def units(dtype: torch.dtype) -> int:
     """How many rounding units of error a result of this type may have."""
-    return _UNITS.get(dtype, _DEFAULT_UNITS)
+    return 1 if is_float8(dtype) else _UNITS.get(dtype, _DEFAULT_UNITS)
 
 
 def is_half(dtype: torch.dtype) -> bool:
@@ -94,7 +94,8 @@ def narrows(node: Node, eager: Values) -> bool:
     source = eager.get(node.args[1] if op_name(node) == "aten::copy" else node.args[0])  # type: ignore[arg-type]
     if not is_inexact(source):
         return target != torch.float64
-    return source.dtype != target and rounding_unit(source.dtype) < rounding_unit(target)  # type: ignore[union-attr]
+    # One float8 type has more digits, and the other more range.
+    return source.dtype != target and (is_float8(target) or rounding_unit(source.dtype) < rounding_unit(target))  # type: ignore[union-attr]
 
 
 def noise(node: Node, eager: Values, is_alone: bool, precision: Precision) -> Noise:
@@ -112,7 +113,7 @@ def noise(node: Node, eager: Values, is_alone: bool, precision: Precision) -> No
     sizes = dict.fromkeys(node.all_input_nodes, result)
     if is_alone and known.rounds_once and not node.kwargs:
         sizes = {}
-    elif is_half(dtype) and not known.staged and (terms > 1 or _is_one_function(node, operands)):
+    elif (is_half(dtype) or is_float8(dtype)) and not known.staged and (terms > 1 or _is_one_function(node, operands)):
         # The operands are exact in their type, and meet in float32.
         arguments = bound_arguments(node)
         sizes = {each: result if each in map(arguments.get, known.addends) else summed for each in sizes}
@@ -137,12 +138,18 @@ def _bias_of_repeats(operands: Sequence[Tensor], terms: float) -> float:
         return 0.0
     repeats, exact = terms, True
     for operand in operands:
-        sample = operand.to_dense().flatten()[:_SAMPLE].abs().double()
+        sample = (
+            operand.to_dense().flatten()[:_SAMPLE].to(torch.complex128 if operand.is_complex() else torch.float64).abs()
+        )
         sample = sample[(sample != 0) & sample.isfinite()]
         if len(sample) > 1:
             repeats = min(repeats, len(sample) / len(sample.unique()))
             # Small whole numbers, say, add up with no rounding at all.
-            last_place = 2 * rounding_unit(operand.dtype) * 2 ** (terms * sample.max()).log2().floor()
+            last_place = (
+                2
+                * rounding_unit(torch.float32 if is_float8(operand.dtype) else operand.dtype)
+                * 2 ** (terms * sample.max()).log2().floor()
+            )
             exact = exact and not (sample / last_place).frac().any()
     # The budget multiplies this by 32, which makes it the bound of half a unit per term.
     return 0.0 if exact or repeats < 2 else math.sqrt(terms * repeats) / 64

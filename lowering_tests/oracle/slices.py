@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lowering_tests.graph.tensors import describe, identical, is_plain
+from lowering_tests.graph.tensors import describe, identical, is_plain, tensors_in
 from lowering_tests.oracle.compare import Tolerance
 from lowering_tests.oracle.expectation import Expectation, Judgement
+from lowering_tests.oracle.rounding import is_inexact
 
 _ELEMENTS_AT_ONCE = 2**19
-_DERIVED = Tolerance()
 
 
 class _NotSeparable(Exception):
@@ -22,31 +22,32 @@ class _NotSeparable(Exception):
 class SlicedExpectation(Expectation):
     """Eager has to show, for each slice, that it is independent of the others. Otherwise it takes the whole."""
 
-    def judge(
-        self,
-        results: Sequence[Any],
-        tolerance: Tolerance = _DERIVED,
-        also_right: Sequence[Any] = (),
-        is_capture: bool = False,
+    def _judge(
+        self, results: Sequence[Any], tolerance: Tolerance, also_right: Sequence[Any], is_capture: bool
     ) -> Judgement:
         alike = list(map(describe, results)) == list(map(describe, self.expected))
-        if alike and not also_right and not all(map(identical, results, self.expected)):
+        if alike and not also_right and self._has_floats and not all(map(identical, results, self.expected)):
             for dim in self._dims():
                 try:
                     return self._judge_along(dim, results, tolerance, is_capture)
                 except _NotSeparable:
                     continue
-        return super().judge(results, tolerance, also_right, is_capture)
+        return super()._judge(results, tolerance, also_right, is_capture)
 
-    def weakness(self, tolerance: Tolerance, only: int | None = None) -> str:
+    def _weakness(self, tolerance: Tolerance, only: int | None) -> str:
         """One slice in which zeros would not pass shows that they would not in the whole."""
-        for dim in self._dims():
+        for dim in self._dims() if self._has_floats else ():
             try:
                 if not all(part.weakness(tolerance, only) for _, part in self._parts(dim)):
                     return ""
             except _NotSeparable:
                 continue
-        return super().weakness(tolerance, only)
+        return super()._weakness(tolerance, only)
+
+    @property
+    def _has_floats(self) -> bool:
+        """Integers have no budget."""
+        return any(map(is_inexact, tensors_in(list(self.values.values()))))
 
     def _dims(self) -> list[int]:
         if not all(map(is_plain, self.expected)) or not all(map(self.has_one_answer, range(len(self.expected)))):

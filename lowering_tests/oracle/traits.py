@@ -15,11 +15,12 @@ from lowering_tests.graph.facts import facts
 from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Program, Step, Values, call_target
 from lowering_tests.graph.schema import is_custom, is_getitem, may_draw, op_name
-from lowering_tests.graph.tensors import is_integer, is_plain, tensors_in
+from lowering_tests.graph.tensors import are_huge, has_arithmetic, is_integer, is_plain, sample_of, tensors_in
 
 # Past these, a float is extreme: as an input, and anywhere in the graph.
 _INPUT_RANGE, _RANGE = 1e3, 1e15
-_SAMPLE = 2**16
+# A tensor is of real size from so many elements, or with one dimension so long.
+_LARGE, _LONG = 4096, 1024
 _BITS_ONLY = ("bitwise", "__and__", "__or__", "__xor__")
 
 
@@ -38,11 +39,17 @@ def traits_of(program: Program, inputs: Sequence[Tensor], values: Values) -> set
         # The end of a slice, or the order of a norm, is no number that anything is computed with.
         if op_name(node) != "aten::slice" and "norm" not in op_name(node) and "dist" not in op_name(node):
             found.update(trait for number in numbers for trait in _of_number(number))
+    if is_large([*given, *tensors_in(list(values.values()))]):
+        found.add("large")
     if any(not tensor.dim() for tensor in inputs):
         found.add("zero_dim")
     if any(is_plain(tensor) and not tensor.is_contiguous() for tensor in inputs):
         found.add("strided")
     return found | ({"writes"} if program.mutates else set())
+
+
+def is_large(tensors: Sequence[Tensor]) -> bool:
+    return any(each.numel() > _LARGE or (each.numel() and max((0, *each.shape)) >= _LONG) for each in tensors)
 
 
 def _of_number(number: Any) -> Iterator[str]:
@@ -68,16 +75,20 @@ def _of_tensor(tensor: Tensor, limit: float) -> Iterator[str]:
         elif max(-low, high) > 2**24:
             yield "extreme"
     elif is_plain(tensor) and tensor.is_floating_point():
-        sizes = (tensor if tensor.element_size() > 1 else tensor.float()).abs()
-        if not math.isfinite(largest := sizes.max().item()):
+        tensor = tensor if has_arithmetic(tensor) else tensor.float()
+        if not math.isfinite(largest := _largest(tensor)):
             yield "non_finite"
-            sizes = sizes.nan_to_num(0.0, 0.0)
-            largest = sizes.max().item()
+            largest = _largest(tensor := tensor.nan_to_num(0.0, 0.0, 0.0))
         # Any large tensor has a few small elements by chance, though none as small as this.
-        sizes = sizes.flatten()[:: 1 + tensor.numel() // _SAMPLE]
+        sizes = sample_of(tensor).abs()
         sizes = sizes[sizes > 0]
         if largest > limit or (len(sizes) and (sizes.median() < 1 / limit or sizes.min() < 1 / _RANGE)):
             yield "extreme"
+
+
+def _largest(tensor: Tensor) -> float:
+    low, high = tensor.aminmax()
+    return torch.maximum(-low, high).item()
 
 
 def wraps(node: Node, args: list[Any], kwargs: dict[str, Any]) -> bool:
@@ -86,7 +97,9 @@ def wraps(node: Node, args: list[Any], kwargs: dict[str, Any]) -> bool:
     moves = facts(node).exact and not facts(node).casts and op_name(node) not in ("aten::neg", "aten::abs")
     if moves or not any(map(is_integer, operands)) or any(word in op_name(node) for word in _BITS_ONLY):
         return False
-    if not isinstance(node.target, OpOverload) or is_custom(node) or may_draw(node):
+    if not isinstance(node.target, OpOverload) or is_custom(node) or may_draw(node) or are_huge(operands):
+        return False
+    if any(each.is_floating_point() and each.dim() for each in operands) and not facts(node).casts:
         return False
     try:
         copies = map_aggregate((args, kwargs), lambda each: each.clone() if torch.is_tensor(each) else each)

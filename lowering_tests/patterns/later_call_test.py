@@ -1,4 +1,4 @@
-"""A later call whose inputs lie in memory differently from those that the graph was compiled for."""
+"""Later calls: very many of them, or with inputs that lie in memory differently from those of the compile."""
 
 import torch
 
@@ -9,6 +9,11 @@ class WriteThenReadModule(torch.nn.Module):
     def forward(self, a, b):
         a.mul_(2)
         return b + 1
+
+
+class CommonOpsModule(torch.nn.Module):
+    def forward(self, x, weight):
+        return [x + 1, x * x, x.relu(), x.sum(1), x.amax(1), x.softmax(1), x @ weight]
 
 
 def overlapping():
@@ -22,6 +27,9 @@ class TestLaterCall(utils.LoweringTestCase):
         utils.compare_tracing_methods(
             torch.nn.ReLU(), torch.randn(1, 2, 2, 2), fusible_ops={"relu"}, extra_inputs=later
         )
+
+    def test_hundreds_of_calls(self):
+        utils.compare_traced(CommonOpsModule(), torch.randn(16, 64), torch.randn(64, 32), calls=300)
 
     def test_inputs_come_to_overlap(self):
         first = torch.randn(6), torch.randn(6)

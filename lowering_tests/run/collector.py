@@ -203,6 +203,7 @@ class Collector:
         options, scope = self._config.option, scope_of(self._run, bool(self._option("quick")))
         picked = is_part or options.keyword or options.markexpr or options.deselect or getattr(options, "lf", False)
         whole_tests = not (scope.captures or scope.dtypes or scope.quick)
+        picked = picked or self._run.settings.skip
         unfiltered = whole_tests and not picked and not scope.ops
         paths = self._paths()
         has_suite = set(SUITE) <= set(paths)

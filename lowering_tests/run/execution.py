@@ -1,10 +1,15 @@
 """The part of a run that lives where the tests do. It attaches each test's records to pytest's report."""
 
+import contextlib
 import gc
+import os
+import tempfile
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import pytest
+from filelock import FileLock
 
 from lowering_tests.common.opnames import canonical
 from lowering_tests.common.verdicts import Verdict
@@ -40,6 +45,13 @@ def _mask_secrets(report: pytest.TestReport) -> None:
         report.wasxfail = SECRETS.masked(report.wasxfail)
 
 
+def _memory_for(item: pytest.Item) -> contextlib.AbstractContextManager[object]:
+    """A huge case takes most of a machine's memory, so the workers take turns."""
+    if is_built_in(item.path) and item.path.parent.name == "huge":
+        return FileLock(Path(tempfile.gettempdir(), f"lowering-tests-huge-{os.getuid()}.lock"))
+    return contextlib.nullcontext()
+
+
 class Execution:
     def __init__(self, run: Session, collector: Collector | None) -> None:
         """`collector` is None in an xdist worker, whose records travel with its reports."""
@@ -61,7 +73,8 @@ class Execution:
         self._look_ahead.before(item)
         self._run.begin_test(test_id(item), is_built_in(item.path))
         _report_checks_plainly(item)
-        return (yield)
+        with _memory_for(item):
+            return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from lowering_tests.run.selection import is_built_in, test_id
+from lowering_tests.run.selection import is_built_in, is_on_request, test_id
 from lowering_tests.run.session import Session
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ def chunk_size(tests: int, workers: int) -> int:
     return _LARGEST_CHUNK if workers <= 1 else max(1, min(_LARGEST_CHUNK, tests // (4 * workers)))
 
 
+def _can_wait(test: pytest.Item) -> bool:
+    return is_built_in(test.path) and not is_on_request(test.path)
+
+
 class LookAhead:
     def __init__(self, run: Session, items: Sequence[pytest.Item], workers: int) -> None:
         self._run, self._items = run, items
@@ -36,7 +40,7 @@ class LookAhead:
 
     def before(self, item: pytest.Item) -> None:
         run, chunk = self._run, self._chunk_of.get(item)
-        if chunk is None or chunk == self._chunk or not is_built_in(item.path) or run.backend.batch_size == 1:
+        if chunk is None or chunk == self._chunk or not _can_wait(item) or run.backend.batch_size == 1:
             return
         self._chunk = chunk
         run.prepared.clear()
@@ -44,7 +48,7 @@ class LookAhead:
         try:
             for test in self._items[chunk * self._size : (chunk + 1) * self._size]:
                 case = getattr(test, "cls", None)
-                if is_built_in(test.path) and case and issubclass(case, unittest.TestCase):
+                if _can_wait(test) and case and issubclass(case, unittest.TestCase):
                     run.begin_test(test_id(test), is_built_in=True)
                     # Whatever goes wrong here does so again in the real run, which reports it.
                     case(test.name).run(unittest.TestResult())

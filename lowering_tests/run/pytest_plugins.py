@@ -9,12 +9,13 @@ from lowering_tests.run.execution import Execution
 from lowering_tests.run.lifecycle import check_folder, started
 from lowering_tests.run.novelty import Novelty, scope_of
 from lowering_tests.run.options import given
-from lowering_tests.run.selection import Selection, check_ops
+from lowering_tests.run.selection import Selection, check_ops, requested_folders
 
 
 def start(config: pytest.Config, name: str) -> None:
     """Registers the plugins that this process needs: it runs tests, or gathers their records, or both."""
     is_worker = hasattr(config, "workerinput")
+    config.args += [folder for folder in requested_folders(config.option) if folder not in config.args]
     cleanup = contextlib.ExitStack()
     config.add_cleanup(cleanup.close)
     with usage_errors_as_pytests():

@@ -13,7 +13,7 @@ from unittest import mock
 import pytest
 
 from lowering_tests.common import opnames
-from lowering_tests.common.limits import QUICK_FALLBACK
+from lowering_tests.common.limits import ON_REQUEST, QUICK_FALLBACK
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.run.options import given
 from lowering_tests.run.session import Session
@@ -27,12 +27,14 @@ SELECTED = pytest.StashKey[dict[str, Any]]()
 @functools.cache
 def ops_named_in(file: Path) -> frozenset[str]:
     """Read from the text, so that `--op` need not import every node file."""
-    return frozenset(re.findall(r"\"((?:aten|prim|quantized|torchvision)::\w+)\"", file.read_text(encoding="utf-8")))
+    return frozenset(
+        re.findall(r"\"((?:aten|prim|quantized|torchvision|torchao)::\w+)\"", file.read_text(encoding="utf-8"))
+    )
 
 
-def suite_files(ops: Sequence[str] = ()) -> list[Path]:
+def suite_files(ops: Sequence[str] = (), folders: Sequence[str] = SUITE) -> list[Path]:
     """The built-in test files, or those among them that name one of `ops`."""
-    files = [file for folder in SUITE for file in sorted((PACKAGE / folder).glob("*_test.py"))]
+    files = [file for folder in folders for file in sorted((PACKAGE / folder).glob("*_test.py"))]
     return [file for file in files if not ops or _names_any(file, ops)]
 
 
@@ -54,6 +56,15 @@ def check_ops(ops: Iterable[str]) -> None:
 @functools.cache
 def is_built_in(path: Path) -> bool:
     return path.resolve().parent.parent == PACKAGE
+
+
+def is_on_request(path: Path) -> bool:
+    """Such a test holds too much memory to wait beside others for a shared compile."""
+    return is_built_in(path) and path.parent.name in ON_REQUEST
+
+
+def requested_folders(options: Any) -> list[str]:
+    return [str(PACKAGE / folder) for folder in ON_REQUEST if given(options, folder)]
 
 
 def test_id(item: pytest.Item) -> str:
@@ -113,7 +124,7 @@ class Selection:
         selected = 0
         for _, group in itertools.groupby(items, lambda item: item.path):
             tests = list(group)
-            if given(self._options, "quick"):
+            if given(self._options, "quick") and not is_on_request(tests[0].path):
                 tests = [test for test in tests if "ordinary" in test.name] or tests[:QUICK_FALLBACK]
             selected += len(tests)
             if shard := given(self._options, "shard"):

@@ -122,7 +122,7 @@ class Session:
         last = self._explained
         is_duplicate = last and last.outcome is result.outcome and last.case.ops == result.case.ops
         if last and is_duplicate and last.signature == result.signature:
-            return replace(result, causes=last.causes, theories=last.theories)
+            return replace(result, causes=last.causes, theories=last.theories, unsteadiness=last.unsteadiness)
         result = explain(self.engine, result)
         self._explained = result if result.symptoms else None
         return result
@@ -145,10 +145,11 @@ class Session:
 
     def reproducer(self, result: "Result", record: Record) -> str | None:
         """Shrinking takes compiles, so it is done for the first check of each finding only."""
-        from lowering_tests.diagnose.shrink import shrink
+        from lowering_tests.diagnose.shrink import from_a_seed, shrink, unseeded_tensors
         from lowering_tests.emit.reproducer import write_reproducer
         from lowering_tests.engine.timing import seconds_of, timed
         from lowering_tests.engine.wording import example_text
+        from lowering_tests.graph.tensors import are_large
 
         if not result.verdict.is_failure:
             return None
@@ -159,11 +160,18 @@ class Session:
             if spelled.signature != result.signature:
                 record.message += "\nthere is no reproducer, since the same ops fail only as the module writes them"
                 return None
-        if (first := (key_of(record), severity_of(record))) not in self._shrunk:
-            self._shrunk.add(first)
-            with timed(seconds_of(result.case), "shrink"):
+        with timed(seconds_of(result.case), "shrink"):
+            if (first := (key_of(record), severity_of(record))) not in self._shrunk:
+                self._shrunk.add(first)
                 result = shrink(self.engine, result)
-            record.example, record.shrunk = example_text(result), True
+                record.example, record.shrunk = example_text(result), True
+            elif not record.private and (seeded := from_a_seed(self.engine, result)).case is not result.case:
+                result, record.example = seeded, example_text(seeded)
+        if result.sizes:
+            record.message += f"\n{result.sizes}"
+        if self.is_built_in and are_large(unseeded_tensors(result.case)):
+            record.message += "\nthere is no reproducer, since it fails only on the test's own large tensors"
+            return None
         return write_reproducer(result, record, self.backend)
 
     def add(self, record: Record, reproducer: str | None = None) -> None:

@@ -208,7 +208,11 @@ def test_too_long_a_loop_and_too_large_an_input(dtypes):
         with pytest.raises(CheckFailed, match="more than 10,000 calls"):
             utils.compare_tracing_methods(counts, torch.zeros(1), limits.MOST_OPS + 1)
         with pytest.raises(CheckFailed, match="a check takes at most"):
-            utils.compare_tracing_methods(torch.sin, torch.zeros(1).expand(limits.MOST_INPUT_BYTES // 4 + 1))
+            utils.compare_tracing_methods(torch.sin, torch.zeros(1).expand(limits.MOST_BYTES // 4 + 1))
+        layer = torch.nn.PReLU()
+        layer.weight.data = layer.weight.data.expand(limits.MOST_BYTES // 4)
+        with pytest.raises(CheckFailed, match="the inputs and weights have"):
+            utils.compare_tracing_methods(layer, torch.zeros(1))
 
 
 def test_too_many_nodes(monkeypatch):

@@ -5,12 +5,11 @@ import contextlib
 import numpy as np
 import pytest
 import torch
-from support import Altered, python
+from support import Altered, python, run_on, with_reproducers
 
 from lowering_tests import session, utils
 from lowering_tests.backends.base import dynamic_dims
 from lowering_tests.backends.interpreter import Interpreter
-from lowering_tests.errors import CheckFailed
 from lowering_tests.graph.source import input_lines
 
 # One bug of each vendor, and a case that shows it on any processor.
@@ -27,17 +26,13 @@ VENDOR_BUGS = {
 
 
 def reproducer(backend, function, *inputs, test="", **arguments):
-    scripts = []
-    with session.using(backend, captures=("trace",)) as run, pytest.raises(CheckFailed):
-        run.wants_reproducers, run.test = True, test
-        run.sink = lambda record, script: scripts.append(script)
+    def check():
+        session.current().test = test
         utils.compare_tracing_methods(function, *inputs, **arguments)
-    assert run.records[0].verdict == "mismatch"
-    return scripts[0]
 
-
-def run_on(backend, script):
-    exec(script.replace("backend = ...", "backend = BACKEND"), {"BACKEND": backend})
+    (record, script), *_ = with_reproducers(backend, check, captures=("trace",))
+    assert record.verdict == "mismatch"
+    return script
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,19 @@ def traced(backend, module, *inputs, isolation=True, **arguments):
     return record
 
 
+def with_reproducers(backend, check, **settings):
+    """Each record of what `check` calls, which has to fail, with its script."""
+    found = []
+    with session.using(backend, **settings) as run, pytest.raises(CheckFailed):
+        run.wants_reproducers, run.sink = True, lambda *pair: found.append(pair)
+        check()
+    return found
+
+
+def run_on(backend, script):
+    exec(script.replace("backend = ...", "backend = BACKEND"), {"BACKEND": backend})
+
+
 def write_file(path, text):
     path.write_text(textwrap.dedent(text), encoding="utf-8")
     return path

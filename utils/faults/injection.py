@@ -1,6 +1,7 @@
 """Puts a fault into the Interpreter, and runs a prepared check through the real harness and oracle."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -36,10 +37,11 @@ def _intercepting(intercept: Interceptor) -> Iterator[None]:
         if kernel is None:
             return None
         names = [each.name for each in op._schema.arguments if each.name not in backend._IGNORED_ARGUMENTS]
+        numbers = itertools.count()
 
         def intercepted(*args: Any, **kwargs: Any) -> Any:
             arguments = dict(zip(names, args, strict=False)) | kwargs
-            result = intercept(Call(op, kernel, arguments, table is registry.QUANTIZED_KERNELS))
+            result = intercept(Call(op, kernel, arguments, table is registry.QUANTIZED_KERNELS, next(numbers)))
             return kernel(*args, **kwargs) if result is None else result
 
         vars(intercepted).update(vars(kernel))
@@ -65,8 +67,7 @@ def calls_under_test(check: Case) -> list[Call] | None:
     if check.program.derivation:
         # A gradient is made of ordinary ops too, whose faults are for their own tests to catch.
         return [call for call in calls if call.overload in targets and op_of(call) in written.BACKWARD]
-    # Any further calls are on the harness's own inputs.
-    return [call for call in calls if call.overload in targets][: len(targets) * len(check.input_sets)]
+    return [call for call in calls if call.overload in targets]
 
 
 def is_target(fault: Fault, call: Call) -> bool:

@@ -27,6 +27,8 @@ class Call:
     kernel: Kernel
     arguments: dict[str, Any]
     on_quantized: bool = False
+    #: How many times the compiled graph has been called before.
+    number: int = 0
     #: The written arguments as the latest `run` left them.
     writes: dict[str, Any] = field(default_factory=dict)
 
@@ -53,7 +55,7 @@ class Call:
 
     def having(self, /, **changes: Any) -> "Call":
         arguments = self.arguments | {self._key(name): value for name, value in changes.items()}
-        return Call(self.overload, self.kernel, arguments, self.on_quantized)
+        return Call(self.overload, self.kernel, arguments, self.on_quantized, self.number)
 
     def copies_of_written(self) -> dict[str, Any]:
         written = [*RUNNING_STATISTICS, *([self._key("x")] if self.in_place else [])]

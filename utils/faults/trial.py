@@ -20,6 +20,7 @@ from lowering_tests.backends.interpreter.quantized_values import QuantizedArray
 from lowering_tests.backends.interpreter.tensors import to_tensor
 from lowering_tests.engine.backward import with_backward_cases
 from lowering_tests.engine.case import Case
+from lowering_tests.engine.references import references
 
 from . import dropped, generic, injection, suite, written
 from .model import Call, Fault, aftermath, alike, map_leaves, op_of
@@ -40,9 +41,9 @@ class Finding:
 
 
 class Trial:
-    def __init__(self, seed: int = 0, grad: bool = False) -> None:
+    def __init__(self, seed: int = 0, grad: bool = False, family: str | None = None) -> None:
         """With `grad`, the faults are those of backward kernels, and the checks those of gradients."""
-        self._seed, self._grad = seed, grad
+        self._seed, self._grad, self._family = seed, grad, family
         self._findings: dict[Fault, Finding] = defaultdict(Finding)
         self._calls: dict[str, list[Call]] = defaultdict(list)
         #: Tests that fail without a fault, and so prove nothing.
@@ -62,8 +63,13 @@ class Trial:
         calls = injection.calls_under_test(check)
         if calls is None:
             self.broken.append(test)
-        for call in calls or ():
-            self._calls[op_of(call)].append(call)
+        is_large = "large" in references(check).traits
+        # Any further calls are on the harness's own inputs, and matter only to a fault that takes time.
+        later = [call for call in calls or () if call.number >= len(check.input_sets) and not self._grad]
+        for call in (call for call in calls or () if self._grad or call.number < len(check.input_sets)):
+            # They are kept as templates for provoking calls, which need not be large.
+            if not is_large:
+                self._calls[op_of(call)].append(call)
             right = aftermath(call)
             for fault in self._faults(call):
                 found = self._findings[fault]
@@ -71,7 +77,10 @@ class Trial:
                     continue
                 found.is_subtle = found.is_subtle or _changes(fault, call, right, _MATERIAL) is False
                 # The kernel alone is far cheaper than the harness, which cannot object to an unchanged result.
-                if not found.caught_by and _changes(fault, call, right):
+                may_strike_later = fault.family == written.SIZES and check.calls.repeats
+                if not found.caught_by and (
+                    _changes(fault, call, right) or (may_strike_later and _strikes(fault, later))
+                ):
                     if injection.catches(check, fault):
                         found.caught_by = test
                     else:
@@ -80,7 +89,8 @@ class Trial:
     def _faults(self, call: Call) -> Iterable[Fault]:
         if self._grad:
             return written.BACKWARD.get(op_of(call), ())
-        return itertools.chain(dropped.faults(call), generic.faults(call), written.BY_OP.get(op_of(call), ()))
+        faults = itertools.chain(dropped.faults(call), generic.faults(call), written.BY_OP.get(op_of(call), ()))
+        return (fault for fault in faults if self._family in (None, fault.family))
 
     def _applies(self, fault: Fault) -> bool:
         if fault.provoke is None:
@@ -104,6 +114,10 @@ def _changes(fault: Fault, call: Call, right: Any, rtol: float = 0.0) -> bool | 
     return not alike(wrong, right, rtol) or (
         fault.family == dropped.FAMILY and _aliases(call, wrong) != _aliases(call, right)
     )
+
+
+def _strikes(fault: Fault, calls: list[Call]) -> bool:
+    return any(aftermath(call, fault.effect) for call in calls if injection.is_target(fault, call))
 
 
 def _aliases(call: Call, after: Any) -> bool:

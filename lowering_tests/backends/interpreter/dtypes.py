@@ -15,18 +15,26 @@ DEFAULT_FLOAT = np.dtype(np.float32)
 BOOL, INTEGER, FLOAT, COMPLEX = range(4)
 
 _NAMES = "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 complex128"
-TO_NUMPY = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()} | {torch.bfloat16: BFLOAT16}
+_PROMOTABLE = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()} | {torch.bfloat16: BFLOAT16}
+FLOAT8 = {getattr(torch, name): np.dtype(getattr(ml_dtypes, name)) for name in ("float8_e4m3fn", "float8_e5m2")}
+TO_NUMPY = _PROMOTABLE | FLOAT8
 TO_TORCH = {numpy_type: torch_type for torch_type, numpy_type in TO_NUMPY.items()}
 _PROMOTED = {
     (TO_NUMPY[one], TO_NUMPY[other]): TO_NUMPY[torch.promote_types(one, other)]
-    for one in TO_NUMPY
-    for other in TO_NUMPY
-}
+    for one in _PROMOTABLE
+    for other in _PROMOTABLE
+} | {(each, each): each for each in FLOAT8.values()}
+_E4M3 = FLOAT8[torch.float8_e4m3fn]
+_E4M3_MAX = torch.finfo(torch.float8_e4m3fn).max
+# That type has no infinity. What is too large for it gives its largest number, and in older versions of torch NaN.
+_E4M3_SATURATES = not torch.tensor(1000.0).to(torch.float8_e4m3fn).isnan()
 _SCALAR_TYPES = {bool: np.dtype(bool), int: np.dtype(np.int64), float: DEFAULT_FLOAT, complex: np.dtype(np.complex64)}
 
 
 def category(dtype: np.dtype) -> int:
-    return FLOAT if dtype == BFLOAT16 else {"b": BOOL, "u": INTEGER, "i": INTEGER, "f": FLOAT, "c": COMPLEX}[dtype.kind]
+    if dtype == BFLOAT16 or dtype in FLOAT8.values():
+        return FLOAT
+    return {"b": BOOL, "u": INTEGER, "i": INTEGER, "f": FLOAT, "c": COMPLEX}[dtype.kind]
 
 
 def is_float(dtype: np.dtype) -> bool:
@@ -66,4 +74,8 @@ def widen(value: Array | Scalar) -> Array:
 
 def cast(value: Any, dtype: np.dtype) -> Array:
     """A new array of `dtype`. Integers wrap, as they do in PyTorch."""
-    return np.asarray(value).astype(dtype)
+    array = np.asarray(value)
+    if dtype in FLOAT8.values():
+        array = array.astype(np.float32)
+        array = np.clip(array, -_E4M3_MAX, _E4M3_MAX) if dtype == _E4M3 and _E4M3_SATURATES else array
+    return np.asarray(array).astype(dtype)

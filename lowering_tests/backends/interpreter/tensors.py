@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from lowering_tests.backends.interpreter.dtypes import BFLOAT16, TO_NUMPY
+from lowering_tests.backends.interpreter.dtypes import BFLOAT16, FLOAT8, TO_NUMPY, TO_TORCH
 from lowering_tests.backends.interpreter.quantized_values import QuantizedArray, from_quantized, to_quantized, unpack
 from lowering_tests.errors import Unsupported
 
@@ -28,8 +28,8 @@ def to_tensor(value: Any) -> torch.Tensor:
     if isinstance(value, QuantizedArray):
         return to_quantized(value)
     array = np.array(value, order="C")
-    if array.dtype == BFLOAT16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    if array.dtype == BFLOAT16 or array.dtype in FLOAT8.values():
+        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(TO_TORCH[array.dtype])
     return torch.from_numpy(array)
 
 

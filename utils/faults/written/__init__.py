@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from ..model import Effect, Fault
-from . import backward, layers, pointwise, quantized, shapes
+from . import backward, layers, pointwise, quantized, shapes, sizes
 
 
 def _by_op(family: str, *tables: Mapping[str, Effect]) -> dict[str, list[Fault]]:
@@ -16,6 +16,10 @@ def _by_op(family: str, *tables: Mapping[str, Effect]) -> dict[str, list[Fault]]
     return dict(found)
 
 
-BY_OP = _by_op("written", pointwise.FAULTS, shapes.FAULTS, layers.FAULTS, quantized.FAULTS)
+#: The family of the faults that strike only at real sizes, in certain layouts or in a later call.
+SIZES = "real sizes"
+_OF_ANY_SIZE = _by_op("written", pointwise.FAULTS, shapes.FAULTS, layers.FAULTS, quantized.FAULTS)
+OF_SIZES = _by_op(SIZES, sizes.FAULTS)
+BY_OP = {op: _OF_ANY_SIZE.get(op, []) + OF_SIZES.get(op, []) for op in _OF_ANY_SIZE | OF_SIZES}
 #: These have to be caught through the gradients of forward cases.
 BACKWARD = _by_op("backward", backward.FAULTS)

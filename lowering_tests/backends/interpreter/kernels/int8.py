@@ -1,10 +1,10 @@
-"""The conversions that PT2E puts around float ops."""
+"""The conversions that PT2E puts around float ops, and torchao in front of a weight."""
 
 from typing import Any
 
 import numpy as np
 
-from lowering_tests.backends.interpreter.dtypes import Array
+from lowering_tests.backends.interpreter.dtypes import Array, cast, widen
 from lowering_tests.backends.interpreter.kernels.quantized import along_axis
 from lowering_tests.backends.interpreter.registry import kernel
 
@@ -35,6 +35,14 @@ def dequantize_per_channel(
     x: Array, scales: Array, zero_points: Array | None, axis: int, *_: Any, out_dtype: np.dtype | None
 ) -> Array:
     return dequantize_per_tensor(*_per_channel(x, scales, zero_points, axis), out_dtype=out_dtype)
+
+
+@kernel("torchao::dequantize_affine")
+def dequantize_affine(x: Array, block: list[int], scale: Array, zero_point: Array | None, *settings: Any) -> Array:
+    blocks = x.reshape([part for size, length in zip(x.shape, block, strict=True) for part in (size // length, length)])
+    one_each = [size if axis % 2 == 0 else 1 for axis, size in enumerate(blocks.shape)]
+    centred = blocks.astype(np.float64) - (0 if zero_point is None else zero_point.reshape(one_each))
+    return cast((centred * widen(scale).reshape(one_each)).reshape(x.shape), settings[-1])
 
 
 @kernel("quantized_decomposed::choose_qparams")

@@ -8,10 +8,16 @@ import numpy as np
 from lowering_tests.backends.interpreter.dtypes import FLOAT, Array, Scalar, cast, category, is_float, promote, widen
 from lowering_tests.backends.interpreter.registry import kernel
 
+# A float64 copy of a whole weight would take twice its memory.
+_WIDENED_AT_ONCE = 2**20
+
 
 def _product(a: Array, b: Array) -> Array:
     if a.dtype != b.dtype:
         raise ValueError(f"cannot multiply matrices of {a.dtype} and {b.dtype}")
+    if b.ndim == 2 and b.size > _WIDENED_AT_ONCE:
+        wide, blocks = widen(a), np.array_split(b, b.size // _WIDENED_AT_ONCE + 1, axis=1)
+        return np.concatenate([wide @ widen(block) for block in blocks], axis=-1)
     return widen(a) @ widen(b)
 
 
@@ -41,6 +47,32 @@ def addbmm(bias: Array, a: Array, b: Array, *, beta: Scalar, alpha: Scalar) -> A
 def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     product = _product(x, weight.T)
     return cast(product if bias is None else product + widen(bias), x.dtype)
+
+
+@kernel("_int_mm.default")
+def int_mm(a: Array, b: Array) -> Array:
+    # Exact: the sums stay far below 2**53.
+    return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64).astype(np.int32)
+
+
+@kernel("_scaled_mm.default")
+def scaled_mm(
+    a: Array,
+    b: Array,
+    scale_a: Array,
+    scale_b: Array,
+    bias: Array | None,
+    scale_result: Array | None,
+    dtype: np.dtype | None,
+    use_fast_accum: bool,
+) -> Array:
+    result = widen(a) @ widen(b) * widen(scale_a) * widen(scale_b)
+    return cast(result if bias is None else result + widen(bias), dtype or a.dtype)
+
+
+@kernel("_weight_int8pack_mm")
+def weight_int8pack_mm(x: Array, weight: Array, scales: Array) -> Array:
+    return cast(widen(x) @ weight.T.astype(np.float64) * widen(scales), x.dtype)
 
 
 def _sums_within_an_operand(sources: str, target: str | None) -> bool:

@@ -1,0 +1,1 @@
+"""Cases past 2**31 elements, which `--huge` adds to a run."""

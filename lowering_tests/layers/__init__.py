@@ -1,0 +1,1 @@
+"""The layers of today's models at their real widths, which `--layers` adds to a run."""
