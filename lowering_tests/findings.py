@@ -1,6 +1,7 @@
 """Groups failed checks into findings: one for each thing that somebody has to fix, the worst first."""
 
 import re
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from lowering_tests.common.verdicts import Verdict
+from lowering_tests.common.verdicts import Placement, Verdict
 from lowering_tests.records.record import END_TO_END, Record
 from lowering_tests.records.wording import NOT_ALONE, VIEW_IS_A_COPY, complaint, count, gist
 
@@ -52,6 +53,7 @@ _OPS_IN_A_TITLE = 3
 _OP_NAME = re.compile(
     r"\b(?:aten|prims?|quantized|torchvision)(?:::|[._])[\w.]+|\bnode_\w+|overload='\w+'|'[\w.]+\.\w+'"
 )
+_OP_LIST = re.compile(r"OP(, OP)*(; (the CPU|PyTorch) ran OP(, OP)*)*")
 
 
 class Key(NamedTuple):
@@ -100,7 +102,19 @@ def _key_in_its_mode(record: Record, cause: str | None) -> Key:
         if not record.recurs:
             return Key(record.verdict, NOT_ALONE)
         return Key(record.verdict, complaint(record.verdict, record.message), ops)
+    if record.verdict is Verdict.FALLBACK:
+        return Key(record.verdict, complaint(record.verdict, _OP_LIST.sub("OP", _why_not_lowered(record))))
     return Key(record.verdict, complaint(record.verdict, _OP_NAME.sub("OP", record.message)))
+
+
+def _why_not_lowered(record: Record) -> str:
+    line = gist(record, len(record.message) + 1)
+    return "; ".join(dict.fromkeys(_OP_NAME.sub("OP", part) for part in (line.partition("): ")[2] or line).split("; ")))
+
+
+def _ops_at_fault(record: Record) -> list[str]:
+    left = [op for op in record.ops if record.placement.get(op) != Placement.LOWERED]
+    return left if left and record.verdict is Verdict.FALLBACK else record.ops
 
 
 @dataclass(eq=False)
@@ -128,8 +142,9 @@ class Finding:
     @cached_property
     def ops(self) -> list[str]:
         """The op with the most checks first. A test of several ops counts only for those that also fail alone."""
-        alone = {record.ops[0] for record in self.records if len(record.ops) == 1}
-        counts = Counter(op for record in self.records for op in alone.intersection(record.ops) or record.ops)
+        suspects = list(map(_ops_at_fault, self.records))
+        alone = {ops[0] for ops in suspects if len(ops) == 1}
+        counts = Counter(op for ops in suspects for op in alone.intersection(ops) or ops)
         return sorted(counts, key=lambda op: (-counts[op], op))
 
     @property
@@ -197,7 +212,10 @@ class Finding:
         }
         detail = gist(record, 96).partition("; its last output")[0]
         if self.verdict is Verdict.FALLBACK:
-            return f"is not lowered: {detail.partition('): ')[2] or detail}"
+            reasons = {line.partition("): ")[2] or line for line in (gist(each, 10_000) for each in self.records)}
+            # One op's kernel must not be named for all.
+            reason = min(reasons) if len(reasons) == 1 else _OP_LIST.sub("their kernels", _why_not_lowered(record))
+            return f"is not lowered: {textwrap.shorten(reason, 96, placeholder='...')}"
         return f"{verbs.get(self.verdict, 'is wrong')}: {detail}"
 
 

@@ -20,11 +20,12 @@ def squeezed(text):
     return " ".join(text.split())
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/devices.md"])
 @pytest.mark.vendor
 def test_the_page_prints_what_it_says(page, tmp_path):
     """`sh` blocks install things or take long, so they are only parsed, below."""
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     ran = 0
     for language, text in BLOCK.findall((ROOT / page).read_text()):
         assert language in ("python", "console", "sh")

@@ -6,12 +6,14 @@ from typing import Any, ClassVar, NamedTuple
 
 import torch
 
-from lowering_tests.common.verdicts import Placement
+from lowering_tests.common.verdicts import SCHEMES, Placement
 from lowering_tests.errors import UsageError, did_you_mean
 
 Compiled = Callable[..., Sequence[torch.Tensor]]
 
 MARSHALLING_SCOPE = "lowering_tests::marshalling"
+#: An eager backend runs each node in a scope of this name and the node's, and notes there each op that fell back.
+NODE_SCOPE, FELL_BACK_SCOPE = "lowering_tests::node ", "lowering_tests::fell back "
 #: A key of `graph.meta`, which is true if `Backend.kernels` is going to be called.
 ASKS_FOR_KERNELS = "lowering_tests.asks_for_kernels"
 #: A key of `graph.meta`, with an `AsWritten`, if the graph is the whole of a user's own module.
@@ -56,12 +58,17 @@ def dynamic_dims(graph: torch.fx.GraphModule) -> list[dict[int, DynamicDim]]:
     return [node.meta.get("dynamic", {}) for node in graph.graph.find_nodes(op="placeholder")]
 
 
+def scope(name: str) -> AbstractContextManager[Any]:
+    """A named part of the profiler's tree of calls."""
+    return torch._C._profiler._RecordFunctionFast(name)
+
+
 def marshalling() -> AbstractContextManager[Any]:
     """Marks the copies and views that carry tensors to and from a backend, so they are not taken for the op under test.
 
     It excuses data movement only: a compute kernel inside it still counts as fallback.
     """
-    return torch._C._profiler._RecordFunctionFast(MARSHALLING_SCOPE)
+    return scope(MARSHALLING_SCOPE)
 
 
 class Backend:
@@ -82,8 +89,12 @@ class Backend:
     differentiates: bool = False
     #: Whether it compiles Python, as `torch.compile` does. A user's own module then comes along as `AS_WRITTEN`.
     compiles_python: bool = False
+    #: Whether its kernels are ATen's on its device. Then only what the device hands to the CPU is a fallback.
+    is_eager: bool = False
     #: `float16`, `bfloat16` or `tf32`, if it computes float32 graphs in that inside. `configure` may set it.
     precision: str | None = None
+    #: The ways to quantize that it has. `--quantize` leaves the others out.
+    schemes: Collection[str] = SCHEMES
     #: Whether `--quantize` stores weights in int8. If not, they stay floats with a `quantize` node behind them.
     folds_int8_weights: bool = True
     #: How many independent cases may share one compile. 1 turns batching off.
@@ -95,7 +106,7 @@ class Backend:
     #: The keys that `--backend-option` accepts, with their defaults.
     default_options: ClassVar[Mapping[str, str]] = {}
     #: Distributions whose versions go into `run.json`.
-    packages: ClassVar[Sequence[str]] = ()
+    packages: Sequence[str] = ()
 
     #: Set by `configure`.
     options: Mapping[str, str] = {}

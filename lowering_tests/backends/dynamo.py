@@ -13,6 +13,7 @@ import torch._dynamo
 from torch._subclasses import fake_tensor
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
+from lowering_tests.backends import hardware
 from lowering_tests.backends.base import AS_WRITTEN, Backend, Compiled, GraphBreak, dynamic_dims
 from lowering_tests.backends.graph_breaks import frames_seen, noting_breaks
 from lowering_tests.backends.registry import declared_precision, import_lines, import_source
@@ -159,17 +160,13 @@ class RegisteredBackend(Backend):
         more = "".join(f", {key}={value!r}" for key, value in self.arguments.items())
         compiled = f"torch.compile(module, backend={self.registered_name!r}{more})"
         body = [f"outputs = {compiled}(*inputs)", "return [outputs] if torch.is_tensor(outputs) else list(outputs)"]
-        if self.device != "cpu":
-            body = [
-                f"moved, module = [x.to({self.device!r}) for x in inputs], module.to({self.device!r})",
-                f"outputs = {compiled}(*moved)",
-                "for x, updated in zip(inputs, moved):",
-                "    x.data = updated.cpu()",
-                "return [y.cpu() for y in ([outputs] if torch.is_tensor(outputs) else outputs)]",
-            ]
-        if self.device.startswith("cuda") and declared_precision(self) != "tf32":
-            body.insert(0, "torch.backends.cudnn.allow_tf32 = False")
         imports = import_lines(self.imported) if self.imported else []
+        if self.device != "cpu":
+            imports = ["import copy", *imports, hardware.script_lines(self.device, declared_precision(self))]
+            body = [
+                "module, moved = copy.deepcopy(module).to(DEVICE), to_device(inputs)",
+                f"return from_device({compiled}(*moved), inputs, moved)",
+            ]
         lines = ["import torch", *imports, "", "", "@torch.no_grad()", "def run_backend(module, inputs):"]
         return "\n".join([*lines, *(f"    {line}" for line in body)]) + "\n"
 

@@ -12,12 +12,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lowering_tests.backends import hardware
 from lowering_tests.backends.lost import BackendLost
 from lowering_tests.backends.route import Route
 from lowering_tests.common import internals
 from lowering_tests.common.limits import DEFAULT_TIMEOUT
 from lowering_tests.common.traits import trait_names
-from lowering_tests.common.verdicts import DTYPE_SPELLINGS, PRECISIONS
+from lowering_tests.common.verdicts import DTYPE_SPELLINGS, PRECISIONS, SCHEMES
 from lowering_tests.errors import UsageError, did_you_mean, summarize
 from lowering_tests.errors.masking import SECRETS
 from lowering_tests.records.writer import package_versions
@@ -56,6 +57,10 @@ BUILT_IN = {
         "iree",
         ("iree", "iree.turbine", "iree.compiler", "iree.runtime"),
     ),
+    "litert": BuiltIn("litert:LiteRt", "LiteRT, through litert-torch", "litert", ("litert_torch",)),
+    "tosa": BuiltIn(
+        "tosa:Tosa", "ExecuTorch's Arm route, on TOSA's reference model", "tosa", ("executorch", "tosa_reference_model")
+    ),
     "inductor": BuiltIn("inductor:Inductor", "TorchInductor", "inductor"),
     "aotinductor": BuiltIn("aotinductor:AotInductor", "AOTInductor, through torch.export", "inductor"),
 }
@@ -78,9 +83,11 @@ class BackendInfo:
     route: Route | None
     differentiates: bool = False
     compiles_python: bool = False
+    is_eager: bool = False
     int8_setup: Sequence[str] = ()
     precision: str | None = None
     has_quantizer: bool = False
+    schemes: Sequence[str] = SCHEMES
     folds_int8_weights: bool = True
     remote: dict[str, Any] | None = None
     departures: tuple[str, ...] = ()
@@ -123,6 +130,9 @@ def check_name(spec: str) -> None:
         if remedy := missing(name):
             where = " in a checkout of lowering_tests" if remedy.startswith("pip") else ""
             raise UsageError(f"backend {name} is not installed. It needs {remedy}{where}")
+    elif name.lower() in ("cuda", "xla", "mps", "xpu", "lazy", "device", "tensorrt") and name not in entry_points():
+        form = {"device": "device:NAME", "tensorrt": "compile:tensorrt"}.get(name.lower(), f"device:{name.lower()}")
+        raise UsageError(f"unknown backend {spec!r}. Did you mean {form}?")
     elif ":" not in name and name not in entry_points():
         raise UsageError(
             f"unknown backend {spec!r}.{did_you_mean(name.lower(), [*BUILT_IN, *entry_points()])} `lowering-tests "
@@ -194,8 +204,12 @@ def _find(name: str) -> Any:
     check_name(name)
     if name in BUILT_IN:
         return import_object(f"lowering_tests.backends.{BUILT_IN[name].target}")
-    if name.startswith("compile:"):
-        return import_object("lowering_tests.backends.dynamo:RegisteredBackend")(name.removeprefix("compile:"))
+    kind, _, rest = name.partition(":")
+    if kind == "compile":
+        target = "tensorrt:TensorRt" if rest in hardware.TENSORRT else "dynamo:RegisteredBackend"
+        return import_object(f"lowering_tests.backends.{target}")(rest)
+    if kind.lower() == "device":
+        return import_object("lowering_tests.backends.device:EagerDevice")(rest)
     return import_object(name if ":" in name else entry_points()[name].value)
 
 
@@ -240,7 +254,7 @@ def load(
             backend.remote_machine = backend.connect(remote, timeout)
         backend.configure(options or {})
         SECRETS.add(backend.options)
-        _check_device(backend)
+        hardware.prepare(backend.name, str(backend.device), declared_precision(backend))
     except UsageError:
         raise
     except BackendLost as lost:
@@ -257,23 +271,9 @@ def declared_precision(backend: "Backend") -> str | None:
     return name if name in PRECISIONS else None
 
 
-def _check_device(backend: "Backend") -> None:
-    import torch
-
-    try:
-        torch.empty(1, device=backend.device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise UsageError(f"backend {backend.name} cannot use device {backend.device!r}: {error}") from None
-    if torch.device(backend.device).type == "cuda":
-        # Convolutions would use TF32 unasked, and be wrong by the budget of float32.
-        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = declared_precision(backend) == "tf32"
-
-
 def _departures(backend: "Backend") -> tuple[str, ...]:
-    found = [backend.departures] if isinstance(backend.departures, str) else list(backend.departures)
-    if str(backend.device).startswith("cuda") and declared_precision(backend) != "tf32":
-        found.append("TF32 is off. Left alone, PyTorch uses it for convolutions on the GPUs that have it.")
-    return tuple(found)
+    own = [backend.departures] if isinstance(backend.departures, str) else backend.departures
+    return *own, *hardware.departures(str(backend.device), declared_precision(backend))
 
 
 def _from_function(function: Callable[..., Any]) -> "Backend":
@@ -304,10 +304,12 @@ def describe(backend: "Backend", spec: Any) -> BackendInfo:
         route=getattr(backend, "route", lambda: None)(),
         differentiates=backend.differentiates,
         compiles_python=backend.compiles_python,
+        is_eager=backend.is_eager,
         int8_setup=backend.int8_setup(),
         precision=declared_precision(backend),
         remote=backend.remote_machine,
         has_quantizer=getattr(type(backend).quantizer, "__qualname__", "") != "Backend.quantizer",
+        schemes=tuple(backend.schemes),
         folds_int8_weights=backend.folds_int8_weights,
         departures=_departures(backend),
     )

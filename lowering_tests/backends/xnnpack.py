@@ -14,6 +14,7 @@ from executorch.runtime import Runtime
 
 from lowering_tests.backends.base import Kernel, marshalling
 from lowering_tests.backends.vendor.adapter import Build
+from lowering_tests.backends.vendor.executorch import kernels_of
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 from lowering_tests.backends.vendor.provenance import placement_of_sources, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
@@ -27,7 +28,7 @@ _PRODUCTS = re.compile(r"\b(convolution|linear|addmm|mm|bmm)\b")
 class Xnnpack(ExportBackend):
     name = "xnnpack"
     packages = ("executorch",)
-    takes_arrays = False
+    takes_arrays = takes_a_device = False
     batch_size = 8
     shortcut_modules = ("fx", "export")
     refusals = (
@@ -69,9 +70,7 @@ class Xnnpack(ExportBackend):
             with marshalling(), _runtime_log_in_errors():  # the runtime copies its outputs with ATen
                 return build.run(inputs)
 
-        top = vars(self).pop("_lowered").exported_program().graph_module
-        delegated = [node for child in top.children() for node in child.original_module.graph.nodes]
-        portable = [node for node in top.graph.nodes if _is_portable_kernel(node)]
+        delegated, portable = kernels_of(vars(self).pop("_lowered").exported_program().graph_module)
         kernels = [*_kernels(delegated, "XNNPACK"), *_kernels(portable, "portable")]
         placement = placement_of_sources(sources, delegated, portable)
         ran_on = {name: _LIBRARIES[placement.get(name)] for name in sources}
@@ -105,11 +104,3 @@ def _runtime_log_in_errors() -> Iterator[None]:
         if not log.getvalue():
             raise
         raise RuntimeError(f"{error}\n{log.getvalue()}") from None
-
-
-def _is_portable_kernel(node: torch.fx.Node) -> bool:
-    """Allocations, memory views, delegate calls and arithmetic on sizes are not kernels."""
-    return isinstance(node.target, torch._ops.OpOverload) and any(
-        "Tensor" in str(result.type) or torch.Tag.data_dependent_output in node.target.tags
-        for result in node.target._schema.returns
-    )

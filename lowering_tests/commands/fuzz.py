@@ -8,7 +8,15 @@ import time
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
-from lowering_tests.run.options import add_options, add_workers, cores, duration, given, positive, quieten_torch
+from lowering_tests.run.options import (
+    add_options,
+    add_workers,
+    default_workers,
+    duration,
+    given,
+    positive,
+    quieten_torch,
+)
 
 _GRAPHS = 2000
 
@@ -45,7 +53,7 @@ def execute(arguments: argparse.Namespace) -> int:
         part, parts = map(int, (given(arguments, "shard") or "1/1").split("/"))
         graphs = arguments.graphs or (None if arguments.minutes else _GRAPHS)
         share = campaign.Share(graphs, arguments.minutes and began + 60 * arguments.minutes, part - 1, parts)
-        wanted = cores() if arguments.workers is None else arguments.workers or 1
+        wanted = default_workers(arguments) if arguments.workers is None else arguments.workers or 1
         workers = len(list(itertools.islice(share.chunks(), wanted)))
         if not workers:
             raise UsageError(f"this shard has no graphs, since shards take {campaign.CHUNK} at a time in turn")

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from lowering_tests.errors import UsageError
-from lowering_tests.run.options import OPTIONS, add_options, add_workers, cores, given, quieten_torch
+from lowering_tests.run.options import OPTIONS, add_options, add_workers, default_workers, given, quieten_torch
 
 # pytest's statuses: 2 is an interruption or a file that does not import, 3 its own failure, 5 an empty selection.
 _EXIT_CODES = {0: 0, 1: 1, 2: 2, 3: 1, 4: 2, 5: 2}
@@ -88,7 +88,7 @@ def _pytest_arguments(arguments: argparse.Namespace) -> list[str]:
     else:
         files = len(suite_files([opnames.canonical(op) for op in given(arguments, "op") or ()]))
     worth_starting = files // (_QUICK_FILES_PER_WORKER if given(arguments, "quick") else _FILES_PER_WORKER)
-    workers = min(cores(), worth_starting) if arguments.workers is None else arguments.workers
+    workers = min(default_workers(arguments), worth_starting) if arguments.workers is None else arguments.workers
     if arguments.tx:
         specs = [spec if "chdir=" in spec else f"{spec}//chdir={os.getcwd()}" for spec in arguments.tx]
         # xdist refuses to send a remote worker any bare path that it has not copied there itself.

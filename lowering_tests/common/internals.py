@@ -23,7 +23,7 @@ CORE = """
     torch._ops.OpOverloadPacket torch._ops.OperatorBase torch._prims torch._subclasses.fake_tensor.FakeTensorMode
     torch.autograd._get_sequence_nr torch.fx.experimental._config.patch torch.jit._recursive.concrete_type_store
     torch.jit._state torch.utils._pytree.tree_map_only torch.utils._python_dispatch.TorchDispatchMode
-    torch.utils._python_dispatch._disable_current_modes torch.UntypedStorage._cdata
+    torch.utils._python_dispatch._disable_current_modes torch.UntypedStorage._cdata torch._C._has_storage
 """
 DYNAMO = """
     torch._dynamo.OptimizedModule torch._dynamo.maybe_mark_dynamic torch._dynamo.utils.counters
@@ -41,6 +41,7 @@ HYPOTHESIS = """
     hypothesis.internal.conjecture.engine.RunIsComplete hypothesis.internal.conjecture.providers.HypothesisProvider
     hypothesis.internal.constants_ast.Constants hypothesis.internal.escalation.InterestingOrigin
 """
+LAZY = "torch._lazy.ts_backend.init torch._lazy.metrics.counter_value"
 INT8 = "torch.ao.quantization.fx._decomposed torchao.testing.pt2e._xnnpack_quantizer.XNNPACKQuantizer"
 #: With Dynamo under it, this takes as long to import as torch does.
 TRACER = "torch.export._trace"

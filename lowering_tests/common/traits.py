@@ -1,6 +1,6 @@
 """The names of what can be unusual about a case. `oracle/traits.py` finds them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from lowering_tests.errors import UsageError, did_you_mean
 
@@ -11,12 +11,15 @@ EDGES = {
     "int_overflow": "integer arithmetic wraps around",
     "float64": "it computes in float64",
     "extreme": "a float is very large or very small, or an integer is past 2**24",
+    "subnormal": "a float is too small for the normal numbers of its type",
     "empty": "a tensor has no elements",
     "zero_dim": "an input is a 0-d tensor",
     "invalid": "eager rejects the inputs, and so must the backend",
 }
 MEANINGS = EDGES | {
     "large": "a tensor has more than 4,096 elements, or a dimension of 1,024 or more",
+    "int64": "it has an int64 tensor anywhere",
+    "weights_as_inputs": "the weight or the bias of a layer is no constant",
     "strided": "an input is not contiguous",
     "writes": "the graph writes to an input or a buffer",
     "random": "it draws random numbers",
@@ -24,6 +27,12 @@ MEANINGS = EDGES | {
     "complex": "it has complex tensors",
     "dynamic": "one compile has to serve several shapes",
 }
+
+
+def unusual(traits: Collection[str]) -> set[str]:
+    """Those of a case's traits that make its input no ordinary one."""
+    # Among thousands of float16s, a few are subnormal by chance.
+    return (EDGES.keys() & traits) - ({"subnormal"} if "large" in traits else set())
 
 
 def trait_names(spellings: Iterable[str]) -> frozenset[str]:

@@ -89,6 +89,9 @@ class _Script:
         other = 1 if self._kind == Kind.OVERWRITTEN else other
         self._is_unsteady = bool(result.unsteadiness) and len(shapes) > 1
         other = 1 if other is None and self._is_unsteady else other
+        if backend.is_eager and not self._is_unsteady and self._kind != Kind.OVERWRITTEN:
+            # It compiles nothing, so no earlier call has a say.
+            other = None
         self._example = None if other is None else [*references(case).inputs[other], *program.state]
 
     def parts(self) -> tuple[list[str], list[str], list[str]]:
@@ -105,7 +108,8 @@ class _Script:
         outcome = self._result.outcome
         is_split = job_of(self._result.case).eager_nodes or (outcome and outcome.declined)
         shared = share_memory(self._tensors) and self._program.mutates
-        return not (is_split or shared or self._is_dynamic or self._kind == Kind.OVERWRITTEN)
+        takes_the_harness = (is_split or shared or self._is_dynamic) and not self._backend.is_eager
+        return not (takes_the_harness or self._kind == Kind.OVERWRITTEN)
 
     def suits_the_route(self) -> bool:
         edge = [*self._tensors, *tensors_in([self._values.get(node) for node in self._program.outputs])]
@@ -118,7 +122,7 @@ class _Script:
 
     def suits_run_backend(self) -> bool:
         takes_one_call = self._example is None and self._kind != Kind.REPEATS
-        return bool(self._backend.reproducer) and self._is_one_group() and takes_one_call
+        return bool(self._backend.reproducer) and self._is_one_group() and (takes_one_call or self._backend.is_eager)
 
     def by_route(self) -> tuple[list[str], list[str], list[str]]:
         route = self._backend.route
@@ -168,6 +172,11 @@ class _Script:
                 f"copies = copy.deepcopy({given})",
                 f"actual = [*run_backend(Model(), copies), *copies][{self._position}]",
             ]
+        if self._is_unsteady:
+            others = f"run_backend(Model(), [{', '.join(self._example_names)}])"
+            lines = ["results = []", f"for _ in range({_TURNS}):", indented([*lines, "results.append(actual)", others])]
+        elif self._kind == Kind.REPEATS:
+            lines = [*lines, "again = actual", *lines]
         lines += self._outputs(f"run_backend(Model(), {given})")
         lines += self._expected(self._eager_result(bare=False))
         return [*imports, "import torch"], [self._model(), definitions], lines

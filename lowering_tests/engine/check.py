@@ -11,6 +11,7 @@ from lowering_tests.backends import registry
 from lowering_tests.common.traits import trait_names
 from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.settings import Settings
+from lowering_tests.errors import UsageError
 from lowering_tests.errors.masking import SECRETS
 from lowering_tests.lowering.executors import Executor, InProcessExecutor, IsolatedExecutor
 
@@ -56,13 +57,15 @@ class Engine:
 
         settings = settings or self._settings
         has_floats = settings.float_dtypes or not settings.schemes
-        cases = plan.cases(settings, self.start().info.compiles_python) if has_floats else []
+        info = self.start().info
+        cases = plan.cases(settings, info.compiles_python, info.is_eager) if has_floats else []
         if settings.grad or plan.request.asks_for_gradients:
-            cases = with_backward_cases(cases, settings.grad, self.start().info.differentiates, settings.seed)
+            cases = with_backward_cases(cases, settings.grad, info.differentiates, settings.seed)
         if settings.schemes:
             from lowering_tests.engine.int8 import int8_cases
 
-            cases += int8_cases(plan, list(map(self.recipe, settings.schemes)), settings.ops)
+            schemes = [scheme for scheme in settings.schemes if scheme in info.schemes] or settings.schemes
+            cases += int8_cases(plan, list(map(self.recipe, schemes)), settings.ops)
         return cases
 
     def recipe(self, scheme: str) -> "Recipe":
@@ -74,6 +77,8 @@ class Engine:
             return self._backend_here.quantizer()
 
         info = self.start().info
+        if scheme not in info.schemes:
+            raise UsageError(f"backend {info.name} has no scheme {scheme}. Choose from: {', '.join(info.schemes)}")
         return Recipe(scheme, vendors if info.has_quantizer else lambda: None, info.folds_int8_weights)
 
     @cached_property

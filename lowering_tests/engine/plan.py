@@ -62,9 +62,11 @@ class Plan:
             raise CheckFailed(TOO_MANY_OPS)
         return results
 
-    def cases(self, settings: Settings, compiles_python: bool = False) -> list[Case]:
+    def cases(self, settings: Settings, compiles_python: bool = False, is_eager: bool = False) -> list[Case]:
         """Captures each one. Eager's own exceptions come through."""
-        captures = list(settings.captures or self.captures)
+        # On an eager device the captures all come to the same calls.
+        own = [self.request.required_capture or "trace"] if is_eager else self.captures
+        captures = list(settings.captures or own)
         if not settings.captures and all(map(capture.unavailable, captures)):
             captures.append("export")
         cases: list[Case] = []

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import os
 import re
 import signal
 import sys
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+from lowering_tests.backends import hardware
 from lowering_tests.errors import UsageError
 from lowering_tests.findings import key_of
 from lowering_tests.fuzz.fuzzer import Fuzzer, GraphEnding, Report
@@ -54,9 +56,9 @@ def reports_of_workers(options: Any, shares: list[Share]) -> Generator[Report, N
     context = multiprocessing.get_context("spawn")
     workers = {}
     try:
-        for share in shares:
+        for number, share in enumerate(shares):
             ours, theirs = context.Pipe(duplex=False)
-            workers[ours] = context.Process(target=_work, args=(options, share, theirs))
+            workers[ours] = context.Process(target=_work, args=(options, share, theirs, number))
             workers[ours].start()
             theirs.close()
         while workers:
@@ -81,7 +83,8 @@ def reports_of_workers(options: Any, shares: list[Share]) -> Generator[Report, N
             worker.join()
 
 
-def _work(options: Any, share: Share, pipe: Connection) -> None:
+def _work(options: Any, share: Share, pipe: Connection, number: int) -> None:
+    os.environ[hardware.WORKER] = f"gw{number}"
     # Only the parent reacts to Ctrl-C. It then ends each worker, which has a backend's process to close.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -49,6 +49,8 @@ class Facts:
     orders: bool = False
     #: It gives elements with their indices, and the docs do not say which of several equal ones gets the gradient.
     picks: bool = False
+    #: Its second and third results are statistics for its backward kernel.
+    saves_statistics: bool = False
     #: Its part in a graph that PT2E has quantized: "quantize", "dequantize" or "scale".
     int8: str = ""
     #: Its result shows whatever the memory held.
@@ -125,6 +127,11 @@ _row(
     "leaky_relu_backward elu_backward hardsigmoid_backward hardswish_backward _prelu_kernel_backward logit_backward "
     "rrelu_with_noise_backward grid_sampler_#d_backward smooth_l1_loss_backward",
     jumps=True,
+)
+_row(
+    "native_layer_norm native_group_norm native_batch_norm _native_batch_norm_legit _batch_norm_no_update "
+    "_native_batch_norm_legit_no_training _batch_norm_with_update",
+    saves_statistics=True,
 )
 _row("hardsigmoid_backward", has_float32_constant=True)
 _row("select_backward slice_backward diagonal_backward", exact=True)

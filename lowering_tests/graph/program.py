@@ -26,7 +26,11 @@ _OWN_META = ("source", "label", "is_buffer", "from_shapes", "parameter", "path",
 
 def lasting_meta(node: Node) -> dict[str, Any]:
     """What of its `meta` holds for any copy of the node, on any inputs and in any process."""
-    return {key: node.meta[key] for key in (*EXPORTS_META, *_OWN_META) if key in node.meta}
+    meta = {key: node.meta[key] for key in (*EXPORTS_META, *_OWN_META) if key in node.meta}
+    if stack := meta.get("source_fn_stack"):
+        # Arm's quantizer puts a node where its name belongs.
+        meta["source_fn_stack"] = [(str(name), function) for name, function in stack]
+    return meta
 
 
 def call_target(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:

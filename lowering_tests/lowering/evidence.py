@@ -7,14 +7,14 @@ import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from torch._C import _autograd, _profiler
 from torch.fx import Node
 
-from lowering_tests.backends.base import MARSHALLING_SCOPE
+from lowering_tests.backends.base import MARSHALLING_SCOPE, scope
 from lowering_tests.common import opnames
 from lowering_tests.common.verdicts import Placement
 from lowering_tests.graph.int8 import converts
@@ -55,6 +55,9 @@ class KernelCall:
 
     name: str
     nested: frozenset[str]
+    #: For a call that an eager device has handed to the CPU: the node that made it, and whether it made others too.
+    node: str | None = None
+    is_part: bool = False
 
     @property
     def computes(self) -> bool:
@@ -66,27 +69,34 @@ class KernelCall:
         return set() if only_moves else {self.name, *self.nested} - _MOVEMENT
 
 
+#: Takes the outermost events and the ops of the graph.
+Reader = Callable[[Sequence[Any], Collection[str]], Iterable[KernelCall]]
 # Dropout is movement only in inference.
 _MAY_COMPUTE = ("aten::dropout", "aten::feature_dropout")
 
 
-_UNWATCHED_SCOPE = "lowering_tests::unwatched"
+UNWATCHED_SCOPE = "lowering_tests::unwatched"
 
 
 def unwatched() -> contextlib.AbstractContextManager[Any]:
     """For the forward pass of a backward check, whose kernels say nothing about the backward ops."""
-    return _profiler._RecordFunctionFast(_UNWATCHED_SCOPE)
+    return scope(UNWATCHED_SCOPE)
 
 
 @contextlib.contextmanager
-def watch_kernels(nodes: Iterable[Node] = ()) -> Iterator[list[KernelCall]]:
-    """Yields a list that is filled when the block ends: each thread's calls of PyTorch's ops and those of `nodes`."""
+def watch_kernels(nodes: Iterable[Node] = (), read: Reader | None = None) -> Iterator[list[KernelCall]]:
+    """Yields a list that is filled when the block ends: each thread's calls of PyTorch's ops and those of `nodes`.
+
+    `read` finds other calls than these in the profiler's events, which then hold their operands.
+    """
     graph_ops = {node.target._schema.name for node in nodes if hasattr(node.target, "_schema")}
     # Or Kineto announces every start and stop on standard error.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     calls: list[KernelCall] = []
     experimental = _profiler._ExperimentalConfig(profile_all_threads=True)
-    config = _profiler.ProfilerConfig(_profiler.ProfilerState.KINETO, False, False, False, False, False, experimental)
+    config = _profiler.ProfilerConfig(
+        _profiler.ProfilerState.KINETO, bool(read), False, False, False, False, experimental
+    )
     activities = {_profiler.ProfilerActivity.CPU}
     _autograd._prepare_profiler(config, activities)
     _autograd._enable_profiler(config, activities)
@@ -94,10 +104,10 @@ def watch_kernels(nodes: Iterable[Node] = ()) -> Iterator[list[KernelCall]]:
         yield calls
     finally:
         result = _autograd._disable_profiler()
-    calls += _outermost(result.experimental_event_tree(), graph_ops, marshalled=False)
+    calls += (read or _outermost)(result.experimental_event_tree(), graph_ops)
 
 
-def _kernel_name(event: Any, graph_ops: Collection[str]) -> str | None:
+def kernel_name(event: Any, graph_ops: Collection[str]) -> str | None:
     namespace, _, op = event.name.partition("::")
     is_pytorchs = namespace in _PYTORCH_NAMESPACES and op.isidentifier() and not _QUERIES.fullmatch(event.name)
     is_kernel = is_pytorchs or event.name in graph_ops or event.name in _OTHER_KERNELS
@@ -106,28 +116,32 @@ def _kernel_name(event: Any, graph_ops: Collection[str]) -> str | None:
 
 def _descendants(event: Any, graph_ops: Collection[str]) -> Iterator[str]:
     for child in event.children:
-        if name := _kernel_name(child, graph_ops):
+        if name := kernel_name(child, graph_ops):
             yield name
         yield from _descendants(child, graph_ops)
 
 
-def _outermost(events: Sequence[Any], graph_ops: Collection[str], marshalled: bool) -> list[KernelCall]:
+def _outermost(events: Sequence[Any], graph_ops: Collection[str], marshalled: bool = False) -> list[KernelCall]:
     calls: list[KernelCall] = []
     for event in events:
-        if name := _kernel_name(event, graph_ops):
+        if name := kernel_name(event, graph_ops):
             calls.append(KernelCall(name, frozenset(_descendants(event, graph_ops))))
             if tuple(call.name for call in calls[-len(_NUMPY_CALL) :]) == _NUMPY_CALL:
                 del calls[-len(_NUMPY_CALL) :]
                 # The usual spelling is `.detach().numpy()`.
                 if calls and calls[-1].name == "aten::detach":
                     calls.pop()
-        elif event.name != _UNWATCHED_SCOPE:
+        elif event.name != UNWATCHED_SCOPE:
             calls += _outermost(event.children, graph_ops, marshalled or event.name == MARSHALLING_SCOPE)
     return [call for call in calls if call.computes] if marshalled else calls
 
 
 def is_movement(node: Node) -> bool:
-    return op_name(node) in _MOVEMENT
+    return is_movement_op(op_name(node))
+
+
+def is_movement_op(name: str) -> bool:
+    return name in _MOVEMENT
 
 
 def attribute(
@@ -141,6 +155,20 @@ def attribute(
     rest = _attribute(_without_conversions(observed, in_eager), call_count, in_eager)
     conversions = {node: why for node, why in found.items() if converts(node)}
     return conversions | {node: why for node, why in rest.items() if not converts(node)}
+
+
+def attribute_on_a_device(
+    observed: Sequence[KernelCall], call_count: int, in_eager: Mapping[Node, Sequence[KernelCall]]
+) -> dict[Node, tuple[Placement, str]]:
+    """As `attribute`, for the calls that an eager device has handed to the CPU."""
+    loose = [call for call in observed if call.node is None]
+    by_name = _attribute(loose, call_count, in_eager) if loose else {}
+    found = {node: (place, why.replace("PyTorch ran", "the CPU ran")) for node, (place, why) in by_name.items()}
+    for node in in_eager:
+        if own := [call for call in observed if call.node == node.name]:
+            place = Placement.PARTIAL if any(call.is_part for call in own) else Placement.FALLBACK
+            found[node] = place, f"the CPU ran {_listed({call.name for call in own})}"
+    return found
 
 
 def _without_conversions(

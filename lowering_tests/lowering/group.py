@@ -24,19 +24,18 @@ from lowering_tests.graph.decompose import decompose
 from lowering_tests.graph.program import EXPORTS_META, Program
 from lowering_tests.graph.tensors import (
     are_large,
-    cloned,
-    copy_tensors,
     identical,
     is_scalar,
     scalar_dtype,
-    share_memory,
     without_data,
 )
 from lowering_tests.graph.weights import module_of
 from lowering_tests.lowering.aoti_libraries import watch_loads
+from lowering_tests.lowering.device_evidence import handed_to_the_cpu
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
 from lowering_tests.lowering.memory_watch import MemoryWatch
 from lowering_tests.lowering.partition import Segment
+from lowering_tests.lowering.transfer import as_on_the_cpu, copies_on, copy_on_the_host
 
 aten = torch.ops.aten
 _HANDED_META = (*EXPORTS_META, "val", "spelled_as")
@@ -103,7 +102,7 @@ class Group:
         def copy_of(source: Node) -> Node:
             if source not in copies:
                 copies[source] = graph.node_copy(source)
-                constants[str(source.target)] = self._to_device(copy_tensors([program.constants[source.name]])[0])
+                constants[str(source.target)] = self._weight_on_the_device(program.constants[source.name])
             return copies[source]
 
         for node in self.segment.nodes:
@@ -134,21 +133,14 @@ class Group:
             kwargs = {**kwargs, "device": self._device}
         return args, kwargs
 
-    def _to_device(self, value: Any) -> Any:
-        if not isinstance(value, torch.Tensor) or self._device.type == "cpu":
-            return value
-        return copy_tensors([value], lambda storage: storage.to(self._device))[0]
-
-    def _copy_on_the_device(self, storage: torch.Tensor) -> torch.Tensor:
-        return cloned(storage) if self._device.type == "cpu" else storage.to(self._device)
+    def _weight_on_the_device(self, value: Any) -> Any:
+        return copies_on(self._device, [value])[0] if isinstance(value, torch.Tensor) else value
 
     def _fresh(self, values: Sequence[Any]) -> list[torch.Tensor]:
+        tensors = list(map(_as_tensor, values))
         if self._backend.takes_overlapping_inputs:
-            tensors = list(map(_as_tensor, values))
-            # PyTorch's compilers find the memory that inputs share through their common base.
-            overlap = share_memory(tensors)
-            return copy_tensors(tensors, self._copy_on_the_device, as_views=overlap)
-        return [self._to_device(copy_tensors([_as_tensor(value)])[0]) for value in values]
+            return copies_on(self._device, tensors)
+        return [copies_on(self._device, [tensor])[0] for tensor in tensors]
 
     def _compile(self, values: Sequence[Any], in_training: bool = False) -> Compiled:
         started = time.perf_counter()
@@ -195,7 +187,8 @@ class Group:
         if has_compiled and self._calls == 1:
             kernels = self._call_once(values)[2]
         # A backend may compile lazily, and run ATen to do so. Later calls then show where the ops run.
-        is_lazy = is_first and self._calls > 1 and (has_compiled or any(kernel.computes for kernel in kernels))
+        may_be_lazy = is_first and self._calls > 1 and not self._backend.is_eager
+        is_lazy = may_be_lazy and (has_compiled or any(kernel.computes for kernel in kernels))
         if has_compiled and not is_first:
             self.recompiled = True
         elif not is_lazy:
@@ -217,15 +210,15 @@ class Group:
         after = [
             value
             if is_scalar(value) or (are_large([value]) and identical(value, tensor.cpu()))
-            else tensor.cpu().clone()
+            else copy_on_the_host(tensor)
             for value, tensor in zip(values, inputs, strict=True)
         ]
         return outputs, after
 
     def _call_once(self, values: Sequence[Any]) -> tuple[Sequence[Any], list[torch.Tensor], list[KernelCall]]:
         assert self._compiled is not None
-        inputs = self._fresh(values)
-        with watch_loads(self._unseen_kernels), watch_kernels(self.segment.nodes) as kernels:
+        inputs, read = self._fresh(values), handed_to_the_cpu if self._backend.is_eager else None
+        with watch_loads(self._unseen_kernels), watch_kernels(self.segment.nodes, read) as kernels:
             started = time.perf_counter()
             outputs = self._compiled(*inputs)
             self.last_call_seconds = time.perf_counter() - started
@@ -246,8 +239,7 @@ class Group:
             raise WrongStructure(f"the backend returned a {type(output).__name__} for the tensor {node.name}")
         if is_scalar(node.meta.get("val")) and output.dim() == 0:
             return output.item()
-        # A runtime may reuse its output buffers in the next call.
-        return cloned(output.detach().cpu())
+        return copy_on_the_host(output) if output.is_cpu else as_on_the_cpu(node, copy_on_the_host(output))
 
     def account(self) -> dict[str, Placement]:
         """The backend's own word on the nodes, under their names from before any decomposition."""

@@ -145,7 +145,8 @@ class SplitRun:
             outcome.adapted |= group.adapted
             outcome.ran_on |= group.ran_on
             nodes = {node: calls for node, calls in ran_in_eager.items() if node in segment.nodes}
-            observed = evidence.attribute(group.kernels, group.watched_calls, nodes) if group.kernels else {}
+            attribute = evidence.attribute_on_a_device if self._backend.is_eager else evidence.attribute
+            observed = attribute(group.kernels, group.watched_calls, nodes) if group.kernels else {}
             for node in segment.nodes:
                 claimed = account.get(node.name, Placement.LOWERED)
                 if claimed in (Placement.FALLBACK, Placement.PARTIAL):

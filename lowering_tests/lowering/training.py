@@ -54,6 +54,7 @@ class Training(Backend):
         """`segments` and `groups` are those of the forward graph."""
         self._backend, self._derivation, self._segments, self._groups = backend, derivation, segments, groups
         self.device, self.takes_overlapping_inputs = backend.device, backend.takes_overlapping_inputs
+        self.is_eager = backend.is_eager
         self._nodes = {node.name: node for node in derivation.forward.graph.nodes}
         self._first: dict[str, Tensor] | None = None
 

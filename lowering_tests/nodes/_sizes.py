@@ -367,10 +367,10 @@ def colliding(*shape: int) -> tuple[torch.Tensor, ...]:
     return torch.randn(3, *shape[1:]), torch.randint(3, shape[:1]), torch.randn(shape)
 
 
-def _bags(size: int, count: int, width: int, length: int = 3) -> tuple[torch.Tensor, ...]:
+def _bags(size: int, count: int, width: int, length: int = 0) -> tuple[torch.Tensor, ...]:
     index = positions(size, count) if count <= size else torch.randint(size, (count,))
-    return torch.randn(size, width), index, torch.arange(0, count, length)
+    return torch.randn(size, width), index, torch.arange(0, count, length or count // 7 + 1)
 
 
 #: (table, indices, offsets)
-BAGS = table(_bags, _INDEXED | {"bag_of_16384": (50, 16_384, 5, 16_384), "65537_bags": (50, GRID, 2, 1)}, True)
+BAGS = table(_bags, _INDEXED | {"bag_of_16384": (50, 16_384, 5, 16_384)}, True)

@@ -58,3 +58,8 @@ class TestEmbeddingBag(utils.LoweringTestCase):
     @utils.each(_sizes.BAGS)
     def test_sizes(self, table, indices, offsets):
         utils.compare_traced(SimpleEmbeddingBagModule(), table, indices, offsets, fusible_ops=OPS)
+
+    def test_sizes_65537_bags(self):
+        # Exporters write a loop over the bags, which makes each call slow.
+        tensors = torch.randn(50, 1), torch.randint(50, (_sizes.GRID,)), torch.arange(_sizes.GRID)
+        utils.compare_traced(SimpleEmbeddingBagModule(), *tensors, fusible_ops=OPS, calls=2)

@@ -19,12 +19,13 @@ from lowering_tests.graph.facts import facts
 from lowering_tests.graph.program import Program, Values, call_target
 from lowering_tests.graph.rewriting import Rewriting
 from lowering_tests.graph.schema import bind, is_getitem, op_name, shortest_call
-from lowering_tests.graph.tensors import are_large, as_tensor, is_plain, tensors_in
+from lowering_tests.graph.tensors import are_large, as_tensor, has_arithmetic, is_plain, tensors_in
 from lowering_tests.oracle import unspecified
 from lowering_tests.oracle.budget import Budget
 from lowering_tests.oracle.compare import Comparison, Tolerance, compare
 from lowering_tests.oracle.estimate import Estimate
 from lowering_tests.oracle.expectation import Expectation, Judgement
+from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.slices import SlicedExpectation
 from lowering_tests.oracle.symptom import Kind, Symptom
@@ -83,6 +84,7 @@ class GradientExpectation(Expectation):
         values = {node: self._forward[node.name] for node in forward.graph.nodes if node.name in self._forward}
         found = traits_of(forward, [self._given[name] for name in self._derivation.inputs], values)
         own = {"random": self.draws_random_numbers, "non_finite": not _all_finite(self.expected)}
+        own["int64"] = any(each.dtype == torch.int64 for each in tensors_in(list(self.values.values())))
         return found | {name for name, holds in own.items() if holds}
 
     def _estimate(self, tolerance: Tolerance) -> Estimate | None:
@@ -256,7 +258,8 @@ def _is_like(got: Any, expected: Tensor) -> bool:
 
 
 def _all_finite(values: Sequence[Any]) -> bool:
-    return all(as_tensor(each).isfinite().all() for each in tensors_in(values) if is_inexact(each))
+    floats = filter(is_inexact, tensors_in(values))
+    return all((each if has_arithmetic(each) else widen(each)).isfinite().all() for each in floats)
 
 
 def _spreading(node: Node, args: list[Any], kwargs: dict[str, Any]) -> Any:

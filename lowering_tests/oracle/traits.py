@@ -11,16 +11,26 @@ from torch.fx import Node
 from torch.fx.node import map_aggregate
 from torch.utils import _pytree as pytree
 
+from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.facts import facts
 from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Program, Step, Values, call_target
-from lowering_tests.graph.schema import is_custom, is_getitem, may_draw, op_name
-from lowering_tests.graph.tensors import are_huge, has_arithmetic, is_integer, is_plain, sample_of, tensors_in
+from lowering_tests.graph.schema import bound_arguments, is_custom, is_getitem, may_draw, op_name
+from lowering_tests.graph.tensors import (
+    are_huge,
+    are_large,
+    has_arithmetic,
+    is_integer,
+    is_plain,
+    sample_of,
+    tensors_in,
+)
 
 # Past these, a float is extreme: as an input, and anywhere in the graph.
 _INPUT_RANGE, _RANGE = 1e3, 1e15
 # A tensor is of real size from so many elements, or with one dimension so long.
 _LARGE, _LONG = 4096, 1024
+_WEIGHTS = ("weight", "bias", "running_mean", "running_var", "params")
 _BITS_ONLY = ("bitwise", "__and__", "__or__", "__xor__")
 
 
@@ -39,6 +49,11 @@ def traits_of(program: Program, inputs: Sequence[Tensor], values: Values) -> set
         # The end of a slice, or the order of a norm, is no number that anything is computed with.
         if op_name(node) != "aten::slice" and "norm" not in op_name(node) and "dist" not in op_name(node):
             found.update(trait for number in numbers for trait in _of_number(number))
+    if any(_takes_weights_as_inputs(program)):
+        found.add("weights_as_inputs")
+    # A number that leaves the graph does so as a tensor.
+    if any(type(values.get(node)) is int for node in program.outputs):
+        found.add("int64")
     if is_large([*given, *tensors_in(list(values.values()))]):
         found.add("large")
     if any(not tensor.dim() for tensor in inputs):
@@ -46,6 +61,14 @@ def traits_of(program: Program, inputs: Sequence[Tensor], values: Values) -> set
     if any(is_plain(tensor) and not tensor.is_contiguous() for tensor in inputs):
         found.add("strided")
     return found | ({"writes"} if program.mutates else set())
+
+
+def _takes_weights_as_inputs(program: Program) -> Iterator[bool]:
+    varying = depends_on_inputs(program.graph)
+    for node in program.ops:
+        if isinstance(node.target, OpOverload) and op_name(node) != "aten::lerp":
+            weights = [value for name, value in bound_arguments(node).items() if name in _WEIGHTS]
+            yield any(each in varying for each in pytree.tree_leaves(weights) if isinstance(each, Node))
 
 
 def is_large(tensors: Sequence[Tensor]) -> bool:
@@ -66,6 +89,8 @@ def _of_tensor(tensor: Tensor, limit: float) -> Iterator[str]:
         yield "complex"
     if tensor.dtype in (torch.float64, torch.complex128):
         yield "float64"
+    if tensor.dtype == torch.int64:
+        yield "int64"
     if not tensor.numel():
         yield "empty"
     elif is_plain(tensor) and is_integer(tensor) and tensor.element_size() > 2:
@@ -75,6 +100,8 @@ def _of_tensor(tensor: Tensor, limit: float) -> Iterator[str]:
         elif max(-low, high) > 2**24:
             yield "extreme"
     elif is_plain(tensor) and tensor.is_floating_point():
+        if has_arithmetic(tensor) and _has_subnormals(tensor):
+            yield "subnormal"
         tensor = tensor if has_arithmetic(tensor) else tensor.float()
         if not math.isfinite(largest := _largest(tensor)):
             yield "non_finite"
@@ -84,6 +111,11 @@ def _of_tensor(tensor: Tensor, limit: float) -> Iterator[str]:
         sizes = sizes[sizes > 0]
         if largest > limit or (len(sizes) and (sizes.median() < 1 / limit or sizes.min() < 1 / _RANGE)):
             yield "extreme"
+
+
+def _has_subnormals(tensor: Tensor) -> bool:
+    sizes = (sample_of(tensor) if are_large([tensor]) else tensor).abs()
+    return bool(((sizes < torch.finfo(tensor.dtype).tiny) & (sizes > 0)).any())
 
 
 def _largest(tensor: Tensor) -> float:

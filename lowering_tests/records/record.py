@@ -6,7 +6,7 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 
-from lowering_tests.common.traits import EDGES
+from lowering_tests.common.traits import unusual
 from lowering_tests.common.verdicts import Mode, Placement, Verdict
 from lowering_tests.errors.masking import Secrets
 
@@ -128,7 +128,7 @@ class Record:
 
     @property
     def is_ordinary(self) -> bool:
-        return EDGES.keys().isdisjoint(self.traits or ())
+        return not unusual(self.traits or ())
 
     @property
     def is_expected(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from lowering_tests.common.opnames import canonical, is_foldable
-from lowering_tests.common.traits import EDGES
+from lowering_tests.common.traits import unusual
 from lowering_tests.common.verdicts import CAPTURES, DTYPES, Placement, Verdict
 from lowering_tests.records.record import END_TO_END, Record
 from lowering_tests.reports.opsets import Target
@@ -56,7 +56,7 @@ class Tally:
         """`trait` may also be `ORDINARY`."""
 
         def has(traits: tuple[str, ...]) -> bool:
-            return trait is None or trait in traits or (trait == ORDINARY and EDGES.keys().isdisjoint(traits))
+            return trait is None or trait in traits or (trait == ORDINARY and not unusual(traits))
 
         fitting = (
             cell for cell in self.cells if capture in (None, cell[0]) and dtype in (None, cell[1]) and has(cell[2])
@@ -71,7 +71,7 @@ class Tally:
         if self.status not in broken or ordinary.status in broken or not ordinary.outcomes[Status.RIGHT]:
             return []
         failing = (traits for *_, traits, outcome in self.cells if outcome in broken)
-        return sorted({trait for traits in failing for trait in traits if trait in EDGES})
+        return sorted({trait for traits in failing for trait in unusual(traits)})
 
     @property
     def look(self) -> str:

@@ -11,7 +11,6 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from lowering_tests.common.traits import EDGES
 from lowering_tests.common.traits import MEANINGS as TRAITS
 from lowering_tests.common.verdicts import CAPTURES, Verdict
 from lowering_tests.records.reader import Folder
@@ -47,7 +46,6 @@ def render_page(summaries: list[Summary]) -> str:
         "ops": all_ops(summaries),
         "symbols": SYMBOLS,
         "meanings": MEANINGS,
-        "edges": list(EDGES),
         "blames": EXPLANATIONS,
         "runs": [_run_data(summary, traits) for summary in summaries],
         **_check_data(summaries, places),
@@ -143,6 +141,7 @@ def _fields(record: Record, run: int, place: tuple[int, int] | None) -> dict[str
         or record.tolerance,
         "known": without_paths(record.known) if record.known is not None else "waived" if record.waived else None,
         "traits": tuple(record.traits or ()),
+        "ordinary": record.is_ordinary,
         "adapted": tuple(record.adapted),
         "repro": record.repro,
         "reproPlace": place,

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from lowering_tests.backends import hardware
 from lowering_tests.common import opnames
 from lowering_tests.common.limits import DEFAULT_TIMEOUT
 from lowering_tests.common.traits import MEANINGS, trait_names
@@ -50,6 +51,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def default_workers(namespace: Any) -> int:
+    """One for each core, unless the backend runs on a device that serves fewer."""
+    settings = settings_from(namespace)
+    return hardware.workers_for(hardware.device_of(settings.backend, settings.backend_options), cores())
+
+
 def _workers(text: str) -> int:
     if text != "auto" and not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is neither a number of workers nor auto")
@@ -84,8 +91,8 @@ _dtype = _one_of(DTYPES, **DTYPE_SPELLINGS)
 OPTIONS: dict[str, dict[str, Any]] = {
     "backend": {
         "metavar": "B",
-        "help": "a built-in name, package.module:object, path/file.py:object, compile:NAME or an entry point "
-        "(default: $BACKEND_NAME, or interpreter)",
+        "help": "a built-in name, package.module:object, path/file.py:object, compile:NAME, device:NAME "
+        "or an entry point (default: $BACKEND_NAME, or interpreter)",
     },
     "backend-option": _repeated(_key_value, "KEY=VALUE", "an option of the backend"),
     "remote": {
@@ -136,7 +143,11 @@ def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-n", dest="workers", type=_workers, metavar="WORKERS", help="processes (default: one per core)"
+        "-n",
+        dest="workers",
+        type=_workers,
+        metavar="WORKERS",
+        help="processes (default: one per core, or what suits the device)",
     )
 
 

@@ -185,6 +185,7 @@ def test_tf32_is_off_on_cuda_unless_it_is_declared(declared, monkeypatch):
     monkeypatch.setattr(torch.backends, "cudnn", SimpleNamespace(allow_tf32=not declared))
     registry.load(Simulated)
     assert torch.backends.cudnn.allow_tf32 == torch.backends.cuda.matmul.allow_tf32 == bool(declared)
+    assert torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction is False
 
 
 @pytest.mark.parametrize(

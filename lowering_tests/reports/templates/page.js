@@ -56,8 +56,7 @@ let selection = null;
 function currentFilter() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const [backend, verdict, capture, dtype, trait] = FILTERS.map((id) => byId(id).value);
-  const fitsTrait = ({ traits }) =>
-    trait === "ordinary" ? !traits.some((each) => data.edges.includes(each)) : traits.includes(trait);
+  const fitsTrait = (check) => (trait === "ordinary" ? check.ordinary : check.traits.includes(trait));
   const fitsVerdict = (check) =>
     verdict === "failed" ? isFailure(check)
     : verdict === "unexpected" ? isFailure(check) && check.known === null
