@@ -11,16 +11,28 @@ if TYPE_CHECKING:
     from lowering_tests.backends.vendor.export_backend import ExportBackend
     from lowering_tests.common.verdicts import Placement, Verdict
     from lowering_tests.errors import Unsupported
+    from lowering_tests.kernel.entry import check_kernel
     from lowering_tests.model import check_model
     from lowering_tests.model.target import Target
 
-__all__ = ["Backend", "ExportBackend", "Placement", "Target", "Unsupported", "Verdict", "check_model", "marshalling"]
+__all__ = [
+    "Backend",
+    "ExportBackend",
+    "Placement",
+    "Target",
+    "Unsupported",
+    "Verdict",
+    "check_kernel",
+    "check_model",
+    "marshalling",
+]
 
 _HOMES = {
     "Backend": "backends.base",
     "ExportBackend": "backends.vendor.export_backend",
     "marshalling": "backends.base",
     "Unsupported": "errors",
+    "check_kernel": "kernel.entry",
     "check_model": "model",
     "Target": "model.target",
     "Placement": "common.verdicts",

@@ -17,6 +17,7 @@ _COMMANDS = {
     "scan": "search generated cases for failures, and shrink them",
     "fuzz": "search generated graphs for failures that need several ops",
     "model": "check a whole model: what falls back, and which op is wrong",
+    "kernel": "check hand-written kernels against their PyTorch references",
     "triage": "group the failures of a run into findings, the worst first",
     "coverage": "show which ops a run proves, and gate on an op set",
     "captures": "show the tests on which trace, script and export disagree",
@@ -25,7 +26,7 @@ _COMMANDS = {
     "new-node": "start the test file of an op, built-in or custom",
     "backends": "list the backends and whether they are installed",
 }
-_NEED_TORCH = ("run", "scan", "fuzz", "model", "new-node")
+_NEED_TORCH = ("run", "scan", "fuzz", "model", "kernel", "new-node")
 INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 

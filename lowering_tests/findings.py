@@ -9,9 +9,9 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from lowering_tests.common.verdicts import Placement, Verdict
+from lowering_tests.common.verdicts import Placement, Stage, Verdict
 from lowering_tests.records.record import END_TO_END, Record
-from lowering_tests.records.wording import NOT_ALONE, VIEW_IS_A_COPY, complaint, count, gist
+from lowering_tests.records.wording import NOT_ALONE, VIEW_IS_A_COPY, complaint, count, gist, stage_text
 
 
 class Severity(StrEnum):
@@ -45,6 +45,7 @@ _PHRASES = {
     "bias": "rounds quantized values to one side",
     "aliasing": "returns its input's own memory",
     "overwritten": "overwrites the results of an earlier call",
+    "stray_write": "writes outside a tensor",
     "rejected": "gives a result that the model's own acceptance rule rejects",
     "repeats": "gives the same random numbers on every call",
 }
@@ -53,6 +54,7 @@ _OPS_IN_A_TITLE = 3
 _OP_NAME = re.compile(
     r"\b(?:aten|prims?|quantized|torchvision)(?:::|[._])[\w.]+|\bnode_\w+|overload='\w+'|'[\w.]+\.\w+'"
 )
+_UNTELLING = re.compile(r"(?i)[\w.]+:?|.*(compil\w+ (error|failed)|failed to compile|error invoking .*)\W*")
 _OP_LIST = re.compile(r"OP(, OP)*(; (the CPU|PyTorch) ran OP(, OP)*)*")
 
 
@@ -69,6 +71,11 @@ class Key(NamedTuple):
     backward: bool = False
     #: The first of the vendor's libraries that gave a wrong result. Each has its own people to fix it.
     library: str = ""
+    kernel: str = ""
+    condition: str = ""
+    stage: Stage | None = None
+    #: The ops of an error whose message would fit any mistake.
+    about: tuple[str, ...] = ()
 
 
 def _kind(record: Record) -> str:
@@ -85,7 +92,9 @@ def severity_of(record: Record) -> Severity:
 
 def key_of(record: Record, cause: str | None = None) -> Key:
     library = "".join(record.libraries[:1]) if record.verdict is Verdict.MISMATCH else ""
-    return _key_in_its_mode(record, cause)._replace(backward=record.is_backward, library=library)
+    key = _key_in_its_mode(record, cause)._replace(backward=record.is_backward, library=library, kernel=record.kernel)
+    key = key._replace(stage=record.stage)
+    return key if key.is_cause else key._replace(condition=record.condition)
 
 
 def _key_in_its_mode(record: Record, cause: str | None) -> Key:
@@ -104,7 +113,8 @@ def _key_in_its_mode(record: Record, cause: str | None) -> Key:
         return Key(record.verdict, complaint(record.verdict, record.message), ops)
     if record.verdict is Verdict.FALLBACK:
         return Key(record.verdict, complaint(record.verdict, _OP_LIST.sub("OP", _why_not_lowered(record))))
-    return Key(record.verdict, complaint(record.verdict, _OP_NAME.sub("OP", record.message)))
+    key = Key(record.verdict, complaint(record.verdict, _OP_NAME.sub("OP", record.message)))
+    return key._replace(about=ops) if _UNTELLING.fullmatch(gist(record)) else key
 
 
 def _why_not_lowered(record: Record) -> str:
@@ -113,6 +123,8 @@ def _why_not_lowered(record: Record) -> str:
 
 
 def _ops_at_fault(record: Record) -> list[str]:
+    if record.at_fault:
+        return record.at_fault
     left = [op for op in record.ops if record.placement.get(op) != Placement.LOWERED]
     return left if left and record.verdict is Verdict.FALLBACK else record.ops
 
@@ -141,11 +153,36 @@ class Finding:
 
     @cached_property
     def ops(self) -> list[str]:
-        """The op with the most checks first. A test of several ops counts only for those that also fail alone."""
-        suspects = list(map(_ops_at_fault, self.records))
+        """Those of the example, and then the others by their number of checks.
+
+        A test of several ops counts only for those that also fail alone.
+        """
+        shown = self.witness.at_fault
+        if shown and self.key.ops:
+            return shown
+        # A check that was not shrunk most likely fails for the same ops as the one that was.
+        suspects = [shown if shown and set(shown) <= set(ops) else ops for ops in map(_ops_at_fault, self.records)]
         alone = {ops[0] for ops in suspects if len(ops) == 1}
         counts = Counter(op for ops in suspects for op in alone.intersection(ops) or ops)
-        return sorted(counts, key=lambda op: (-counts[op], op))
+        first = set(shown) if len(counts) > _OPS_IN_A_TITLE else set()
+        return sorted({*counts, *shown}, key=lambda op: (op not in first, -counts[op], op))
+
+    @property
+    def stage(self) -> Stage | None:
+        return self.key.stage
+
+    @property
+    def passes(self) -> list[str]:
+        return self.witness.passes
+
+    @property
+    def workaround(self) -> str | None:
+        """It has been run on the example."""
+        return self.witness.workaround
+
+    @property
+    def where(self) -> str:
+        return stage_text(self.stage, self.passes)
 
     @property
     def tests(self) -> list[str]:
@@ -162,7 +199,10 @@ class Finding:
 
         def clutter(record: Record) -> tuple[object, ...]:
             mixed = self.cause is not None and record.cause != self.cause
-            return not record.repro, mixed, _RANKS[severity_of(record)], not record.shrunk, len(record.ops), record.key
+            mixed = mixed or record.stage != self.stage
+            rank = _RANKS[severity_of(record)]
+            # The workaround with the most passes serves the most checks.
+            return not record.repro, mixed, rank, not record.shrunk, -len(record.passes), len(record.ops), record.key
 
         return min(self.records, key=clutter)
 
@@ -172,10 +212,12 @@ class Finding:
 
     @cached_property
     def title(self) -> str:
+        if self.key.kernel:
+            return f"{self.key.kernel} {self.predicate}"
         names = [op.removeprefix("aten::") for op in self.ops]
         rest = f" and {count(len(names) - _OPS_IN_A_TITLE, 'other op')}" if names[_OPS_IN_A_TITLE:] else ""
         subject, what = (
-            (" + " if len(self.key.ops) > 1 else ", ").join(names[:_OPS_IN_A_TITLE]) + rest,
+            (" + " if self.key.ops or self.ops == self.witness.at_fault else ", ").join(names[:_OPS_IN_A_TITLE]) + rest,
             self.predicate,
         )
         if self.key.shared_compile:
@@ -189,6 +231,8 @@ class Finding:
         """The title without its ops."""
         libraries = sorted(set.intersection(*(set(record.libraries) for record in self.records)))
         where = f" (on {' and '.join(libraries)})" if libraries and self.key.library else ""
+        if self.key.condition:
+            where = f"{'' if self.verdict is Verdict.MISMATCH else ','} {self.key.condition}"
         return self._complaint() + where + (" (backward pass)" if self.key.backward else "")
 
     def _complaint(self) -> str:
@@ -203,7 +247,8 @@ class Finding:
         if self.key.what == NOT_ALONE:
             return "crashes, but only after other checks in the same process"
         if self.verdict is Verdict.MISMATCH and self.key.what in _PHRASES:
-            return _PHRASES[self.key.what]
+            # A pass may have brought several kinds together.
+            return _PHRASES.get(_kind(self.witness), _PHRASES[self.key.what])
         verbs = {
             Verdict.UNSUPPORTED: "is declined",
             Verdict.ERROR: "raises",
@@ -223,18 +268,41 @@ def findings_of(records: Iterable[Record]) -> list[Finding]:
     """A check that takes two causes to explain belongs to two findings."""
     failures = sorted((record for record in records if record.verdict.is_failure), key=lambda record: record.key)
     groups: dict[Key, list[Record]] = defaultdict(list)
-    votes = Counter(part for record in failures for part in {part for parts in record.causes for part in parts})
+    parts_of = [{part for parts in record.causes for part in parts} for record in failures]
+    votes = Counter(part for parts in parts_of for part in parts)
+    by_op = Counter((tuple(each.ops), part) for each, parts in zip(failures, parts_of, strict=True) for part in parts)
     for record in failures:
-        # Where several causes fit, the one that also explains the most other checks is taken.
-        parts = max(record.causes, key=lambda parts: min(map(votes.__getitem__, parts)), default=[""])
+        # Where several causes fit, the one that explains the most checks of the op is taken, and then of all ops.
+        ops = tuple(record.ops)
+        parts = max(
+            record.causes, key=lambda parts: min((by_op[ops, each], votes[each]) for each in parts), default=[""]
+        )
         for part in parts:
             groups[key_of(record, part)].append(record)
+    _fold_in_those_without_a_stage(groups)
     _fold_in_larger_graphs(groups)
+    _merge_by_pass(groups)
     findings = [Finding(key, members) for key, members in groups.items()]
     return sorted(
         findings,
         key=lambda each: (each.is_expected, _RANKS[each.severity], not each.cause, -len(each.records), each.title),
     )
+
+
+def _fold_in_those_without_a_stage(groups: dict[Key, list[Record]]) -> None:
+    """That an experiment has shown nothing is no sign of another bug."""
+    for key in [key for key in groups if key.stage is None]:
+        if staged := [other for other in (key._replace(stage=stage) for stage in Stage) if other in groups]:
+            groups[max(staged, key=lambda other: len(groups[other]))] += groups.pop(key)
+
+
+def _merge_by_pass(groups: dict[Key, list[Record]]) -> None:
+    """One pass may have many bugs, so this takes failures with no cause that shrink to the same ops."""
+    firsts: dict[object, Key] = {}
+    for key in [key for key in groups if not key.is_cause and not key.shared_compile]:
+        traced = {(tuple(each.passes), tuple(each.at_fault)) for each in groups[key] if each.passes and each.at_fault}
+        if len(traced) == 1 and (first := firsts.setdefault((*traced, key.backward), key)) != key:
+            groups[first] += groups.pop(key)
 
 
 def _fold_in_larger_graphs(groups: dict[Key, list[Record]]) -> None:
@@ -246,7 +314,9 @@ def _fold_in_larger_graphs(groups: dict[Key, list[Record]]) -> None:
             # That holds no longer once the smaller graph's ops are known to be right in the larger one.
             alike = alike and not any(record.together for record in groups[key])
             culprit = whole_model and other is not key and any(set(each.ops) <= set(key.ops) for each in members)
-            if (other.verdict, other.backward) == (key.verdict, key.backward) and (alike or culprit):
+            is_like = (other.verdict, other.backward, other.kernel) == (key.verdict, key.backward, key.kernel)
+            is_like = is_like and (key.stage in (None, other.stage) or whole_model)
+            if is_like and (alike or culprit):
                 members += groups.pop(key)
                 break
 

@@ -128,6 +128,9 @@ def compare_tracing_methods(
     """
     request = _request(fusible_ops, fusion_blocklist, scripted, check_trace, expected_groups, eager_ops)
     subject = Subject.of(module, inputs)
+    if callable(reference):
+        results = Subject.of(reference, inputs).run_eager()
+        reference = results[: len(results) - len(subject.tensors)]
     request = replace(request, reference=reference, gradients=gradients, marked_inputs=_marked(subject))
     plan = Plan(
         with_further_inputs(subject, extra_inputs, dynamic_shapes),

@@ -75,3 +75,51 @@ def test_an_op_that_only_loses_nan_looks_different_and_still_fails_the_gate(tmp_
     (tmp_path / "ops.txt").write_text("relu")
     code, printed = command(capsys, "coverage", tmp_path, "--require", tmp_path / "ops.txt")
     assert code == 1 and "aten::relu  edge" in printed
+
+
+def test_a_cause_that_explains_the_ops_other_failures_is_preferred(tmp_path, capsys):
+    keeps, int32 = "keeps its input's type where eager gives another", "gives the right values as int32"
+    records = [
+        wrong("argmax", "ints", keeps, kind="dtype", other_causes=[int32]),
+        wrong("argmax", "floats", int32, kind="dtype"),
+        *(wrong(op, "a", keeps, kind="dtype") for op in ("sum", "prod", "cumsum")),
+    ]
+    assert f"argmax {int32}" in titles(capsys, write_run(tmp_path, records))
+    assert len(titles(capsys, tmp_path)) == 2
+
+
+def test_a_title_names_the_ops_that_the_reproducer_holds(tmp_path, capsys):
+    records = [
+        wrong("batch_norm conv2d relu", "a", at_fault=["aten::relu"], shrunk=True),
+        wrong("batch_norm conv2d relu", "b"),
+    ]
+    assert titles(capsys, write_run(tmp_path, records)) == ["relu gives wrong values"]
+
+
+def test_a_cause_is_split_by_stage_and_a_pass_merges_only_like_failures(tmp_path, capsys):
+    fused = {"stage": "optimize", "passes": ["Fuse"], "shrunk": True}
+    records = [
+        wrong("add", "a", "ignores alpha", stage="convert"),
+        wrong("add", "b", "ignores alpha"),
+        wrong("addmm", "a", "ignores alpha", stage="run"),
+        wrong("mean mul", "a", at_fault=["aten::mean", "aten::mul"], **fused),
+        wrong("mean mul tanh", "a", kind="non_finite", at_fault=["aten::mean", "aten::mul"], **fused),
+        wrong("exp sum", "a", at_fault=["aten::exp", "aten::sum"], **fused),
+    ]
+    findings = json.loads(command(capsys, "triage", write_run(tmp_path, records), "--json")[1])["findings"]
+    assert sorted((each["title"], each["stage"], each["passes"], each["checks"]) for each in findings) == [
+        ("add ignores alpha", "convert", [], 2),
+        ("addmm ignores alpha", "run", [], 1),
+        ("exp + sum: gives wrong values", "optimize", ["Fuse"], 1),
+        ("mean + mul: gives wrong values", "optimize", ["Fuse"], 2),
+    ]
+
+
+def test_errors_whose_message_tells_nothing_are_not_merged(tmp_path, capsys):
+    messages = "CppCompileError: C++ compile error\n(raised at cpp_builder.py:1)", "AssertionError: "
+    records = [
+        check(op, name, "error", traits=[], message=text)
+        for op in ("logit", "as_strided")
+        for name, text in enumerate(messages)
+    ]
+    assert len(titles(capsys, write_run(tmp_path, records))) == 4

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import torch
 
-from lowering_tests.common.verdicts import SCHEMES, Placement
+from lowering_tests.common.verdicts import SCHEMES, Placement, Stage
 from lowering_tests.errors import UsageError, did_you_mean
 
 Compiled = Callable[..., Sequence[torch.Tensor]]
@@ -97,6 +97,8 @@ class Backend:
     schemes: Collection[str] = SCHEMES
     #: Whether `--quantize` stores weights in int8. If not, they stay floats with a `quantize` node behind them.
     folds_int8_weights: bool = True
+    #: Exceptions that mean the same as `Unsupported`.
+    refusing_errors: tuple[type[Exception], ...] = ()
     #: How many independent cases may share one compile. 1 turns batching off.
     batch_size: int = 1
     #: Traits of the cases that it does not promise to get right, as `--waive` takes them.
@@ -107,6 +109,12 @@ class Backend:
     default_options: ClassVar[Mapping[str, str]] = {}
     #: Distributions whose versions go into `run.json`.
     packages: Sequence[str] = ()
+    #: The stages after which `evaluate` can run a graph.
+    evaluates: Collection[str] = ()
+    #: How its users turn the whole optimiser off, if `compile` does that while `optimizes` is false.
+    without_optimizer: str = ""
+    #: Passes that belong to the conversion, and that `compile` leaves out too if they are in `disabled_passes`.
+    converter_passes: Sequence[str] = ()
 
     #: Set by `configure`.
     options: Mapping[str, str] = {}
@@ -116,6 +124,9 @@ class Backend:
     remote_machine: dict[str, Any] | None = None
     #: During `quantizer`: `per-channel`, `per-tensor` or `dynamic`.
     scheme: str = "per-channel"
+    #: While a wrong result is traced to its stage: what `compile` is to leave out.
+    optimizes: bool = True
+    disabled_passes: Sequence[str] = ()
 
     def configure(self, options: Mapping[str, str]) -> None:
         """Takes the user's options, once, before any compile. Override it to validate values; raise `UsageError`."""
@@ -179,6 +190,26 @@ class Backend:
     def kernels(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Sequence[Kernel] | None:
         """For a quantized graph: the kernels that run its convolutions and matrix products. None if it cannot tell."""
         return None
+
+    def evaluate(self, stage: Stage, graph: torch.fx.GraphModule, compiled: Compiled) -> Compiled:
+        """Right after `compile`: a callable that runs the graph as that stage has left it, on none of your kernels."""
+        raise NotImplementedError(f"{type(self).__name__} has `evaluates`, and so must define evaluate")
+
+    def evaluate_capture(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
+        """In place of `compile`, if `evaluates` has "capture": runs in eager what PyTorch captures for the vendor."""
+        return graph
+
+    def passes(self, graph: torch.fx.GraphModule, compiled: Compiled) -> Sequence[str]:
+        """Those of the optimiser that have changed the graph in the latest compile, or may have."""
+        return ()
+
+    def workaround(self, passes: Sequence[str]) -> str | None:
+        """How the vendor's users compile without these passes."""
+        return None
+
+    def files(self) -> Mapping[str, str | bytes]:
+        """By name, what a failure of the latest compile should keep, such as its IR. It may have raised."""
+        return {}
 
     def compilations(self, compiled: Compiled) -> int:
         """A count that grows whenever `compiled` compiles again. The default sees `torch.compile` do so."""

@@ -20,7 +20,7 @@ from lowering_tests.backends.registry import declared_precision, import_lines, i
 from lowering_tests.backends.vendor.export import is_quantized, sizes_of_one_stay_dynamic
 from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.common import internals
-from lowering_tests.common.verdicts import Placement
+from lowering_tests.common.verdicts import Placement, Stage
 from lowering_tests.errors import Unsupported, UsageError, did_you_mean, summarize
 from lowering_tests.graph.memory import generated_code_released
 from lowering_tests.graph.python_module import PythonModule, forget_sources, python_module
@@ -59,6 +59,7 @@ class RegisteredBackend(Backend):
     """
 
     differentiates = compiles_python = takes_overlapping_inputs = True
+    evaluates = Stage.CAPTURE, Stage.CONVERT
 
     def __init__(self, name: str) -> None:
         self.name = f"compile:{name}"
@@ -100,8 +101,11 @@ class RegisteredBackend(Backend):
     def inductors_options(self) -> dict[str, Any]:
         from torch._inductor import list_mode_options
 
+        from lowering_tests.backends.inductor_passes import options_without
+
         with self._bad_arguments_as_usage_errors():
-            return {**list_mode_options(self.arguments.get("mode", "default")), **self.arguments.get("options", {})}
+            own = {**list_mode_options(self.arguments.get("mode", "default")), **self.arguments.get("options", {})}
+        return own | options_without(self.disabled_passes)
 
     @contextlib.contextmanager
     def _bad_arguments_as_usage_errors(self) -> Iterator[None]:
@@ -145,7 +149,16 @@ class RegisteredBackend(Backend):
         self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor], spelled: PythonModule | None
     ) -> Callable[[Any], Any]:
         """`torch.compile` with its arguments. `spelled` is None if it is going to get the user's own module."""
-        return functools.partial(torch.compile, backend=self.registered_name, **self.arguments)
+        arguments = {"options": self.inductors_options()} if self.disabled_passes else self.arguments
+        return functools.partial(torch.compile, backend=self.registered_name, **arguments)
+
+    def evaluate_capture(self, graph: torch.fx.GraphModule, example_inputs: list[torch.Tensor]) -> Compiled:
+        return RegisteredBackend("eager").compile(graph, example_inputs)
+
+    def evaluate(self, stage: Stage, graph: torch.fx.GraphModule, compiled: Compiled) -> Compiled:
+        """After AOTAutograd, and for Inductor after its decompositions too."""
+        name = "aot_eager_decomp_partition" if self.registered_name == "inductor" else "aot_eager"
+        return RegisteredBackend(name).compile(graph, [])
 
     def placement(self, graph: torch.fx.GraphModule, compiled: Any) -> Mapping[str, Placement]:
         return notes_on(graph).placement
@@ -169,6 +182,20 @@ class RegisteredBackend(Backend):
             ]
         lines = ["import torch", *imports, "", "", "@torch.no_grad()", "def run_backend(module, inputs):"]
         return "\n".join([*lines, *(f"    {line}" for line in body)]) + "\n"
+
+
+class RegisteredInductor(RegisteredBackend):
+    """Of the backends of `torch.compile`, it alone is known to have passes that can be turned off."""
+
+    def passes(self, graph: torch.fx.GraphModule, compiled: Any) -> list[str]:
+        from lowering_tests.backends.inductor_passes import candidates
+
+        return candidates(self.inductors_options())
+
+    def workaround(self, passes: Sequence[str]) -> str:
+        from lowering_tests.backends.inductor_passes import options_without
+
+        return f"torch.compile(..., options={options_without(passes)!r})"
 
 
 @contextlib.contextmanager

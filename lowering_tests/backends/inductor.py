@@ -10,7 +10,7 @@ from torch._inductor import codecache, config, cpp_builder, exc
 
 from lowering_tests.backends import shortcuts
 from lowering_tests.backends.base import Compiled, Kernel
-from lowering_tests.backends.dynamo import RegisteredBackend
+from lowering_tests.backends.dynamo import RegisteredInductor
 from lowering_tests.backends.inductor_account import placement_in, products_in, watching_schedules
 from lowering_tests.backends.inductor_int8 import FREEZING_LINES, int8_configs, int8_lines, x86_quantizer
 from lowering_tests.backends.vendor.notes import notes_on
@@ -19,7 +19,7 @@ from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.python_module import PythonModule
 
 
-class Inductor(RegisteredBackend):
+class Inductor(RegisteredInductor):
     batch_size = 48
 
     def __init__(self) -> None:

@@ -18,6 +18,14 @@ class Iree(ExportBackend):
     batch_size = 12
     shortcut_modules = ("fx", "export")
     refusals = ("failed to legalize", "unimplemented")
+    without_optimizer = "--iree-opt-level=O0"
+    _source = ""
+
+    def reset(self) -> None:
+        self._source = ""
+
+    def files(self) -> dict[str, str]:
+        return {"input.mlir": self._source} if self._source else {}
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)
@@ -28,7 +36,10 @@ class Iree(ExportBackend):
         # `aot.export` does this to a module, and leaves it to the caller for a program.
         program = program.run_decompositions(aot.current_aot_decompositions())
         source = str(aot.export(program).mlir_module)
+        self._source = source
         flags = ["--iree-llvmcpu-target-cpu=" + self.option("cpu"), "--iree-opt-level=" + self.option("opt_level")]
+        if not self.optimizes:
+            flags[-1] = "--iree-opt-level=O0"
         if self.option("float64") == "keep":
             flags.append("--iree-input-demote-f64-to-f32=false")
         binary = compiler.compile_str(source, target_backends=["llvm-cpu"], extra_args=flags)

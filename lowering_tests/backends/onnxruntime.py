@@ -6,6 +6,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import ctypes
 import io
+import json
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from typing import Any, ClassVar
 import ml_dtypes
 import numpy as np
 import onnx
+import onnx.reference
 import onnxruntime
 import onnxscript  # noqa: F401  (the exporter needs it, and would miss it only at the first compile)
 import torch
@@ -25,6 +27,7 @@ from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 from lowering_tests.backends.vendor.provenance import NamedKernel, account_by_names, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
+from lowering_tests.common.verdicts import Stage
 
 _LEVELS = {
     "none": "ORT_DISABLE_ALL",
@@ -35,6 +38,8 @@ _LEVELS = {
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _PRODUCTS, _INT8 = re.compile("Conv|Gemm|MatMul"), re.compile("^Q|Integer|DynamicQuantize")
 _FATAL_ONLY = 4  # every error also arrives as an exception
+_INFO = 1
+_EXPORTERS_PASS = "onnxscript.optimizer"
 _NEEDS_THE_CPU = "fallback to CPU EP has been explicitly disabled"
 
 
@@ -50,6 +55,10 @@ class OnnxRuntime(ExportBackend):
     shortcut_modules: ClassVar[Sequence[str]] = ("fx", "export", "onnx")
     opsets = range(18, 24)
     refusals = ("No ONNX function found", r"Type Error: Type '\S+' of input parameter .* is invalid")
+
+    evaluates = (Stage.CONVERT,)
+    without_optimizer = "SessionOptions.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL"
+    converter_passes: Sequence[str] = (_EXPORTERS_PASS,)
 
     provider_options: Mapping[str, str] = {}
     #: True while a graph is built again, after the provider turned out to lack some of its nodes.
@@ -77,7 +86,12 @@ class OnnxRuntime(ExportBackend):
         return onnxruntime.get_available_providers()
 
     def convert(self, program: Any) -> bytes:
-        exported = torch.onnx.export(program, opset_version=int(self.option("opset")), verbose=False)
+        if _EXPORTERS_PASS in self.disabled_passes:
+            exported = torch.onnx.export(
+                program, opset_version=int(self.option("opset")), verbose=False, optimize=False
+            )
+        else:
+            exported = torch.onnx.export(program, opset_version=int(self.option("opset")), verbose=False)
         self._exported = exported
         return exported.model_proto.SerializeToString()  # type: ignore[union-attr]
 
@@ -87,6 +101,8 @@ class OnnxRuntime(ExportBackend):
         if self.option("optimization") != "all":
             level = _LEVELS[self.option("optimization")]
             settings.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+        if not self.optimizes:
+            settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if self.may_use_the_cpu:
             settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         elif self.option("provider") != _CPU:
@@ -94,15 +110,61 @@ class OnnxRuntime(ExportBackend):
         providers = [
             (self.option("provider"), self.provider_options) if self.provider_options else self.option("provider")
         ]
-        session = onnxruntime.InferenceSession(model, settings, providers, enable_fallback=False)
-        self._session = session
         self._model = model
+        if self.disabled_passes:
+            session = onnxruntime.InferenceSession(
+                model, settings, providers, enable_fallback=False, disabled_optimizers=list(self.disabled_passes)
+            )
+        else:
+            session = onnxruntime.InferenceSession(model, settings, providers, enable_fallback=False)
+        self._session = session
         names = [each.name for each in session.get_inputs()]
         if self.carries_bfloat16:
             return lambda *arrays: map(
                 _to_array, session.run_with_ort_values(None, dict(zip(names, map(_to_value, arrays), strict=True)))
             )
         return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))
+
+    def reset(self) -> None:
+        self._model = b""
+
+    def evaluator(self, stage: Stage) -> Loaded:
+        evaluator = onnx.reference.ReferenceEvaluator(self._model)
+        names = evaluator.input_names
+        return lambda *arrays: evaluator.run(None, dict(zip(names, self._given(names, arrays), strict=True)))
+
+    def _given(self, names: Sequence[str], arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        return arrays
+
+    def passes(self, graph: torch.fx.GraphModule, compiled: Any) -> list[str]:
+        return re.findall(r"GraphTransformer (\S+) modified: 1", self.on_target(self.optimizers_log))
+
+    def optimizers_log(self) -> str:
+        """Of another session for the latest model. ONNX Runtime writes it to standard error, from C++."""
+        settings, providers = self._session.get_session_options(), self._session.get_providers()[:1]
+        settings.log_severity_level = _INFO
+        with tempfile.TemporaryFile("w+") as log:
+            standard_error = os.dup(2)
+            os.dup2(log.fileno(), 2)
+            try:
+                onnxruntime.InferenceSession(
+                    self._model, settings, providers, disabled_optimizers=list(self.disabled_passes)
+                )
+            finally:
+                os.dup2(standard_error, 2)
+                os.close(standard_error)
+            log.seek(0)
+            return log.read()
+
+    def workaround(self, passes: Sequence[str]) -> str:
+        own = [name for name in passes if name != _EXPORTERS_PASS]
+        calls = ["torch.onnx.export(..., optimize=False)"] if _EXPORTERS_PASS in passes else []
+        return " and ".join(
+            [*calls, *([f"InferenceSession(..., disabled_optimizers={json.dumps(own)})"] if own else [])]
+        )
+
+    def files(self) -> dict[str, bytes]:
+        return {"model.onnx": self._model} if self._model else {}
 
     def build(self, pure: PureGraph) -> Build:
         sources = start_history(pure.module.graph) if self.option("provider") != _CPU else set()
@@ -148,6 +210,10 @@ class OnnxRuntimeTorchScript(ThroughTorchScript, OnnxRuntime):
     shortcut_modules = ()
     opsets = range(9, 21)
     batch_size = 1  # a compile has next to no fixed cost
+    converter_passes = ()
+
+    def _given(self, names: Sequence[str], arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        return [arrays[int(name.removeprefix("input_"))] for name in names]
 
     def load(self, module: Any, examples: Any = (), dynamic: Any = ()) -> Loaded:
         names, file = [f"input_{position}" for position in range(len(examples))], io.BytesIO()

@@ -10,13 +10,14 @@ import inspect
 import pathlib
 import platform
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import openvino
 import torch
+from openvino.frontend import FrontEndManager
 from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
 
 from lowering_tests.backends.base import Kernel
@@ -26,8 +27,8 @@ from lowering_tests.backends.vendor.notes import notes_on
 from lowering_tests.backends.vendor.provenance import NamedKernel, account_by_names, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
 from lowering_tests.backends.vendor.torchscript import ThroughTorchScript
-from lowering_tests.common.verdicts import Placement
-from lowering_tests.errors import UsageError
+from lowering_tests.common.verdicts import Placement, Stage
+from lowering_tests.errors import Unsupported, UsageError
 
 _core = functools.cache(openvino.Core)
 _PRECISIONS = {"f32": None, "f16": "float16", "bf16": "bfloat16"}
@@ -51,6 +52,7 @@ class OpenVino(ExportBackend):
     # Its front end reads `quantize` as its own FakeQuantize, and `dequantize` as nothing.
     folds_int8_weights = False
     refusals = ("No conversion rule found",)
+    evaluates: Collection[str] = Stage.CONVERT, Stage.OPTIMIZE
     #: Whether the device is told the option `precision`.
     gives_hint = True
 
@@ -173,6 +175,26 @@ class OpenVino(ExportBackend):
         # What `convert_model(dynamo=True)` does.
         return openvino.convert_model(TorchFXPythonDecoder.from_exported_program(program, dynamic_shapes=False))
 
+    def evaluator(self, stage: Stage) -> Loaded:
+        """On the reference kernels of the ops. A device's plugin rewrites the graph once more."""
+        program = self._program
+        if stage == Stage.OPTIMIZE:
+            model = self._converted(self._program)
+        else:
+            front_end = FrontEndManager().load_by_framework("pytorch")
+            decoder = TorchFXPythonDecoder.from_exported_program(
+                program, dynamic_shapes=self.option("shapes") == "dynamic"
+            )
+            model = front_end.convert(front_end.load(decoder))
+
+        def run(*arrays: np.ndarray) -> list[np.ndarray]:
+            results = [openvino.Tensor(each.get_element_type(), [0]) for each in model.outputs]
+            if not model.evaluate(results, list(map(openvino.Tensor, arrays))):
+                raise Unsupported("an op has no reference kernel")
+            return [each.data.copy() for each in results]
+
+        return run
+
     def convert(self, program: Any) -> list[Any]:
         with tempfile.TemporaryDirectory() as folder:
             openvino.save_model(self._converted(program), f"{folder}/model.xml", compress_to_fp16=False)
@@ -198,6 +220,7 @@ class OpenVino(ExportBackend):
 
 class OpenVinoTorchScript(ThroughTorchScript, OpenVino):
     name = "openvino-torchscript"
+    evaluates = ()
     shortcut_modules = ()
 
     def load(self, module: Any, examples: Any = (), dynamic: Any = ()) -> Loaded:

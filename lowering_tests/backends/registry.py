@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 import os
 import shutil
 import sys
@@ -18,7 +19,7 @@ from lowering_tests.backends.route import Route
 from lowering_tests.common import internals
 from lowering_tests.common.limits import DEFAULT_TIMEOUT
 from lowering_tests.common.traits import trait_names
-from lowering_tests.common.verdicts import DTYPE_SPELLINGS, PRECISIONS, SCHEMES
+from lowering_tests.common.verdicts import DTYPE_SPELLINGS, PRECISIONS, SCHEMES, Stage
 from lowering_tests.errors import UsageError, did_you_mean, summarize
 from lowering_tests.errors.masking import SECRETS
 from lowering_tests.records.writer import package_versions
@@ -66,6 +67,19 @@ BUILT_IN = {
 }
 
 
+class Stages(NamedTuple):
+    """What a backend offers for tracing a wrong result to a stage of its compile."""
+
+    evaluates: frozenset[str] = frozenset()
+    without_optimizer: str = ""
+    lists_passes: bool = False
+    converter_passes: tuple[str, ...] = ()
+
+    @property
+    def are_offered(self) -> bool:
+        return any(self)
+
+
 @dataclass
 class BackendInfo:
     """What the harness knows of a backend that lives in another process."""
@@ -91,6 +105,8 @@ class BackendInfo:
     folds_int8_weights: bool = True
     remote: dict[str, Any] | None = None
     departures: tuple[str, ...] = ()
+    stages: Stages = Stages()
+    has_files: bool = False
 
 
 def missing(name: str) -> str | None:
@@ -206,7 +222,8 @@ def _find(name: str) -> Any:
         return import_object(f"lowering_tests.backends.{BUILT_IN[name].target}")
     kind, _, rest = name.partition(":")
     if kind == "compile":
-        target = "tensorrt:TensorRt" if rest in hardware.TENSORRT else "dynamo:RegisteredBackend"
+        special = {"inductor": "dynamo:RegisteredInductor", **dict.fromkeys(hardware.TENSORRT, "tensorrt:TensorRt")}
+        target = special.get(rest, "dynamo:RegisteredBackend")
         return import_object(f"lowering_tests.backends.{target}")(rest)
     if kind.lower() == "device":
         return import_object("lowering_tests.backends.device:EagerDevice")(rest)
@@ -288,6 +305,20 @@ def _from_function(function: Callable[..., Any]) -> "Backend":
     return FunctionBackend()
 
 
+def _defines(backend: "Backend", method: str) -> bool:
+    """An adapter may have an attribute of that name for its own use."""
+    found = getattr(backend, method)
+    return inspect.ismethod(found) and found.__qualname__ != f"Backend.{method}"
+
+
+def _evaluated_stages(backend: "Backend") -> list[str]:
+    stages = [backend.evaluates] if isinstance(backend.evaluates, str) else list(backend.evaluates)
+    for stage in stages:
+        if stage not in (Stage.CAPTURE, Stage.CONVERT, Stage.OPTIMIZE):
+            raise UsageError(f"backend {backend.name} evaluates {stage!r}, which is not capture, convert or optimize")
+    return stages
+
+
 def describe(backend: "Backend", spec: Any) -> BackendInfo:
     portable = normal_name(spec) if isinstance(spec, str) else None
     source, _, attribute = (portable or "").rpartition(":")
@@ -308,8 +339,15 @@ def describe(backend: "Backend", spec: Any) -> BackendInfo:
         int8_setup=backend.int8_setup(),
         precision=declared_precision(backend),
         remote=backend.remote_machine,
-        has_quantizer=getattr(type(backend).quantizer, "__qualname__", "") != "Backend.quantizer",
+        has_quantizer=_defines(backend, "quantizer"),
         schemes=tuple(backend.schemes),
         folds_int8_weights=backend.folds_int8_weights,
         departures=_departures(backend),
+        stages=Stages(
+            frozenset(_evaluated_stages(backend)),
+            backend.without_optimizer,
+            _defines(backend, "passes"),
+            tuple(backend.converter_passes),
+        ),
+        has_files=_defines(backend, "files"),
     )

@@ -208,6 +208,10 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         return self._folded(node, [node.left, *node.comparators])
 
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        self.generic_visit(node)
+        return self._folded(node, [node.operand])
+
     def visit_If(self, node: ast.If | ast.IfExp) -> Any:
         node.test = self.visit(node.test)
         if not _is_literal(node.test):

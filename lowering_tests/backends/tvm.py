@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 
@@ -22,6 +23,14 @@ class Tvm(ExportBackend):
     hardware_option = "target"
     batch_size = 12
     shortcut_modules = ("fx", "export")
+    without_optimizer = 'relax.build(..., relax_pipeline="default")'
+    _module: Any = None
+
+    def reset(self) -> None:
+        self._module = None
+
+    def files(self) -> dict[str, str]:
+        return {} if self._module is None else {"relax.txt": self._module.script()}
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)
@@ -47,7 +56,10 @@ class Tvm(ExportBackend):
         device = tvm.device(target.get_target_device_type())
         # The one called "default" fuses nothing.
         pipeline = relax.get_default_pipeline(target) if self.option("pipeline") == "optimizing" else "default"
+        if not self.optimizes:
+            pipeline = "default"
         module = from_exported_program(program)
+        self._module = module
         executable = relax.build(module, target, relax_pipeline=pipeline, exec_mode=self.option("exec_mode"))
         machine = relax.VirtualMachine(executable, device)
         return lambda *arrays: [y.numpy() for y in machine["main"](*(tvm.runtime.tensor(x, device) for x in arrays))]

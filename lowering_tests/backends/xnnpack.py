@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.exir import to_edge_transform_and_lower
+from executorch.exir import to_edge, to_edge_transform_and_lower
 from executorch.extension.pybindings import portable_lib
 from executorch.runtime import Runtime
 
@@ -18,7 +18,7 @@ from lowering_tests.backends.vendor.executorch import kernels_of
 from lowering_tests.backends.vendor.export_backend import ExportBackend, Loaded
 from lowering_tests.backends.vendor.provenance import placement_of_sources, start_history
 from lowering_tests.backends.vendor.pure import PureGraph
-from lowering_tests.common.verdicts import Placement
+from lowering_tests.common.verdicts import Placement, Stage
 
 _PORTABLE = "ExecuTorch's portable kernels"
 _LIBRARIES = {None: ["XNNPACK"], Placement.PARTIAL: ["XNNPACK", _PORTABLE], Placement.FALLBACK: [_PORTABLE]}
@@ -38,6 +38,7 @@ class Xnnpack(ExportBackend):
         "Unhandled dtype",
         "mismatched dtypes",
     )
+    evaluates = Stage.CONVERT, Stage.OPTIMIZE
 
     def configure(self, options: Mapping[str, str]) -> None:
         super().configure(options)
@@ -54,12 +55,21 @@ class Xnnpack(ExportBackend):
         return tensor if tensor.is_contiguous(memory_format=torch.channels_last) else tensor.contiguous()
 
     def load(self, program: torch.export.ExportedProgram) -> Loaded:
+        self._program = program
         lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
         self._lowered = lowered
         loaded = Runtime.get().load_program(lowered.buffer)
         loaded.load_method("forward")
         count = len(program.graph_signature.user_outputs)
         return lambda *inputs: [torch.as_tensor(y) for y in loaded.load_method("forward").execute(inputs)[-count:]]
+
+    def evaluator(self, stage: Stage) -> Loaded:
+        """In eager, a delegate runs the graph that it was given."""
+        if stage == Stage.CONVERT:
+            return to_edge(self._program).exported_program().module()
+        return (
+            to_edge_transform_and_lower(self._program, partitioner=[XnnpackPartitioner()]).exported_program().module()
+        )
 
     def build(self, pure: PureGraph) -> Build:
         sources = start_history(pure.module.graph)

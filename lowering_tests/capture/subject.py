@@ -1,7 +1,6 @@
 """A module with its inputs. Nothing here changes the user's own objects."""
 
 import contextlib
-import copy
 import importlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from lowering_tests.capture.uncompiled import compilers_off, uncompiled
+from lowering_tests.graph.custom_ops import copied
 from lowering_tests.graph.tensors import are_large, cloned, copy_tensors, identical, is_scalar
 from lowering_tests.graph.weights import mark_weights, named_weights
 
@@ -110,7 +110,7 @@ class Subject:
     def copy(self) -> "Subject":
         large = [each for each in self.module.parameters() if type(each) is torch.nn.Parameter and are_large([each])]
         made = {id(each): torch.nn.Parameter(cloned(each.detach()), each.requires_grad) for each in large}
-        return Subject(copy.deepcopy(self.module, made), self.args_with(copy_tensors(self.tensors)))
+        return Subject(copied(self.module, made), self.args_with(copy_tensors(self.tensors)))
 
     def marked_copy(self) -> "Subject":
         """One whose weights say how the module holds them."""
@@ -127,7 +127,7 @@ class Subject:
         def convert(tensor: torch.Tensor) -> torch.Tensor:
             return tensor.to(dtype if tensor.dtype == torch.float32 else tensor.dtype, copy=True)
 
-        module = copy.deepcopy(self.module)
+        module = copied(self.module)
         for weight in list(weights_of(module)):
             if weight.dtype == torch.float32:
                 weight.data = weight.data.to(dtype)

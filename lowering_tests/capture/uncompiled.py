@@ -1,7 +1,6 @@
 """Takes `torch.compile` off a user's module. Otherwise a compiler would compute the expected result too."""
 
 import contextlib
-import copy
 import inspect
 import sys
 import types
@@ -9,6 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+
+from lowering_tests.graph.custom_ops import copied
 
 
 def compilers_off() -> contextlib.AbstractContextManager[Any]:
@@ -24,13 +25,13 @@ def uncompiled(module: Callable[..., Any]) -> Any:
     if not isinstance(module, torch.nn.Module) or not any(map(_is_compiled, module.modules())):
         return module
     # A copy loses what `Module.compile` has set.
-    copied = copy.deepcopy(module)
-    for original, part in list(zip(module.modules(), copied.modules(), strict=True)):
+    duplicate = copied(module)
+    for original, part in list(zip(module.modules(), duplicate.modules(), strict=True)):
         part._modules.update({name: _unwrapped(child) for name, child in part._modules.items()})
         if _unwrapped(original) is original and (forward := _unwrapped(original.forward)) != original.forward:
             is_method = getattr(forward, "__self__", None) is original
             part.forward = types.MethodType(forward.__func__, part) if is_method else forward
-    return copied
+    return duplicate
 
 
 def _may_be_compiled() -> bool:

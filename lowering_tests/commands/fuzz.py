@@ -29,9 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"how many to check (default: {_GRAPHS}, or no limit with --minutes)",
     )
     parser.add_argument("--minutes", type=duration, metavar="M", help="stop after this time")
+    parser.add_argument(
+        "--like",
+        metavar="FILE.py:function",
+        help="make near misses of your own block. The function returns (module, args), as for the model command",
+    )
     add_options(parser, "backend", "backend-option", "op", "seed", "shard", "timeout", "allow", "waive", "skip")
     add_options(parser, "known", "update-known")
-    add_options(parser, "remote", "precision", "grad", "out", "no-shortcuts", "no-isolation")
+    add_options(parser, "remote", "precision", "grad", "out", "no-shortcuts", "no-diagnosis", "no-isolation")
     add_workers(parser)
 
 
@@ -41,6 +46,8 @@ def execute(arguments: argparse.Namespace) -> int:
     from lowering_tests.known.update import update_known
     from lowering_tests.run.lifecycle import RunLog, started
 
+    if arguments.like and given(arguments, "op"):
+        raise UsageError("--like takes its ops from the block, so it does not go with --op")
     folder = Path(out) if (out := given(arguments, "out")) else None
     with started(arguments, echo=False) as run:
         # The backend loads while this process imports torch.
@@ -52,12 +59,20 @@ def execute(arguments: argparse.Namespace) -> int:
         check_ops(run.settings.ops)
         part, parts = map(int, (given(arguments, "shard") or "1/1").split("/"))
         graphs = arguments.graphs or (None if arguments.minutes else _GRAPHS)
-        share = campaign.Share(graphs, arguments.minutes and began + 60 * arguments.minutes, part - 1, parts)
+        share = campaign.Share(
+            graphs, arguments.minutes and began + 60 * arguments.minutes, part - 1, parts, arguments.like
+        )
         wanted = default_workers(arguments) if arguments.workers is None else arguments.workers or 1
         workers = len(list(itertools.islice(share.chunks(), wanted)))
         if not workers:
             raise UsageError(f"this shard has no graphs, since shards take {campaign.CHUNK} at a time in turn")
-        log = RunLog(run, "fuzz", arguments.words, folder, shard=[part, parts] if given(arguments, "shard") else None)
+        if arguments.like and (workers > 1 or folder):
+            # A block that does not load must not cost the folder's earlier run.
+            campaign.block_of(arguments.like)
+        reading = filter(None, [arguments.like])
+        log = RunLog(
+            run, "fuzz", arguments.words, folder, reading, shard=[part, parts] if given(arguments, "shard") else None
+        )
         account, total = campaign.Account(log), graphs and sum(map(len, share.chunks()))
         if workers > 1:
             run.close()

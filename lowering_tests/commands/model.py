@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", dest="backends", **OPTIONS["backend"] | repeated)
     parser.add_argument("--end-to-end", action="store_true", help="if the whole model is right, check no op alone")
     add_options(parser, "backend-option", "dtype", "quantize", "scheme", "precision", "grad", "seed", "timeout")
-    add_options(parser, "remote", "allow", "waive", "out", "no-shortcuts", "no-isolation")
+    add_options(parser, "remote", "allow", "waive", "out", "no-shortcuts", "no-diagnosis", "no-isolation")
 
 
 def execute(arguments: argparse.Namespace) -> int:

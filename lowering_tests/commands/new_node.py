@@ -18,16 +18,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODULE",
         help="the module, or path/file.py, that registers a custom op",
     )
+    parser.add_argument(
+        "--reference",
+        metavar="FILE.py:function",
+        help="a PyTorch function with the op's arguments. The test then checks the op's own kernel against it",
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from lowering_tests.emit.scaffold import scaffold, stem_of
+    from lowering_tests.emit.scaffold import kernel_scaffold, scaffold, stem_of
     from lowering_tests.run.selection import ops_named_in
 
     name = opnames.canonical(arguments.op)
     if arguments.source:
         import_source(arguments.source)
-    text, notes = scaffold(arguments.op, arguments.source)
+    if arguments.reference:
+        text, notes = kernel_scaffold(arguments.op, arguments.source, arguments.reference)
+    else:
+        text, notes = scaffold(arguments.op, arguments.source)
     path = arguments.dir / f"{stem_of(name)}_test.py"
     for file in sorted(arguments.dir.glob("*_test.py")):
         if file == path or (ops_named_in(file) == {name} and not file.name.startswith("quantized_")):

@@ -24,6 +24,8 @@ CORE = """
     torch.autograd._get_sequence_nr torch.fx.experimental._config.patch torch.jit._recursive.concrete_type_store
     torch.jit._state torch.utils._pytree.tree_map_only torch.utils._python_dispatch.TorchDispatchMode
     torch.utils._python_dispatch._disable_current_modes torch.UntypedStorage._cdata torch._C._has_storage
+    torch._library.custom_ops.OPDEFS torch._C._dispatch_dump torch._C._set_deterministic_algorithms
+    torch.autograd._enable_record_function
 """
 DYNAMO = """
     torch._dynamo.OptimizedModule torch._dynamo.maybe_mark_dynamic torch._dynamo.utils.counters

@@ -69,7 +69,7 @@ def _qualified(names: str) -> list[str]:
     return [name if "::" in name else f"aten::{name}" for name in names.split()]
 
 
-_CANONICAL = {name: row[0] for row in map(_qualified, _SYNONYMS) for name in row}
+CANONICAL_NAMES = {name: row[0] for row in map(_qualified, _SYNONYMS) for name in row}
 _EQUIVALENT = {(_qualified(one)[0], other) for one, others in _CAPTURED_AS.items() for other in _qualified(others)}
 _REWRITES = {(_qualified(captured)[0], _qualified(written)[0]) for captured, written in _REWRITTEN_FROM.items()}
 FACTORY_OPS = frozenset(_qualified(_FACTORIES))
@@ -98,7 +98,7 @@ def canonical(spelling: object) -> str:
     name, _ = split_overload(spelling)
     if not name.endswith("__"):
         name = name.removesuffix("_")
-    return _CANONICAL.get(name, name)
+    return CANONICAL_NAMES.get(name, name)
 
 
 @cache

@@ -42,6 +42,15 @@ class Mode(StrEnum):
     BACKWARD = "backward"
 
 
+class Stage(StrEnum):
+    """The step of a compile at which a result goes wrong."""
+
+    CAPTURE = "capture"
+    CONVERT = "convert"
+    OPTIMIZE = "optimize"
+    RUN = "run"
+
+
 class Placement(StrEnum):
     LOWERED = "lowered"
     PARTIAL = "partial"

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from torch import Tensor
 from torch.fx import Node
@@ -19,6 +20,7 @@ from lowering_tests.graph.program import Program
 
 # Each try is a compile. Two neighbours among a thousand ops take about 40.
 MAX_TRIES = 120
+_Item = TypeVar("_Item")
 
 
 @dataclass(eq=False)
@@ -91,14 +93,14 @@ def wrong_alone(engine: Engine, result: Result) -> tuple[Result | None, list[Cas
     return culprit, [each.result.case for each in trials]
 
 
-def fewest_ops(nodes: Sequence[Node], fails: Callable[[list[Node]], bool]) -> tuple[list[Node], bool]:
+def fewest_ops(nodes: Sequence[_Item], fails: Callable[[list[_Item]], bool]) -> tuple[list[_Item], bool]:
     """A subset that fails, and whether it is minimal: no single op can go without the failure going too.
 
     Drops ever smaller runs of ops, the latest first. The ops that stay need not be neighbours in the model's order,
     since whatever they lose is replaced by its eager value.
     """
     kept, size = list(nodes), len(nodes)
-    tried: set[tuple[Node, ...]] = set()
+    tried: set[tuple[_Item, ...]] = set()
     while len(kept) > 1:
         size, before = (min(size, len(kept)) + 1) // 2, len(kept)
         for start in reversed(range(0, len(kept), size)):

@@ -51,7 +51,8 @@ _REPEATS = 8
 _NEARER = 4
 # How many times smaller or larger than predicted the noise of an unstable formula may be.
 _NOISE_RANGE = 16
-_NO_VALUES = (Kind.STRUCTURE, Kind.ACCEPTS_INVALID, Kind.ALIASING, Kind.OVERWRITTEN, Kind.REPEATS, Kind.REJECTED)
+_NO_VALUES = {Kind.STRUCTURE, Kind.ACCEPTS_INVALID, Kind.ALIASING, Kind.OVERWRITTEN, Kind.REPEATS, Kind.REJECTED}
+_NO_VALUES |= {Kind.STRAY_WRITE}
 
 
 @dataclass(frozen=True)
@@ -88,13 +89,21 @@ class Theory:
         pairs = zip(map(as_tensor, results), map(as_tensor, got), strict=True)
         return [self.ending[1](*pair) for pair in pairs] if self.ending else results
 
-    def fits(self, result: Result) -> bool:
-        return bool(next(in_a_child(_Evidence(result).fits, [self])))
-
 
 def theory_of(result: Result) -> Theory | None:
     """The likeliest one, if it predicts the backend's result from the inputs alone."""
     return next((theory for theory in result.theories[:1] if not theory.ending), None)
+
+
+def shows_the_cause(result: Result, of: Result) -> bool:
+    """Whether the likeliest cause of another failure explains this one too. One with no cause is shown by any."""
+    if not of.causes or of.causes[0] == UNSTEADY:
+        return True
+    evidence = _Evidence(result)
+    if not of.theories:
+        return of.causes[0] in evidence.descriptions()
+    named = [theory for theory in of.theories if theory.name == of.causes[0]]
+    return "fits" in in_a_child(evidence.attempt, named)
 
 
 def explain(engine: Engine, result: Result) -> Result:
@@ -102,7 +111,7 @@ def explain(engine: Engine, result: Result) -> Result:
     case = result.case
     if result.causes is None and result.unsteadiness:
         return replace(result, causes=[UNSTEADY])
-    if result.causes is not None or not _can_be_explained(result):
+    if result.causes is not None or not (engine.diagnoses and _can_be_explained(result)):
         return result if result.causes is not None else replace(result, causes=())
     with timed(seconds_of(case), "explain"), torch.random.fork_rng(devices=[]):
         evidence = _Evidence(result)
@@ -185,7 +194,7 @@ class _Evidence:
             # The other hypotheses take the float ops as they are written, and no int8 kernel does.
             # They are variants of one mistake, so the first that fits will do.
             variants = [Theory((each,)) for each in OF_INT8]
-            tried = zip(variants, in_a_child(self._try, variants), strict=True)
+            tried = zip(variants, in_a_child(self.attempt, variants), strict=True)
             return list(itertools.islice((theory for theory, answer in tried if answer == "fits"), 1))
         _, got = self._calls[self._result.failed_set]
         wrong = [as_tensor(each) for position, each in enumerate(got) if position in self._wrong]
@@ -194,7 +203,7 @@ class _Evidence:
         hypotheses = [*(() if all_nan else about_arguments(self._result.case.program)), *TABLE]
         # That an argument is taken for some number is the boldest guess, and comes last.
         singles = [Theory((each,)) for each in sorted(hypotheses, key=lambda each: each.is_guess)]
-        answers = list(in_a_child(self._try, singles))
+        answers = list(in_a_child(self.attempt, singles))
         if found := [theory for theory, answer in zip(singles, answers, strict=True) if answer == "fits"]:
             return found
         endings = list(self._endings())
@@ -215,10 +224,10 @@ class _Evidence:
         return []
 
     def _fitting(self, theories: Sequence[Theory]) -> list[Theory]:
-        answers = in_a_child(self._try, theories)
+        answers = in_a_child(self.attempt, theories)
         return [theory for theory, answer in zip(theories, answers, strict=True) if answer == "fits"]
 
-    def _try(self, theory: Theory) -> str | None:
+    def attempt(self, theory: Theory) -> str | None:
         """None if it leaves eager's result as it is; otherwise whether it "fits" or only "changes" it."""
         expectation, got = self._calls[self._result.failed_set]
         predicted = theory.predict(expectation, got)
@@ -244,13 +253,11 @@ class _Evidence:
         ops = " and ".join(op.partition("::")[2] for op in case.ops)
         if symptom.kind == Kind.DTYPE:
             own = symptom.got in map(dtype_name, (tensor.dtype for tensor in case.input_sets[0][:1]))
-            retyped = f"gives the right values as {symptom.got}"
-            name = "keeps its input's type where eager gives another" if own else retyped
-            yield name, lambda right, got: right.to(got.dtype)
-            yield (
-                name,
-                lambda right, got: saturated(right, got.dtype) if is_integer(got) and is_integer(right) else right,
-            )
+            # That may be chance, which the op's other failures then show.
+            names = ["keeps its input's type where eager gives another"] if own else []
+            for name in (*names, f"gives the right values as {symptom.got}"):
+                yield name, lambda right, got: right.to(got.dtype)
+                yield name, _saturated_to
         elif symptom.kind == Kind.SHAPE:
             yield f"{ops} gives the right values in another shape", lambda right, got: right.reshape(got.shape)
             yield f"{ops} does not broadcast its result", _unbroadcast
@@ -274,6 +281,10 @@ def _right_but_for_masked_rows(expectation: Expectation, got: Sequence[Any], tol
         for each, right, mark in zip(got, expectation.expected, marked, strict=True)
     ]
     return not expectation.judge(patched, tolerance).symptoms
+
+
+def _saturated_to(right: Tensor, got: Tensor) -> Tensor:
+    return saturated(right, got.dtype) if is_integer(got) and is_integer(right) else right
 
 
 def _unbroadcast(right: Tensor, got: Tensor) -> Tensor:

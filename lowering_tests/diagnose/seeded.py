@@ -62,12 +62,16 @@ def _source(old: Tensor, shape: list[int], seed: int, ending: str, bound: int) -
     order = sorted(range(old.dim()), key=lambda dim: -old.stride()[dim])
     order = order if old.permute(order).is_contiguous() and not old.is_contiguous() else sorted(order)
     stored, longest = [shape[dim] for dim in order], order.index(old.shape.index(max(old.shape)))
-    text, ends = _values(old, stored, f"generator=torch.Generator().manual_seed({seed})", longest, bound)
-    if ending != "usual" and ends:
-        text += f".index_fill_({longest}, torch.tensor({stored[longest] - 1}), {ends[ending == 'largest']})"
-    if old.is_floating_point() and old.dtype != torch.float32:
-        text += f".to({old.dtype})"
+    text = values_like(old, stored, seed, ending, longest, bound)
     return text if order == sorted(order) else f"{text}.permute({[order.index(dim) for dim in range(old.dim())]})"
+
+
+def values_like(old: Tensor, shape: list[int], seed: int, ending: str, along: int, bound: int) -> str:
+    """The source of a contiguous tensor. Its `ending` is `along` a dimension, and indices stay below any `bound`."""
+    text, ends = _values(old, shape, f"generator=torch.Generator().manual_seed({seed})", along, bound)
+    if ending != "usual" and ends:
+        text += f".index_fill_({along}, torch.tensor({shape[along] - 1}), {ends[ending == 'largest']})"
+    return f"{text}.to({old.dtype})" if old.is_floating_point() and old.dtype != torch.float32 else text
 
 
 def _values(old: Tensor, shape: list[int], generator: str, longest: int, bound: int) -> tuple[str, tuple[object, ...]]:
@@ -83,8 +87,8 @@ def _values(old: Tensor, shape: list[int], generator: str, longest: int, bound: 
         low, high = (0, bound - 1) if bound else map(int, old.aminmax())
         return f"torch.randint({low}, {max(high, low + 1)}, {shape}, dtype={old.dtype}, {generator})", (low, high)
     if sample.min() >= 0:
-        low, high = (float(f"{each:.2g}") for each in sample.aminmax())
-        return f"torch.empty({shape}).uniform_({low}, {high}, {generator})", (low, high)
+        least, most = (float(f"{each:.2g}") for each in sample.aminmax())
+        return f"torch.empty({shape}).uniform_({least}, {most}, {generator})", (least, most)
     spread = float(f"{sample.std():.1g}")
     mean = float(f"{sample.mean():.2g}") if sample.mean().abs() > spread / 2 else 0.0
     normal = f"torch.empty({shape}).normal_({mean}, {spread}, {generator})"

@@ -12,7 +12,8 @@ from torch._ops import OpOverload
 from lowering_tests.common.verdicts import Verdict
 from lowering_tests.diagnose import seeded, simpler
 from lowering_tests.diagnose.blame import MAX_TRIES, Suspects, fewest_ops
-from lowering_tests.diagnose.explain import Theory, explain, theory_of
+from lowering_tests.diagnose.explain import Theory, explain, shows_the_cause, theory_of
+from lowering_tests.diagnose.stages import is_right_without, locate
 from lowering_tests.diagnose.thresholds import find_rule, unit_of
 from lowering_tests.engine.backward import as_compiled, in_place_of
 from lowering_tests.engine.case import Case
@@ -42,7 +43,7 @@ Moves = Callable[[Case, Result], Iterator[Case]]
 
 def isolate(engine: Engine, result: Result) -> Result:
     """The fewest ops that fail in the same way, on the values that they had."""
-    if not _can_shrink(result):
+    if not _can_shrink(engine, result):
         return result
     shrinker = _Shrinker(engine, result)
     shrinker.to_one_call()
@@ -51,9 +52,9 @@ def isolate(engine: Engine, result: Result) -> Result:
 
 
 def shrink(engine: Engine, result: Result) -> Result:
-    """The smallest case that fails with the same verdict, symptom and cause."""
+    """The smallest case that fails with the same verdict, symptom, cause and stage."""
     result = explain(engine, result)
-    if not _can_shrink(result):
+    if not _can_shrink(engine, result):
         return result
     shrinker = _Shrinker(engine, result)
     shrinker.best = isolate(engine, result)
@@ -65,24 +66,38 @@ def shrink(engine: Engine, result: Result) -> Result:
         shrinker.simplify([simpler.arguments])
     else:
         shrinker.simplify([simpler.values] if refused else [simpler.shapes, simpler.arguments, simpler.values])
-    return replace(from_a_seed(engine, shrinker.best), causes=result.causes, theories=result.theories, sizes=sizes)
+    smallest = replace(from_a_seed(engine, shrinker.best.diagnosed_as(result)), sizes=sizes, is_isolated=True)
+    return _at_its_stage(engine, smallest, result)
+
+
+def _at_its_stage(engine: Engine, smallest: Result, first: Result) -> Result:
+    """What a finding says of the stage has to hold of its example. If it does not, that is about another bug."""
+    if smallest.case is first.case and first.stage:
+        return smallest
+    # The workaround has to serve the check itself too, though its example may need fewer passes.
+    if first.passes:
+        return smallest if is_right_without(engine, smallest, first.passes) else first
+    located = locate(engine, replace(smallest, stage=None, passes=(), workaround=None))
+    if first.stage in (None, located.stage):
+        return located
+    return first if located.stage or first.workaround else smallest
 
 
 def from_a_seed(engine: Engine, result: Result) -> Result:
     """If it has many values: the same failure on tensors that a script can make, where there is one."""
-    if not _can_shrink(result) or bytes_in(unseeded_tensors(result.case)) <= _FEW_BYTES:
+    if not _can_shrink(engine, result) or bytes_in(unseeded_tensors(result.case)) <= _FEW_BYTES:
         return result
     shrinker = _Shrinker(engine, result)
     shrinker.find_an_ending()
-    return replace(shrinker.best, causes=result.causes, theories=result.theories)
+    return shrinker.best.diagnosed_as(result)
 
 
 def unseeded_tensors(case: Case) -> list[Tensor]:
     return [tensor for tensor in simpler.tensors_of(case).values() if not has_source(tensor)]
 
 
-def _can_shrink(result: Result) -> bool:
-    if result.outcome is None or result.case.expected.rejection:
+def _can_shrink(engine: Engine, result: Result) -> bool:
+    if not engine.diagnoses or result.outcome is None or result.case.expected.rejection:
         return False
     return result.verdict != Verdict.TIMEOUT and result.outcome.recurs
 
@@ -159,7 +174,8 @@ class _Shrinker:
             seen = {size: True}
             rule = find_rule(functools.partial(self._fails_with, case, dict(lengths), ending, size), seen)
             lengths[size] = min(length for length, fails in seen.items() if fails)
-            if rule:
+            # On the case's own values, the size may only tell where a troublesome one happens to lie.
+            if rule and ending:
                 verbs = ("right", "wrong") if self._first.symptoms else ("working", "failing")
                 words.append(rule.words(_unit_of(case, size), *verbs))
         return "it is " + "; and ".join(words) if words else ""
@@ -285,7 +301,7 @@ class _Shrinker:
             return same and bool(result.unsteadiness)
         same = same and result.failed_set <= (0 if first_call else self.best.failed_set)
         same = same and not _is_wrong_differently(result, self.best)
-        return same and (self._theory is None or self._theory.fits(result))
+        return same and shows_the_cause(result, self._first)
 
 
 def _size(case: Case) -> int:

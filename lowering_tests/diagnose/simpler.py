@@ -17,7 +17,15 @@ from lowering_tests.engine.request import Request
 from lowering_tests.engine.result import Result
 from lowering_tests.graph.rewriting import Rewriting
 from lowering_tests.graph.schema import bind, bound_arguments
-from lowering_tests.graph.tensors import as_tensor, describe, identical, is_integer, is_plain, share_memory
+from lowering_tests.graph.tensors import (
+    as_tensor,
+    describe,
+    has_arithmetic,
+    identical,
+    is_integer,
+    is_plain,
+    share_memory,
+)
 
 #: Takes a tensor's node and its value.
 TensorChange = Callable[[Node, Tensor], Tensor]
@@ -165,7 +173,7 @@ def laid_out_like(model: Tensor, values: Tensor) -> Tensor:
 
 def values(case: Case, result: Result) -> Iterator[Case]:
     """With contiguous tensors, and numbers that are easy to read."""
-    if not can_change_tensors(case):
+    if not can_change_tensors(case) or not all(map(has_arithmetic, tensors_of(case).values())):
         return
     changes = [_ones, _counting, _rounded(0), _rounded(2)] if result.symptoms else [_ones]
     for change in [*(lambda x, change=change: change(x).contiguous() for change in changes), Tensor.contiguous]:

@@ -94,8 +94,8 @@ def _likeliest(probe: Probe, seen: dict[int, bool], sizes: list[int]) -> Rule | 
     rule = max(fitting, key=lambda rule: (rules[rule], rule.tile))
     rule = _narrowed(tried, seen) if rule.tile == 1 else _from_its_first_failure(rule, sizes, tried, seen)
     # Sizes that no choice of rule has steered, on either side.
-    further = (size for size in range(min(_failing(seen)) + 1, sizes[-1]) if size not in seen)
-    for expected in (True, False) if rule.tile > 1 else (True,):
+    further = (size for size in range(min(_failing(seen)) + 1, sizes[-1] + 3) if size not in seen)
+    for expected in (True, rule.tile == 1):
         if size := next((each for each in further if rule.fails(each) == expected), None):
             tried(size)
     # Any one size has some remainder.
@@ -114,8 +114,10 @@ def _narrowed(tried: Probe, seen: dict[int, bool]) -> Rule:
     high = min(_failing(seen))
     low = max(size for size in seen if size < high)
     # Most thresholds lie at a landmark.
-    guesses = iter((high - 1, low + 1))
-    while high - low > 1 and (fails := tried(size := next(guesses, (low + high) // 2))) is not None:
+    for size in (high - 1, low + 1):
+        if low < size < high and (fails := tried(size)) is not None:
+            low, high = (low, size) if fails else (size, high)
+    while high - low > 1 and (fails := tried(size := (low + high) // 2)) is not None:
         low, high = (low, size) if fails else (size, high)
     return Rule(high, last_right=low)
 

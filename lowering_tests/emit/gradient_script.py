@@ -114,7 +114,7 @@ class GradientScript:
         if blocked or case.request.blocklist:
             arguments.append(f"fusion_blocklist={[*blocked, *case.request.blocklist]}")
         statements += [
-            f"backend = {backend.spec!r}" if backend.spec else "backend = ...  # Put the backend object here.",
+            f"backend = {backend.spec}",
             f"with session.using(backend, backend_options={backend.options!r}, captures=('trace',), isolation=False):",
             indented([f"utils.compare_tracing_methods({', '.join(arguments)})"]),
         ]

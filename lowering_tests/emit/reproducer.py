@@ -1,7 +1,10 @@
 """A script that shows one failed check, as short as it can be, with nothing but torch and the vendor's package."""
 
+import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import torch
 
@@ -30,16 +33,35 @@ _LONGEST_COMMENT = 400
 _TURNS = 150
 
 
-def write_reproducer(result: Result, record: Record, backend: BackendInfo) -> str | None:
-    """None if the backend had no part in the failure, or if the graph holds control flow, which has no source here."""
+def write_reproducer(result: Result, record: Record, backend: BackendInfo, folder: Path | None = None) -> str | None:
+    """None if the backend had no part in the failure, or if the graph holds control flow, which has no source here.
+
+    `folder` is the run's, from which the script finds a user's adapter.
+    """
+    backend = replace(backend, spec=backend_source(backend.spec, folder))
     targets = [node.target for node in result.case.program.ops]
     if result.outcome is None or any(hasattr(each, "statement") or each is COND for each in targets):
         return None
     imports, definitions, statements = (GradientScript if needs_autograd(result) else _Script)(result, backend).parts()
     body = "\n\n\n".join([*definitions, "\n".join(statements)])
     registering = [line for source in result.case.origin.imports for line in import_lines(source)]
+    if "backend = nearest(" in body:
+        imports.append("from lowering_tests.lowering.standalone import nearest")
     imports = [*imports, *helpers_for(body), *registering, *_setup(result, backend)]
     return SECRETS.script(f"{_comment(result, record, backend)}\n{_once(imports)}\n\n\n{body}\n")
+
+
+def backend_source(spec: str | None, folder: Path | None) -> str:
+    """A user's file is named by relative paths, so that a copy of the script takes the copy of the adapter."""
+    if spec is None:
+        return "...  # The check was given a backend object. Put it here."
+    file, _, name = spec.rpartition(":")
+    if not file.endswith(".py"):
+        return repr(spec)
+    places = dict.fromkeys(
+        os.path.relpath(file, start) for start in (Path.cwd(), (folder or Path.cwd()).resolve() / "repro")
+    )
+    return f"nearest({', '.join(map(repr, [name, *places]))})"
 
 
 def _setup(result: Result, backend: BackendInfo) -> list[str]:
@@ -61,10 +83,14 @@ def _comment(result: Result, record: Record, backend: BackendInfo) -> str:
     not_vendors = "lowering-tests", "python", "numpy"
     vendors = {name: version for name, version in backend.versions.items() if name not in not_vendors}
     versions = ", ".join(f"{name} {version}" for name, version in vendors.items())
-    # Python looks for an encoding in the first two lines, and no character of a vendor's message may end the comment.
     lines = [f"{findings_of([record])[0].title} ({versions})", example_text(result)]
     if backend.remote:
         lines.append("It converts the model here, and runs it through: {command}".format_map(backend.remote))
+    return comment(lines)
+
+
+def comment(lines: Sequence[str]) -> str:
+    # Python looks for an encoding in the first two lines, and no character of a vendor's message may end the comment.
     lines = [re.sub(r"coding(?=[:=])", "coding ", " ".join(line.split())[:_LONGEST_COMMENT]) for line in lines]
     return "\n".join("# " + "".join(each if each.isprintable() else " " for each in line) for line in lines)
 
@@ -195,8 +221,7 @@ class _Script:
             arguments.append("must_lower=True")
         if backend.remote:
             arguments.append(f"remote={backend.remote['command']!r}")
-        spec = repr(backend.spec) if backend.spec else "...  # The check was given a backend object. Put it here."
-        lines = [f"backend = {spec}", f"results = run_calls({', '.join(arguments)})"]
+        lines = [f"backend = {backend.spec}", f"results = run_calls({', '.join(arguments)})"]
         lines += self._outputs(f"results[{len(calls) - 1}]")
         if self._is_unsteady:
             lines.append(f"results = [each[{self._position}] for each in results[{min(self._index, 1)}::2]]")

@@ -6,21 +6,23 @@ import keyword
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch._ops import OpOverload
 
-from lowering_tests.backends.registry import import_lines
+from lowering_tests.backends.registry import import_lines, import_object
 from lowering_tests.capture.subject import flatten_outputs
 from lowering_tests.common import opnames
 from lowering_tests.errors import UsageError, did_you_mean
 from lowering_tests.graph.schema import decode_enum, known_ops
+from lowering_tests.graph.source import literal
 from lowering_tests.graph.tensors import as_tensor, identical
 
 SHAPES = ("4, 4", "2, 4, 4", "2, 4, 4, 4", "4", "2, 4, 4, 4, 4")
+KERNEL_SHAPES = ("64, 64", "2, 64, 64", "2, 4, 64, 64", "64")
 #: For ops that take any float, those that need one in (0, 1) or above 1, and indices.
 MAKERS = (
     "torch.randn({})",
@@ -67,6 +69,30 @@ CASES = """
     def test_{what}(self, {parameters}):
         utils.compare_tracing_methods(Simple{title}Module({settings}), {tensors} fusible_ops=OPS)
 """
+KERNEL_TEMPLATE = '''"""{name}, against its reference."""
+
+import torch
+
+from lowering_tests import check_kernel
+
+{imports}
+
+OPS = {{"{name}"}}
+
+
+def {stem}({parameters}):
+    return torch.ops.{op}({arguments})
+
+
+def expected({parameters}):
+    return reference({arguments})
+
+
+def test_{stem}():
+    # One example is enough. Sizes, layouts and values are derived from it.
+    torch.manual_seed(0)
+    assert check_kernel({stem}, expected, {example})
+'''
 
 
 @dataclass
@@ -75,6 +101,8 @@ class Call:
     #: The source text of each tensor argument, and the value of each other one, by name.
     tensors: dict[str, str]
     settings: dict[str, Any]
+    #: Runs in the op's place.
+    function: Callable[..., Any] | None = None
 
     @property
     def worth(self) -> float:
@@ -98,9 +126,19 @@ class Call:
         try:
             with warnings.catch_warnings(action="ignore"):
                 # An op that only writes to its inputs has those for results.
-                return flatten_outputs(self.op(**tensors, **self.settings)) or flatten_outputs(tensors)
+                return flatten_outputs(self._called(tensors | self.settings)) or flatten_outputs(tensors)
         except Exception:
             return None
+
+    def _called(self, given: dict[str, Any]) -> Any:
+        if self.function is None:
+            return self.op(**given)
+        named = {
+            each.name: given.pop(each.name)
+            for each in self.op._schema.arguments
+            if each.kwarg_only and each.name in given
+        }
+        return self.function(*(given[each.name] for each in self.op._schema.arguments if each.name in given), **named)
 
 
 def kind_of(argument: Any) -> str:
@@ -137,7 +175,7 @@ def find_overloads(spelling: str) -> list[OpOverload]:
     return sorted((getattr(packet, overload) for overload in names), key=rank)
 
 
-def candidate_calls(op: OpOverload) -> Iterator[Call]:
+def candidate_calls(op: OpOverload, shapes: Sequence[str] = SHAPES) -> Iterator[Call]:
     arguments = [argument for argument in op._schema.arguments if argument.name not in IGNORED]
     tensors = [argument for argument in arguments if kind_of(argument) in ("Tensor", "List[Tensor]")]
     settings = {
@@ -148,7 +186,7 @@ def candidate_calls(op: OpOverload) -> Iterator[Call]:
         if argument not in tensors
     }
     required = [argument for argument in arguments if argument.name in settings and not argument.has_default_value()]
-    for shape, first, others in itertools.product(SHAPES, MAKERS, MAKERS):
+    for shape, first, others in itertools.product(shapes, MAKERS, MAKERS):
         texts = {}
         for position, argument in enumerate(tensors):
             text = (others if position else first).format(shape)
@@ -230,6 +268,10 @@ def node_file(call: Call, name: str, target: object, changes: dict[str, Any], so
         text += CASES.format(
             cases=cases, what="settings", parameters="**settings", title=title, settings="**settings", tensors=tensors
         )
+    return _formatted(text)
+
+
+def _formatted(text: str) -> str:
     if not importlib.util.find_spec("ruff"):
         return text
     ruff = [sys.executable, "-m", "ruff", "format", "--isolated", "--line-length=120"]
@@ -239,6 +281,44 @@ def node_file(call: Call, name: str, target: object, changes: dict[str, Any], so
 def stem_of(name: str) -> str:
     namespace, _, op = name.partition("::")
     return op.strip("_") if namespace == "aten" else f"{namespace}_{op.strip('_')}"
+
+
+def kernel_scaffold(spelling: str, source: str, reference: str) -> tuple[str, list[str]]:
+    """As `scaffold`, for a test that compares the op with a function, which is named as `path/file.py:function`."""
+    function, name = import_object(reference), opnames.canonical(spelling)
+    if not callable(function):
+        raise UsageError(f"{reference} is a {type(function).__name__}, not a function")
+    with torch.random.fork_rng(devices=[]):
+        # The op itself may be wrong, or may refuse small inputs.
+        calls = [
+            replace(call, function=function)
+            for op in find_overloads(spelling)
+            for call in candidate_calls(op, KERNEL_SHAPES)
+        ]
+        call = next((each for each in calls if each.worth >= _GOOD_ENOUGH and _is_finite(each)), calls[0])
+        worth = call.worth
+    values = {**call.tensors, **{key: literal(value) for key, value in call.settings.items()}}
+    arguments = [each for each in call.op._schema.arguments if each.name in values]
+    home, _, attribute = reference.rpartition(":")
+    imports = import_lines(source) if source and source != home else []
+    if home.endswith(".py"):
+        *lines, run = import_lines(home)
+        imports += [*lines, f"reference = {run.partition('  #')[0]}[{attribute!r}]"]
+    else:
+        imports.append(f"from {home} import {attribute} as reference")
+    text = KERNEL_TEMPLATE.format(
+        name=name,
+        stem=stem_of(name),
+        imports="\n".join(dict.fromkeys(imports)),
+        op=call.op,
+        parameters=", ".join(variable(each.name) for each in arguments),
+        arguments=", ".join(f"{each.name}=" * each.kwarg_only + variable(each.name) for each in arguments),
+        example=", ".join(values[each.name] for each in arguments),
+    )
+    notes = [f"It calls {call.op._schema}"]
+    if worth < 0:
+        notes.append("The reference rejects the example that was guessed, so the test fails until you replace it.")
+    return _formatted(text), notes
 
 
 def scaffold(spelling: str, source: str = "") -> tuple[str, list[str]]:
@@ -255,4 +335,6 @@ def scaffold(spelling: str, source: str = "") -> tuple[str, list[str]]:
         notes.append(f"These arguments still need a value that changes the result: {', '.join(untested)}")
     if worth == 0 and call.tensors:
         notes.append("The result does not follow the inputs that were guessed, so choose ones on which it does.")
+    if call.op.namespace not in opnames.TORCH_NAMESPACES:
+        notes.append("These tests take the op's own kernel for right. To check that kernel, pass --reference.")
     return node_file(call, opnames.canonical(spelling), target, changes, source), notes

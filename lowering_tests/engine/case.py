@@ -48,6 +48,8 @@ class Origin:
     module: Subject | None = None
     #: Modules or files whose import registers the program's custom ops.
     imports: Sequence[str] = ()
+    #: Whether the backend can do nothing with the program, and so gets the module on any other inputs too.
+    needs_module: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,8 @@ class Calls:
     added: tuple[Program, list[Tensor]] | None = None
     #: How many further calls the backend gets, on each of those inputs in turn.
     repeats: int = 0
+    #: The seconds that they get together, in place of the run's own limit.
+    timeout: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +133,7 @@ class Case:
             replace(self.calls, input_sets=input_sets, programs=(), **calls),
             request or replace(self.request, reference=None),
             self.label,
-            Origin(imports=self.origin.imports),
+            replace(self.origin, subjects=()) if self.origin.needs_module else Origin(imports=self.origin.imports),
             replace(self.expected, eager=(), uncast=(), rules=None),
             self.obstacle,
         )

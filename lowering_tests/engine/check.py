@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lowering_tests.engine.plan import Plan
     from lowering_tests.engine.result import Result
     from lowering_tests.engine.shared import SharedFault
-    from lowering_tests.lowering.job import Job, Outcome
+    from lowering_tests.lowering.job import Job, Outcome, Variant
 
 
 class Engine:
@@ -101,9 +101,19 @@ class Engine:
         """With a compile of its own."""
         return next(self.check_each([case]))
 
-    def experiment(self, case: "Case") -> "Result":
-        """For a case that was made to learn about another's failure. A crash is not tried twice."""
-        return next(self.check_each([case], is_experiment=True))
+    @property
+    def diagnoses(self) -> bool:
+        return self._settings.diagnosis
+
+    def experiment(self, case: "Case", variant: "Variant | None" = None, timeout: float | None = None) -> "Result":
+        """To learn about a failure, from another case or another compile. A crash is not tried twice."""
+        from lowering_tests.engine.judge import judge
+        from lowering_tests.engine.references import job_of
+
+        if variant is None:
+            return next(self.check_each([case], is_experiment=True))
+        job = replace(job_of(case), variant=variant, asks_for_kernels=False, repeats=0, timeout=timeout)
+        return judge(case, self._run(job, retry=False), self.precision)
 
     def look_ahead(self, cases: Sequence["Case"]) -> "Batch":
         """Compiles cases together now. `check_each` takes the outcomes later."""
@@ -203,11 +213,11 @@ class Engine:
 
             job = replace(job, configs=compiler_configs())
         outcome = self.start().run(job, retry)
-        if not outcome.has_arrived and (job.module or any(job.configs.values())):
+        if outcome.unsent:
             from lowering_tests.lowering.execute import execute
 
-            # The user's module, or their pass, cannot leave this process. Without it the verdict would be another.
-            outcome = execute(job, self._backend_here)
+            # The user's module, pass or op cannot leave this process, which is no fault of the backend's.
+            outcome = replace(execute(job, self._backend_here), unsent=outcome.unsent)
         outcome.seconds = time.perf_counter() - started
         outcome.message, outcome.reasons = SECRETS.masked([outcome.message, outcome.reasons])
         return outcome

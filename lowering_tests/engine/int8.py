@@ -17,9 +17,10 @@ from lowering_tests.engine.plan import Plan, dynamic_dims
 from lowering_tests.engine.request import Request
 from lowering_tests.errors import CaptureError
 from lowering_tests.graph.aliasing import depends_on_inputs
+from lowering_tests.graph.custom_ops import op_sources
 from lowering_tests.graph.int8 import converts
 from lowering_tests.graph.program import Program
-from lowering_tests.graph.schema import op_name, op_sources
+from lowering_tests.graph.schema import op_name
 from lowering_tests.graph.tensors import is_plain, tensors_in
 
 

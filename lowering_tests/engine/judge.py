@@ -63,7 +63,7 @@ def judge(case: Case, outcome: Outcome, precision: str | None = None) -> Result:
             return replace(failure, unsteadiness=unsteadiness)
         failed_set = min(len(outcome.results), len(expectations) - 1)
         if outcome.failure == Verdict.MISMATCH:
-            symptom = Symptom(Kind.STRUCTURE, detail=outcome.message)
+            symptom = Symptom(Kind.STRAY_WRITE if outcome.wrote_astray else Kind.STRUCTURE, detail=outcome.message)
             return result(outcome.failure, symptoms=[symptom], failed_set=failed_set)
         if outcome.failure:
             return result(outcome.failure, outcome.message, failed_set=failed_set)

@@ -20,9 +20,9 @@ from lowering_tests.engine.settings import Settings
 from lowering_tests.engine.timing import seconds_of
 from lowering_tests.errors import CaptureError, CheckFailed, summarize
 from lowering_tests.graph.builder import ProgramBuilder
+from lowering_tests.graph.custom_ops import op_sources
 from lowering_tests.graph.memory import generated_code_released, make_room_for
 from lowering_tests.graph.program import Program
-from lowering_tests.graph.schema import op_sources
 from lowering_tests.graph.tensors import are_huge, are_large, bytes_in, identical, is_plain, main_dtype
 from lowering_tests.oracle.compare import Tolerance
 

@@ -44,6 +44,7 @@ def job_of(case: Case) -> Job:
         asks_for_kernels=case.request.proves_placement and is_int8(case.program),
         module=case.origin.module,
         repeats=references(case).repeats,
+        timeout=case.calls.timeout,
         # The call that the engine adds keeps all shapes.
         calls_are_alike=len(case.input_sets) == 1 and not case.program.derivation,
     )

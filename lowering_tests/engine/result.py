@@ -1,10 +1,10 @@
 """What comes out of the engine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from lowering_tests.common.verdicts import Verdict
+from lowering_tests.common.verdicts import Stage, Verdict
 from lowering_tests.engine.case import Case
 from lowering_tests.engine.references import references
 from lowering_tests.lowering.job import Outcome
@@ -41,6 +41,10 @@ class Result:
     causes: Sequence[str] | None = None
     #: The same as `explain.Theory`s, which can be run.
     theories: Sequence[Any] = ()
+    #: Where it goes wrong, a smallest set of passes without which it is right, and how a user leaves those out.
+    stage: Stage | None = None
+    passes: Sequence[str] = ()
+    workaround: str | None = None
     #: At which sizes it fails, in words, if shrinking has shown that.
     sizes: str = ""
     #: Whether the failure is known to need each of the case's ops.
@@ -60,6 +64,11 @@ class Result:
         if self.symptoms:
             return f"{self.verdict} {self.symptoms[0].signature}"
         return f"{self.verdict} {complaint(self.verdict, self.reason or ''.join(self.unlowered[:1]))}"
+
+    def diagnosed_as(self, other: "Result") -> "Result":
+        """With the cause and the stage of a result that fails in the same way."""
+        result = replace(self, causes=other.causes, theories=other.theories)
+        return replace(result, stage=other.stage, passes=other.passes, workaround=other.workaround)
 
     @property
     def is_mistake(self) -> bool:

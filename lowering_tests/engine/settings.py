@@ -32,6 +32,8 @@ class Settings:
     echo: bool = True
     shortcuts: bool = True
     isolation: bool = True
+    #: Whether a failure is explained, traced to its stage, and shrunk.
+    diagnosis: bool = True
     #: Whether every case also has its backward pass checked.
     grad: bool = False
     #: What the backend computes float32 in, in place of what it declares itself.

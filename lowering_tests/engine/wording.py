@@ -21,7 +21,7 @@ from lowering_tests.graph.tensors import describe
 from lowering_tests.lowering.job import Outcome
 from lowering_tests.oracle.distance import distance, worst
 from lowering_tests.records.record import SHARED_COMPILE, SHARED_SUFFIX, Difference, Record
-from lowering_tests.records.wording import count, eager_bug_text
+from lowering_tests.records.wording import count, eager_bug_text, stage_text
 
 _CALLS_SHOWN = 3
 
@@ -57,12 +57,21 @@ def record_of(result: Result, test: str = "", backend: str = "", call: int = 0) 
         cause=result.causes[0] if result.causes else None,
         other_causes=list(result.causes[1:]) if result.causes else [],
         example=example_text(result) if result.verdict.is_failure else None,
+        stage=result.stage,
+        passes=list(result.passes),
+        workaround=result.workaround,
+        at_fault=ops_at_fault(result) if result.is_isolated else [],
         ran_on=_ran_on(result),
         recurs=outcome.recurs if outcome else True,
         eager_bugs=list(result.eager_bugs),
         quantization=_quantization(result) if is_int8(case.program) else None,
         tolerance_values=case.expected.tolerance.given | against_interpreter,
     )
+
+
+def ops_at_fault(result: Result) -> list[str]:
+    """For a shrunk failure: the ops that its example and its reproducer show."""
+    return [] if result.verdict == Verdict.FALLBACK else result.case.ops
 
 
 def _ran_on(result: Result) -> dict[str, list[str]]:
@@ -115,15 +124,19 @@ def shared_compile_record(fault: SharedFault, name_of: Callable[[Case], str], ba
     return record
 
 
-def example_text(result: Result) -> str:
+def example_text(result: Result, call: str = "") -> str:
     """`avg_pool2d(float32[1, 1, 2, 2], kernel_size=[2, 2], divisor_override=3) gives 1.5; eager gives 2.0`."""
-    return _failure_in_a_line(result) + (f"; {result.sizes}" if result.sizes else "")
+    return _failure_in_a_line(result, call or _calls_in_a_line(result)) + (f"; {result.sizes}" if result.sizes else "")
 
 
-def _failure_in_a_line(result: Result) -> str:
+def _calls_in_a_line(result: Result) -> str:
     calls = ", ".join(_calls_shown(result))
     if calls and (hidden := sum(map(len, result.case.under_test.values())) - _CALLS_SHOWN) > 0:
         calls += f" and {count(hidden, 'more op')}"
+    return calls
+
+
+def _failure_in_a_line(result: Result, calls: str) -> str:
     symptom = next(iter(result.symptoms), None)
     if symptom is None or not symptom.got:
         problem = problem_text(result).partition("\n")[0]
@@ -138,6 +151,8 @@ def problem_text(result: Result) -> str:
     lines = [blame] if result.capture_matches is False else []
     cause = f"cause: {result.causes[0]}" if result.causes else ""
     lines += [*map(str, result.symptoms), result.reason, *result.unlowered, _which_inputs(result), cause]
+    lines += [f"where: {stage_text(result.stage, result.passes)}"] if result.stage and result.symptoms else []
+    lines += [f"workaround: {result.workaround}"] if result.workaround else []
     if result.symptoms and (libraries := sorted({each for found in _ran_on(result).values() for each in found})):
         lines.append(f"it ran on {' and '.join(libraries)}")
     for op in result.without_float64:

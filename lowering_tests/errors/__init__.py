@@ -17,6 +17,10 @@ class Unsupported(Exception):
     """Raised by a backend that declines a graph."""
 
 
+class StrayWrite(Exception):
+    """The backend has written outside the memory of a tensor."""
+
+
 class CaptureError(Exception):
     """Trace, script or export cannot take the module."""
 

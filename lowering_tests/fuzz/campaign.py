@@ -14,8 +14,8 @@ from typing import Any
 
 from lowering_tests.backends import hardware
 from lowering_tests.errors import UsageError
-from lowering_tests.findings import key_of
-from lowering_tests.fuzz.fuzzer import Fuzzer, GraphEnding, Report
+from lowering_tests.fuzz.fuzzer import Fuzzer, GraphEnding, Report, likeness
+from lowering_tests.fuzz.like import block_of
 from lowering_tests.records.record import Record
 from lowering_tests.records.wording import count
 from lowering_tests.run.lifecycle import RunLog, started
@@ -34,6 +34,8 @@ class Share:
     deadline: float | None = None
     part: int = 0
     parts: int = 1
+    #: The name of the function that gives the user's block, if they are near misses of that.
+    like: str | None = None
 
     def chunks(self) -> Iterator[range]:
         end = sys.maxsize if self.graphs is None else self.graphs
@@ -45,7 +47,7 @@ class Share:
 
 
 def reports(run: Session, share: Share) -> Generator[Report, None, None]:
-    fuzzer = Fuzzer(run, share.deadline)
+    fuzzer = Fuzzer(run, share.deadline, block_of(share.like) if share.like else None)
     for chunk in share.chunks():
         yield from fuzzer.check(chunk)
         if fuzzer.is_late:
@@ -134,7 +136,7 @@ class Account:
     def _add_finding(self, record: Record, reproducer: str | None, test: str) -> None:
         namesakes = [each for each in self.log.records if each.test == record.test]
         # Another worker may have met it first.
-        if any((key_of(each), each.is_expected) == (key_of(record), record.is_expected) for each in namesakes):
+        if any(likeness(each) == likeness(record) for each in namesakes):
             return
         record.call = len(namesakes)
         self.log.add(record, reproducer)
@@ -145,4 +147,6 @@ class Account:
     def summary(self, backend: str, seconds: float) -> str:
         lines = [f"{count(self.endings.total(), 'graph')} on {backend} in {seconds:.0f} s:"]
         lines += [f"{self.endings[ending]:>8,} {ending}" for ending in GraphEnding if self.endings[ending]]
+        if self.checked and self.checked == self.endings[GraphEnding.UNCHANGED]:
+            lines.append("The backend changed none of the graphs, so this run proves nothing about a pass.")
         return "\n".join(lines)

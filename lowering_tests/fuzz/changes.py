@@ -1,6 +1,8 @@
 """Small changes to the calls of a graph: the ones that a compiler's pattern is likely to overlook."""
 
 import contextlib
+import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -26,6 +28,9 @@ class Change(NamedTuple):
     #: The names of the nodes that it is made to.
     nodes: Sequence[str]
     edit: Edit
+    #: What becomes of each input, and of each weight.
+    of_inputs: Callable[[Tensor], Tensor] | None = None
+    of_weights: Callable[[Tensor], Tensor] | None = None
 
 
 def call(op: Any, arguments: Arguments) -> Any:
@@ -42,8 +47,15 @@ def replay(
 ) -> list[Any]:
     """Runs the graph on a tape that is recording, and returns its outputs."""
     program, edits = graph.program, {name: change.edit for change in changes for name in change.nodes}
-    values: Values = dict(zip(program.placeholders, tape.inputs(inputs or graph.input_sets[0]), strict=True))
-    values |= {node: tape.constant(value) for node, value in program.weights.items()}
+    inputs, weights, tape.most_elements = inputs or graph.input_sets[0], program.weights, graph.most_elements
+    with tape.paused():
+        for change in changes:
+            inputs = list(map(change.of_inputs, inputs)) if change.of_inputs else inputs
+            weights = (
+                {node: change.of_weights(each) for node, each in weights.items()} if change.of_weights else weights
+            )
+    values: Values = dict(zip(program.placeholders, tape.inputs(inputs), strict=True))
+    values |= {node: tape.constant(value) for node, value in weights.items()}
 
     def step(node: Node, args: list[Any], kwargs: Arguments) -> Any:
         op: Any = node.target
@@ -55,14 +67,20 @@ def replay(
     return [values[node] for node in program.outputs]
 
 
-def changed(graph: Graph, changes: Sequence[Change], rng: Rng) -> Graph:
-    """Raises `Discarded` if that is no valid graph, or the same one."""
+def replayed(graph: Graph, changes: Sequence[Change], rng: Rng) -> Graph:
+    """Raises `Discarded` if that is no valid graph."""
     tape = Tape(rng)
     with tape.recording():
         other = tape.finish(replay(graph, tape, changes))
-    if other.program.same_as(graph.program):
-        raise Discarded("the change has no effect")
     other.origin = [*graph.origin, *(change.description for change in changes)]
+    return other
+
+
+def changed(graph: Graph, changes: Sequence[Change], rng: Rng) -> Graph:
+    """Also raises `Discarded` if it is the same graph."""
+    other = replayed(graph, changes, rng)
+    if other.program.same_as(graph.program) and all(change.nodes for change in changes):
+        raise Discarded("the change has no effect")
     return other
 
 
@@ -102,6 +120,9 @@ _LEFT_ALONE = {"cudnn_enable", "cudnn_enabled", "non_blocking", "copy", "pin_mem
 _LEFT_ALONE |= {"train", "training", "use_input_stats", "dropout_p", "momentum", "scale_grad_by_freq", "padding_idx"}
 _LEFT_ALONE |= {"enable_gqa", "sparse_grad", "sorted", "groups"}
 _END = 2**63 - 1
+# What real models add under a root, and what they mask with.
+_EPSILONS = 1e-6, 1e-4, 1e-12, 1e-3, 1e-5, 1e-8
+_MASKS = -100.0, -1e4, -1e9, -math.inf
 
 
 def other_values(name: str, value: Any) -> list[Any]:
@@ -127,11 +148,17 @@ def other_values(name: str, value: Any) -> list[Any]:
 def _other_numbers(name: str, value: float) -> list[float]:
     if name == "alpha":
         return [2, -1, 0]
-    if name == "eps":
-        return [0.1, 0.0]
+    if _is_an_epsilon(value) or name == "eps":
+        return [0.1, *_EPSILONS, 0.0]
+    if value <= _MASKS[0]:
+        return [0.0, *_MASKS, -1.0]
     # Zero is where rules have their exceptions, and a number that is nearly right gets past a loose comparison.
     others = [0 * value, value + 1, -value, 2 * value, 1 + 0 * value]
-    return [*others, value * 1.01] if isinstance(value, float) else others
+    return [*others, value * 1.01, value * 1.0005] if isinstance(value, float) else others
+
+
+def _is_an_epsilon(value: Any) -> bool:
+    return isinstance(value, float) and 0 < value <= max(_EPSILONS)
 
 
 def _other_lists(name: str, value: list[Any]) -> list[list[Any]]:
@@ -152,10 +179,56 @@ def of_arguments(graph: Graph) -> Iterator[list[Change]]:
             if other_values(name, value):
                 alike.setdefault((node.target, name, repr(value)), []).append(node)
     for (op, name, _), nodes in alike.items():
-        yield [
+        old = bound_arguments(nodes[0])[name]
+        options = [
             Change(f"{name}={value} in {_name(op)}", [node.name for node in nodes], _setting(name, value))
-            for value in other_values(name, bound_arguments(nodes[0])[name])
+            for value in other_values(name, old)
         ]
+        if _is_an_epsilon(old):
+            # One epsilon shows in place of another only beside small numbers.
+            yield options[:1]
+            options = [each._replace(of_inputs=_scaled(0.01)) for each in options[1:]]
+        yield options
+
+
+def _scaled(factor: float) -> Callable[[Tensor], Tensor]:
+    return lambda x: x * factor if x.is_floating_point() else x
+
+
+def _cast(dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+    return lambda x: (x if dtype.is_floating_point else 3 * x).to(dtype) if x.is_floating_point() else x
+
+
+def _of_all_inputs() -> Iterator[Change]:
+    whole = functools.partial(Change, nodes=(), edit=lambda _, op, arguments: call(op, arguments))
+    for dtype in (torch.float64, torch.float16, torch.bfloat16, torch.int64):
+        yield whole(f"inputs of {dtype}", of_inputs=_cast(dtype))
+        yield whole(f"inputs and weights of {dtype}", of_inputs=_cast(dtype), of_weights=_cast(dtype))
+    others: dict[str, Callable[[Tensor], Tensor]] = {
+        "large inputs": _scaled(30),
+        "small inputs": _scaled(0.01),
+        "inputs of the other sign": _scaled(-1),
+        "inputs with ties and zeros": lambda x: x.round() if x.is_floating_point() else x,
+        "inputs with one more dimension": lambda x: torch.stack(
+            [x.roll(each) for each in range(len(x) if x.dim() else 2)]
+        ),
+        "inputs with one dimension less": lambda x: x[0].clone() if x.dim() > 1 else x,
+        "inputs with a first dimension of 1": lambda x: x[:1].clone() if x.dim() else x,
+        "transposed inputs": lambda x: x.mT.contiguous().mT if x.dim() > 1 else x,
+    }
+    yield from (whole(description, of_inputs=change) for description, change in others.items())
+
+
+def every_change(graph: Graph, turn: int) -> Iterator[list[Change]]:
+    """Each with others to try if it is not valid. Each turn has other values for the arguments."""
+    for options in of_arguments(graph):
+        for rank in (2 * turn, 2 * turn + 1):
+            yield options[rank : rank + 1]
+        for name in options[0].nodes if len(options[0].nodes) > 1 else ():
+            yield [each._replace(nodes=[name]) for each in options[turn:]]
+    yield from ([change] for change in _of_all_inputs() if turn < 2)
+    for node in graph.program.ops:
+        yield from ([_of_structure(node, edit)] * 3 for edit in dict.fromkeys(_OF_STRUCTURE))
 
 
 def _setting(name: str, value: Any) -> Edit:
@@ -170,7 +243,15 @@ def at_random(graph: Graph, rng: Rng) -> Change:
     if rng.chance(0.4):
         change = rng.among(rng.among(list(of_arguments(graph))))
         return change._replace(nodes=[rng.among(change.nodes)]) if rng.chance(0.5) else change
-    node, edit = rng.among(graph.program.ops), rng.among(_OF_STRUCTURE)
+    return _of_structure(rng.among(graph.program.ops), rng.among(_OF_STRUCTURE))
+
+
+def with_an_op_before(graph: Graph, rng: Rng) -> Change:
+    readers = [node for node in graph.program.ops if any(each.op == "placeholder" for each in node.all_input_nodes)]
+    return _of_structure(rng.among(readers), _of_an_operand(_an_op_in_between, weights=False))
+
+
+def _of_structure(node: Node, edit: Edit) -> Change:
     return Change(f"{edit.__name__.strip('_').replace('_', ' ')} in {_name(node.target)}", [node.name], edit)
 
 
@@ -297,6 +378,20 @@ def _a_tensor_for_a_number(tape: Tape, op: OpOverload, arguments: Arguments) -> 
     return op.overloadpacket(x, tape.constant(values))
 
 
+def _an_optional_operand(tape: Tape, op: OpOverload, arguments: Arguments) -> Any:
+    """Left out if it is given, and given if it is left out."""
+    name = tape.rng.among([each.name for each in op._schema.arguments if str(each.type) == "Optional[Tensor]"])
+    if arguments[name] is not None:
+        return call(op, arguments | {name: None})
+    shapes = [
+        shape
+        for x in arguments.values()
+        if torch.is_tensor(x)
+        for shape in (x.shape[:1], x.shape[-1:], x.shape[-2:-1] * 2)
+    ]
+    return call(op, arguments | {name: tape.weight(*tape.rng.among(shapes))})
+
+
 def _another_weight(tape: Tape, x: Tensor) -> Tensor:
     with tape.paused():
         return tape.constant(x * 2)
@@ -337,4 +432,6 @@ _OF_STRUCTURE: list[Edit] = [
     _of_an_operand(_an_input_for_a_weight, weights=True),
     *[_of_an_operand(_another_broadcast, weights=True)] * 3,
     _of_an_operand(_special_values, weights=True),
+    _of_an_operand(_another_broadcast, weights=False),
+    _an_optional_operand,
 ]

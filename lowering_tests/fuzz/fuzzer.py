@@ -27,11 +27,12 @@ from lowering_tests.engine.result import Result
 from lowering_tests.findings import key_of
 from lowering_tests.fuzz import changes
 from lowering_tests.fuzz.graphs import Graphs
+from lowering_tests.fuzz.like import NearMisses
 from lowering_tests.fuzz.rng import Rng
 from lowering_tests.fuzz.tape import Graph
 from lowering_tests.graph.program import call_target
 from lowering_tests.graph.schema import is_op
-from lowering_tests.graph.tensors import main_dtype
+from lowering_tests.graph.tensors import identical, main_dtype
 from lowering_tests.records.record import FUZZ, Record
 from lowering_tests.run.session import Session
 
@@ -41,6 +42,7 @@ _WORDS_IN_A_NAME = 8
 class GraphEnding(StrEnum):
     PASSED = "passed"
     IN_EAGER = "right, with ops left in eager"
+    UNCHANGED = "run by PyTorch just as they were"
     UNDECIDED = "undecidable"
     AVOIDED = "skipped for a call that fails alone"
     ONE_OP = "failed because of one op"
@@ -73,12 +75,12 @@ def case_of(graph: Graph) -> Case:
 
 
 class Fuzzer:
-    def __init__(self, run: Session, deadline: float | None = None) -> None:
-        """After the `deadline`, as `time.time()` gives it, no more graphs are judged."""
+    def __init__(self, run: Session, deadline: float | None = None, like: Graph | None = None) -> None:
+        """After the `deadline`, as `time.time()` gives it, no more graphs are judged. `like` is a user's block."""
         self._run, self._engine, self._deadline = run, run.engine, deadline or math.inf
         #: The number of the graph that each case of the present chunk is, or is a piece of.
         self._numbers: dict[Case, int] = {}
-        self._graphs = Graphs(run.settings.seed, run.settings.ops)
+        self._graphs = NearMisses(run.settings.seed, like) if like else Graphs(run.settings.seed, run.settings.ops)
         #: For each kind of call, how much more often it has been part of a right graph than it has failed alone.
         self._credit: Counter[int] = Counter()
         self._avoided: set[int] = set()
@@ -102,7 +104,12 @@ class Fuzzer:
         graphs = {number: self._graphs[number] for number in numbers}
         right: dict[int, Report] = {}
         for number, report in self._check({case_of(graph): (number, graph) for number, graph in graphs.items()}):
-            has_no_failure = report.ending in (GraphEnding.PASSED, GraphEnding.IN_EAGER, GraphEnding.UNDECIDED)
+            has_no_failure = report.ending in (
+                GraphEnding.PASSED,
+                GraphEnding.IN_EAGER,
+                GraphEnding.UNCHANGED,
+                GraphEnding.UNDECIDED,
+            )
             if self._run.settings.grad and has_no_failure:
                 right[number] = report
             else:
@@ -160,7 +167,8 @@ class Fuzzer:
         in_eager = {Placement.FALLBACK, Placement.PARTIAL}.intersection(outcome.placement.values())
         if report.ending == GraphEnding.PASSED and in_eager:
             # Eager has computed part of the answer, so the graph has earned no `pass`.
-            return Report(GraphEnding.IN_EAGER)
+            is_eagers = all(map(identical, outcome.results[0], result.expectations[0].expected))
+            return Report(GraphEnding.UNCHANGED if outcome.ran_unchanged and is_eagers else GraphEnding.IN_EAGER)
         return report
 
     def _traced(self, result: Result, origin: str, number: int) -> Report:
@@ -180,22 +188,25 @@ class Fuzzer:
         return culprit
 
     def _filed(self, result: Result, origin: str, number: int) -> Report:
-        result = self._run.explain(result)
+        result = self._run.explain(result, with_stage=False)
         first = self._record(result)
-        ending, before = GraphEnding.TOGETHER if first.together else GraphEnding.ONE_OP, _likeness(first)
+        ending, before = GraphEnding.TOGETHER if first.together else GraphEnding.ONE_OP, likeness(first)
         if before in self._findings:
             return Report(ending, finding=self._findings[before])
         smallest = shrink(self._engine, result)
         if first.together and self._wrong_alone(smallest, number):
             # Shrinking has led to another bug.
-            smallest = result
+            smallest = self._run.explain(result)
         record = self._record(smallest)
-        is_new = _likeness(record) not in self._findings
-        self._findings[before] = self._findings.setdefault(_likeness(record), record.test)
+        is_new = likeness(record) not in self._findings
+        self._findings[before] = self._findings.setdefault(likeness(record), record.test)
         if not is_new:
             return Report(ending, finding=self._findings[before])
         record.shrunk, record.message = True, f"{record.message}\nfound in {origin}"
-        reproducer = write_reproducer(smallest, record, self._run.backend)
+        reproducer = write_reproducer(smallest, record, self._run.backend, self._run.folder)
+        if smallest.outcome and smallest.outcome.printed.strip():
+            record.attachments["log"] = smallest.outcome.printed.encode()
+        self._run.attach_files(smallest, record)
         return Report(ending, [(record, reproducer)], pattern_test(smallest, record), record.test)
 
     def _record(self, result: Result) -> Record:
@@ -211,9 +222,9 @@ class Fuzzer:
         return self._run.record(result, together=together)
 
 
-def _likeness(record: Record) -> Hashable:
+def likeness(record: Record) -> Hashable:
     # One that is waived must not hide a like one that is not.
-    return key_of(record), record.is_expected
+    return key_of(record)._replace(stage=None), record.is_expected
 
 
 def _kinds_of_call(case: Case) -> dict[Node, int]:

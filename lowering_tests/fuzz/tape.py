@@ -25,7 +25,7 @@ from lowering_tests.scan.spaces import Chooser, Discarded
 aten = torch.ops.aten
 
 _LARGEST_VALUE = 1e4
-_MOST_ELEMENTS = 4096
+MOST_ELEMENTS = 4096
 _UNRECORDED = (aten.detach.default, aten.detach_.default, aten.lift_fresh.default)
 # Whether these copy depends on strides, which a compiler may choose. So nothing may write to either side.
 _MAY_COPY = (aten.reshape, aten.reshape_as, aten.flatten, aten.contiguous, aten.to, aten.type_as)
@@ -38,6 +38,8 @@ class Graph:
     input_sets: list[list[Tensor]]
     #: How it was made, in words.
     origin: list[str] = field(default_factory=list)
+    #: For any one result, in it and in the graphs that are made from it.
+    most_elements: int = MOST_ELEMENTS
 
 
 class Tape(TorchDispatchMode):
@@ -52,6 +54,7 @@ class Tape(TorchDispatchMode):
         self.kept: list[Tensor] = []
         self.calls: list[tuple[OpOverload, dict[str, Any]]] = []
         self.allows_nan = False
+        self.most_elements = MOST_ELEMENTS
         self._builder = ProgramBuilder(0)
         self._first_values: dict[Node, Tensor] = {}
         # The tensor is held so that its id is not used again.
@@ -189,7 +192,7 @@ class Tape(TorchDispatchMode):
         tensors = list(tensors_in(result))
         if not tensors or not all(is_plain(each) and not each.is_complex() for each in tensors):
             raise Discarded("it gives no plain tensor")
-        if not all(0 < each.numel() <= _MOST_ELEMENTS for each in tensors):
+        if not all(0 < each.numel() <= self.most_elements for each in tensors):
             raise Discarded("its result is empty or large")
         largest = _largest(tensors)
         # Masks hold huge numbers on purpose, so those that an op is given may pass through it.
@@ -214,7 +217,7 @@ class Tape(TorchDispatchMode):
             program = self._builder.finish(nodes, keeps_unread_inputs=False)
         if not program.ops or not program.placeholders:
             raise Discarded("it computes nothing from an input")
-        return Graph(program, [[self._first_values[node] for node in self._builder.inputs]])
+        return Graph(program, [[self._first_values[node] for node in self._builder.inputs]], [], self.most_elements)
 
 
 def _largest(value: Any) -> float:

@@ -1,11 +1,8 @@
 """What a node calls, by name and by argument."""
 
 import functools
-import inspect
 import operator
-import sys
-from collections.abc import Iterable, Mapping, Sequence
-from types import ModuleType
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -138,26 +135,6 @@ def is_in_place(node: Node) -> bool:
         return False
     name = node.target._schema.name
     return arguments[0].is_write and name.endswith("_")
-
-
-def op_sources(ops: Iterable[Node], definitions: Iterable[Any]) -> list[str]:
-    """The modules or files that another process has to import to know those of `ops` that come from outside torch.
-
-    `definitions` are the user's functions and classes that call them.
-    """
-    ops = list(ops)
-    namespaces = {node.target.namespace for node in filter(is_custom, ops)}  # type: ignore[union-attr]
-    ours = [INT8_LIBRARY] if any(op_name(node).startswith("quantized_decomposed::") for node in ops) else []
-    if namespaces <= sys.modules.keys():
-        return [*ours, *sorted(namespaces)]
-    homes = filter(None, map(inspect.getmodule, definitions))
-    users = [home for home in homes if hasattr(home, "__file__") and not home.__name__.startswith("torch.")]
-    return [*ours, *dict.fromkeys(str(home.__file__) if _is_loose(home) else home.__name__ for home in users)]
-
-
-def _is_loose(module: ModuleType) -> bool:
-    """Whether the module was loaded by its path, as pytest may load a test file, so that its name finds nothing."""
-    return not module.__package__ or module.__name__.endswith("_test") or ".test_" in module.__name__
 
 
 def is_custom(node: Node) -> bool:

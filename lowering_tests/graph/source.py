@@ -79,6 +79,14 @@ def made_by(source: str) -> torch.Tensor:
     return tensor
 
 
+def made_from(tensor: torch.Tensor, template: str) -> torch.Tensor:
+    """What this source of ours gives with the tensor for `{x}`. If that has a source, so has the result."""
+    result = eval(template.format(x="x"), {"torch": torch, "x": tensor})
+    if has_source(tensor) and result is not tensor:
+        _sources[result] = template.format(x=_sources[tensor])
+    return result
+
+
 def has_source(tensor: torch.Tensor) -> bool:
     return tensor in _sources
 

@@ -49,7 +49,7 @@ def whole_storage(tensor: Tensor) -> Tensor:
 def cloned(tensor: Tensor) -> Tensor:
     if not (are_large([tensor]) and is_plain(tensor) and tensor.is_cpu and tensor.is_contiguous()):
         return tensor.clone()
-    return torch.empty(0, dtype=tensor.dtype).set_(new_storage(tensor.nbytes), 0, tensor.shape).copy_(tensor)
+    return torch.empty(0, dtype=tensor.dtype).set_(new_storage(tensor.nbytes)).resize_(tensor.shape).copy_(tensor)
 
 
 def copy_tensors(

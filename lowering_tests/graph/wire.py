@@ -1,11 +1,11 @@
 """Pickles programs and tensors, with their strides and shared memory, for the backend's process or for a file."""
 
 import ctypes
+import functools
 import io
 import marshal
 import os
 import pickle
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,20 +15,18 @@ from typing import Any
 
 import cloudpickle
 import torch
-from torch._ops import OpOverload
+from torch._ops import OpOverload, OpOverloadPacket
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_aggregate, map_arg
 
 from lowering_tests.errors import summarize
+from lowering_tests.graph import custom_ops
 from lowering_tests.graph.branches import COND
 from lowering_tests.graph.memory import make_room_for, new_storage
 from lowering_tests.graph.program import Program, lasting_meta
 from lowering_tests.graph.schema import find_overload
 from lowering_tests.graph.tensors import is_plain
 from lowering_tests.graph.weights import constants_of
-
-# The other process cannot import these by their names, and must not run a user's test file or script again.
-_USERS_FILE = re.compile(r"__main__|lowering_tests_user_.*|(.*\.)?(conftest|test_\w*|\w*_test)")
 
 
 class CannotSend(Exception):
@@ -63,6 +61,10 @@ def _load_program(rows: list[tuple[Any, ...]], *fields: Any) -> Program:
     return Program(graph, *fields)
 
 
+def _load_packet(namespace: str, name: str) -> OpOverloadPacket:
+    return getattr(getattr(torch.ops, namespace), name)
+
+
 def _load_cond() -> Any:
     return COND
 
@@ -86,6 +88,10 @@ class _Pickler(cloudpickle.Pickler):
         self.storages: dict[int, tuple[int, torch.UntypedStorage]] = {}
         self.by_value: list[ModuleType] = []
 
+    @functools.cached_property
+    def _running(self) -> set[str]:
+        return custom_ops.running_files()
+
     def persistent_id(self, value: Any) -> int | None:
         if not isinstance(value, torch.UntypedStorage):
             return None
@@ -97,6 +103,10 @@ class _Pickler(cloudpickle.Pickler):
             return _load_tensor, (value.untyped_storage(), value.dtype, *geometry)
         if isinstance(value, OpOverload):
             return find_overload, (value._schema.name, value._schema.overload_name)
+        if isinstance(value, torch.library.CustomOpDef):
+            return custom_ops.definition_of, (value._qualname, custom_ops.homes_of(value))
+        if isinstance(value, OpOverloadPacket):
+            return _load_packet, tuple(value._qualified_op_name.split("::"))
         if value is COND:
             return _load_cond, ()
         if isinstance(value, Program):
@@ -115,7 +125,10 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
     def _send_by_value_if_need_be(self, module: ModuleType | None) -> None:
-        if module and module not in self.by_value and _USERS_FILE.fullmatch(module.__name__):
+        """The other process cannot import some modules by their names, and must not run a user's script again."""
+        if not module or module in self.by_value or module.__name__.partition(".")[0] in ("torch", "lowering_tests"):
+            return
+        if custom_ops.is_loose(module) or vars(module).get("__file__") in self._running:
             self.by_value.append(module)
             cloudpickle.register_pickle_by_value(module)
             # Dynamo would import the module of that `__name__`, to look a function's globals up there.

@@ -19,7 +19,7 @@ from lowering_tests.known.entry import (
     is_matchable,
     parse_entry,
 )
-from lowering_tests.records.record import FUZZ, Record
+from lowering_tests.records.record import FUZZ, KERNEL, Record
 from lowering_tests.records.wording import check_name
 
 __all__ = ["Entry", "KnownFailures", "KnownText"]
@@ -143,7 +143,7 @@ class KnownFailures:
         # A few cases are written in it, and `--dtype` brings all the others.
         dtypes.discard("bfloat16")
         left_out = {*ON_REQUEST} - {record.test.partition("/")[0] for record in records}
-        elsewhere = (FUZZ, *(f"{folder}/" for folder in left_out))
+        elsewhere = (FUZZ, KERNEL, *(f"{folder}/" for folder in left_out))
         found = {entry for entry in self.entries if set(entry.captures) - captures or set(entry.dtypes) - dtypes}
         # Another run has other batches.
         found.update(entry for entry in self.entries if entry.is_shared)

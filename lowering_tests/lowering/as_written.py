@@ -12,6 +12,7 @@ from torch import Tensor
 
 from lowering_tests.backends.base import Compiled, marshalling
 from lowering_tests.capture.subject import Subject, flatten_outputs
+from lowering_tests.graph.custom_ops import copied
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.weights import named_weights
 
@@ -47,7 +48,7 @@ def compiled_as_written(
     subject: Subject, paths: Sequence[str], device: str, compiler: Callable[[Any], Any]
 ) -> Compiled:
     """A function that takes and gives what the program does. `compiler` gets the user's module or function."""
-    subject = Subject(copy.deepcopy(subject.module).to(device), subject.args)
+    subject = Subject(copied(subject.module).to(device), subject.args)
     compiled = subject.with_inner(compiler)
     count, state = len(subject.tensors), _State(subject.module, paths)
 

@@ -1,18 +1,20 @@
 """Runs one job on a backend, in this process."""
 
+import contextlib
 import re
 import traceback
 import warnings
+from collections.abc import Iterator
 
 import torch
 
 from lowering_tests.backends.base import Backend
 from lowering_tests.backends.lost import BackendLost
 from lowering_tests.common.verdicts import Verdict
-from lowering_tests.errors import Unsupported, is_python_error, summarize
+from lowering_tests.errors import StrayWrite, Unsupported, is_python_error, summarize
 from lowering_tests.lowering import aoti_libraries, as_written
 from lowering_tests.lowering.group import WrongStructure
-from lowering_tests.lowering.job import Job, Outcome
+from lowering_tests.lowering.job import Job, Outcome, Variant
 from lowering_tests.lowering.repeats import repeat_calls
 from lowering_tests.lowering.split_run import SplitRun
 from lowering_tests.lowering.training import TrainedRun
@@ -21,10 +23,24 @@ from lowering_tests.lowering.training import TrainedRun
 _STICKY = re.compile("device-side assert|illegal memory access|illegal instruction|misaligned address|launch failure")
 
 
+@contextlib.contextmanager
+def _varied(backend: Backend, variant: Variant) -> Iterator[None]:
+    if variant.optimizes and not variant.disabled_passes:
+        yield
+        return
+    before = backend.optimizes, backend.disabled_passes
+    backend.optimizes, backend.disabled_passes = variant.optimizes, variant.disabled_passes
+    try:
+        yield
+    finally:
+        backend.optimizes, backend.disabled_passes = before
+
+
 def execute(job: Job, backend: Backend) -> Outcome:
     outcome = Outcome()
     lowering = None
-    with torch.no_grad(), warnings.catch_warnings(), as_written.configured(job.configs):
+    refusals: tuple[type[Exception], ...] = (Unsupported, *backend.refusing_errors)
+    with torch.no_grad(), warnings.catch_warnings(), as_written.configured(job.configs), _varied(backend, job.variant):
         warnings.simplefilter("ignore")
         try:
             backend.reset()
@@ -35,18 +51,26 @@ def execute(job: Job, backend: Backend) -> Outcome:
             if not job.rejected:
                 lowering.gather_evidence()
                 repeat_calls(job, lowering.run_again, outcome)
-        except Unsupported as error:
+        except refusals as error:
             outcome.failure, outcome.message = Verdict.UNSUPPORTED, summarize(error).removeprefix("Unsupported: ")
         except BackendLost as lost:
             outcome.failure, outcome.message, outcome.needs_restart = lost.verdict, str(lost), True
-        except WrongStructure as error:
+        except (WrongStructure, StrayWrite) as error:
             outcome.failure, outcome.message = Verdict.MISMATCH, str(error)
+            outcome.wrote_astray = isinstance(error, StrayWrite)
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
             outcome.failure, outcome.message = Verdict.ERROR, f"{summarize(error)}\n(raised at {where})"
             outcome.python_error = type(error).__name__ if is_python_error(error) else ""
             outcome.needs_restart = bool(_STICKY.search(str(error)))
+    if job.variant.hands_over_files and outcome.failure not in (Verdict.CRASH, Verdict.TIMEOUT):
+        outcome.files = {
+            name: each.encode() if isinstance(each, str) else each for name, each in backend.files().items()
+        }
+    if job.variant.disabled_passes:
+        outcome.workaround = backend.workaround(job.variant.disabled_passes)
+    outcome.passes = lowering.passes if lowering else []
     outcome.needs_restart |= aoti_libraries.needs_restart()
     for group in lowering.groups.values() if lowering else ():
         outcome.compile_seconds += group.compile_seconds

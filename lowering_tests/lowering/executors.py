@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _TORCH_SECONDS = 600
 _POLL_SECONDS = 0.25
 _OUTPUT_BYTES = 2**15
+_OUR_PROFILER = re.compile(r"ERROR: External init callback must run in same thread .*\n")
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TVM_NUM_THREADS")
 
 
@@ -43,6 +45,9 @@ class InProcessExecutor:
         outcome = execute(job, backend := self._backend or self._loading.load())
         self._backend = None if outcome.needs_restart else backend
         return outcome
+
+    def restart(self) -> None:
+        pass
 
     def close(self) -> None:
         pass
@@ -63,6 +68,7 @@ class IsolatedExecutor:
         self._connection: Connection | None = None
         self._info: registry.BackendInfo | None = None
         self._ready = self._used = False
+        self._last_words = ""
         # It loads while this process collects tests.
         self._start()
 
@@ -76,12 +82,13 @@ class IsolatedExecutor:
     def run(self, job: "Job", retry: bool = True) -> "Outcome":
         """With `retry`, a crash is tried once more in a new process, to see whether the job alone causes it."""
         from lowering_tests.graph import wire
+        from lowering_tests.graph.custom_ops import can_be_run_again
         from lowering_tests.lowering.job import Outcome
 
         try:
             request = wire.packed(job)
         except wire.CannotSend as error:
-            return Outcome(failure=Verdict.ERROR, message=str(error), has_arrived=False)
+            return Outcome(unsent=str(error))
         was_used = False
         try:
             if self._ready and self._supervisor.status() is not None:
@@ -89,27 +96,33 @@ class IsolatedExecutor:
             connection = self._await_ready()
             was_used, self._used = self._used, True
             with contextlib.suppress(ConnectionError):
-                connection.send((list(job.sources), sys.path))
+                connection.send((list(filter(can_be_run_again, job.sources)), sys.path))
                 wire.send(connection, request)
-            outcome = self._receive(self._loading.timeout, wire.receive).load(request.storages)
+            outcome = self._receive(job.timeout or self._loading.timeout, wire.receive).load(request.storages)
             if outcome.needs_restart and outcome.failure in (Verdict.CRASH, Verdict.TIMEOUT):
                 self._stop()
                 raise BackendLost(outcome.failure, outcome.message)
         except BackendLost as lost:
+            printed, self._last_words = SECRETS.masked(self._last_words), ""
             # The crash stays the verdict either way: it is the backend's, and no other record would show it.
             if lost.verdict == Verdict.CRASH and was_used and retry and self.run(job).failure != Verdict.CRASH:
-                return Outcome(failure=lost.verdict, message=f"{lost}\n{NOT_ALONE}", recurs=False)
-            return Outcome(failure=lost.verdict, message=str(lost))
+                return Outcome(failure=lost.verdict, message=f"{lost}\n{NOT_ALONE}", recurs=False, printed=printed)
+            return Outcome(failure=lost.verdict, message=str(lost), printed=printed)
         except BaseException:
             # Its answer would be taken for the next job's.
             self._stop()
             raise
-        output = self._new_output()
+        outcome.printed = SECRETS.masked(self._new_output())
         if self._echo:
-            sys.stdout.write(SECRETS.masked(output))
+            sys.stdout.write(outcome.printed)
         if outcome.needs_restart:
             self._stop()
         return outcome
+
+    def restart(self) -> None:
+        """The next job gets a new process."""
+        if self._used:
+            self._stop()
 
     def close(self) -> None:
         self._supervisor.close()
@@ -157,7 +170,8 @@ class IsolatedExecutor:
 
     def _lose(self, verdict: Verdict, cause: str) -> BackendLost:
         self._stop()
-        return BackendLost.with_output(verdict, cause, self._new_output())
+        self._last_words = self._new_output()
+        return BackendLost.with_output(verdict, cause, self._last_words)
 
     def _new_output(self) -> str:
         """Its end, which is where the reason for a failure is. The file is emptied, so that it cannot fill the disk."""
@@ -165,6 +179,7 @@ class IsolatedExecutor:
             skipped = log.seek(max(0, log.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
             text = log.read(_OUTPUT_BYTES).decode(errors="replace")
             log.truncate(0)
+        text = _OUR_PROFILER.sub("", text)
         return f"[{skipped:,} bytes of the backend's output are left out]\n{text}" if skipped else text
 
     def _stop(self) -> None:

@@ -17,7 +17,7 @@ from lowering_tests.backends.base import (
     GraphBreak,
     Kernel,
 )
-from lowering_tests.common.verdicts import Placement, combine_placements
+from lowering_tests.common.verdicts import Placement, Stage, combine_placements
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.autograd import tracked
 from lowering_tests.graph.decompose import decompose
@@ -33,6 +33,7 @@ from lowering_tests.graph.weights import module_of
 from lowering_tests.lowering.aoti_libraries import watch_loads
 from lowering_tests.lowering.device_evidence import handed_to_the_cpu
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
+from lowering_tests.lowering.job import Job, Variant
 from lowering_tests.lowering.memory_watch import MemoryWatch
 from lowering_tests.lowering.partition import Segment
 from lowering_tests.lowering.transfer import as_on_the_cpu, copies_on, copy_on_the_host
@@ -58,7 +59,7 @@ class Group:
         program: Program,
         backend: Backend,
         shapes: Sequence[Mapping[Node, Any]],
-        asks_for_kernels: bool = False,
+        job: Job | None = None,
         compiled_by: Callable[..., Compiled] | None = None,
     ):
         """`shapes` holds each node's eager value, without data, for each input set. `AsWritten` has `compiled_by`."""
@@ -66,7 +67,9 @@ class Group:
         self.sources, self.products = segment.sources(), segment.products()
         self._device = torch.device(backend.device)
         self._graph = self._extract(program, shapes)
-        self._calls, self._asks_for_kernels = len(shapes), asks_for_kernels
+        self._calls, self._asks_for_kernels = len(shapes), bool(job and job.asks_for_kernels)
+        self._variant = job.variant if job else Variant()
+        self.passes: Sequence[str] = ()
         if compiled_by:
             self._graph.meta[AS_WRITTEN] = AsWritten(compiled_by, str(self._graph.graph))
         self._names = [node.name for node in segment.nodes]
@@ -152,12 +155,21 @@ class Group:
                 examples[position] = tracked(examples[position], position in self.written)[1]
         try:
             with watch_loads(self._unseen_kernels):
-                compiled = self._backend.compile(self._graph, examples)
+                compiled = self._as_varied(examples)
         finally:
             self.compile_seconds += time.perf_counter() - started
         if not callable(compiled):
             raise TypeError(f"compile returned {type(compiled).__name__}, not a callable")
         return compiled
+
+    def _as_varied(self, examples: list[torch.Tensor]) -> Compiled:
+        backend, stage = self._backend, self._variant.evaluated
+        if stage == Stage.CAPTURE:
+            return backend.evaluate_capture(self._graph, examples)
+        compiled = backend.compile(self._graph, examples)
+        if self._variant.lists_passes:
+            self.passes = list(backend.passes(self._graph, compiled))
+        return backend.evaluate(stage, self._graph, compiled) if stage else compiled
 
     def compile_for_training(self, values: Sequence[Any]) -> None:
         """The examples require gradients where `values` do."""

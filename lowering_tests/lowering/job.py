@@ -8,9 +8,20 @@ import torch
 
 from lowering_tests.backends.base import GraphBreak, Kernel
 from lowering_tests.capture.subject import Subject
-from lowering_tests.common.verdicts import Placement, Verdict
+from lowering_tests.common.verdicts import Placement, Stage, Verdict
 from lowering_tests.graph.program import Program
 from lowering_tests.lowering.as_written import CompilerConfigs
+
+
+class Variant(NamedTuple):
+    """How a compile differs from the backend's own, and what more is asked of it. It serves a diagnosis."""
+
+    #: The graph runs as this stage has left it, on something other than the vendor's kernels.
+    evaluated: Stage | None = None
+    optimizes: bool = True
+    disabled_passes: tuple[str, ...] = ()
+    lists_passes: bool = False
+    hands_over_files: bool = False
 
 
 @dataclass
@@ -33,6 +44,9 @@ class Job:
     repeats: int = 0
     #: Whether every value is known to have the same shape and layout in all calls, which saves running them in eager.
     calls_are_alike: bool = False
+    #: In seconds, in place of the run's own.
+    timeout: float | None = None
+    variant: Variant = Variant()
 
 
 class Stray(NamedTuple):
@@ -59,12 +73,16 @@ class Outcome:
     #: The nodes that the backend's `supports` has declined.
     declined: set[str] = field(default_factory=set)
     groups: int | None = None
+    #: Whether PyTorch ran the graph's own calls in their order, and no others.
+    ran_unchanged: bool = False
     graph_breaks: list[GraphBreak] = field(default_factory=list)
     #: Whether the backend was given `Job.module`.
     is_as_written: bool = False
     #: What cut the job short, if anything did.
     failure: Verdict | None = None
     message: str = ""
+    #: Whether that was a write outside the memory of a tensor.
+    wrote_astray: bool = False
     #: False for a crash that the job alone does not cause in a new process.
     recurs: bool = True
     #: The type of the exception, if it is one of Python's own signs of a programming mistake.
@@ -81,10 +99,16 @@ class Outcome:
     needs_restart: bool = False
     #: Those of the convolutions and matrix products, if the job asked and the backend can tell.
     kernels: list[Kernel] | None = None
+    #: What the job's `variant` has asked for. The workaround is that for its `disabled_passes`.
+    passes: list[str] = field(default_factory=list)
+    workaround: str | None = None
+    files: dict[str, bytes] = field(default_factory=dict)
+    #: What the backend's process printed meanwhile.
+    printed: str = ""
     #: The seconds in the backend's callables, for each input set.
     call_seconds: list[float] = field(default_factory=list)
-    #: False if the backend's process could not load the job.
-    has_arrived: bool = True
+    #: Why the backend's process could not take the job, which then runs in the caller's.
+    unsent: str = ""
     #: False if the job failed before any of it ran, which says nothing about the inputs.
     started: bool = False
     #: How many cases shared the compile. With more than one, a failure may be a neighbour's.

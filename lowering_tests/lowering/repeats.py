@@ -18,16 +18,16 @@ def repeat_calls(job: Job, run: Callable[[Sequence[torch.Tensor]], list[Any]], o
         for position, (first, later) in enumerate(zip(outcome.results[index], run(job.input_sets[index]), strict=True)):
             if identical(first, later):
                 continue
-            known, distance = outcome.strays.get((index, position)), _distance(as_tensor(first), as_tensor(later))
+            known, distance = outcome.strays.get((index, position)), change_between(as_tensor(first), as_tensor(later))
             if known is None or distance > known.distance:
                 outcome.strays[index, position] = Stray(number + 1, later, distance)
 
 
-def _distance(one: torch.Tensor, other: torch.Tensor) -> float:
+def change_between(one: torch.Tensor, other: torch.Tensor) -> float:
     """The largest change of an element, against its own size and the typical one."""
     if describe(one) != describe(other) or not is_plain(one) or not is_plain(other):
         return math.inf
-    one, other = (each.cdouble() if each.is_complex() else each.double() for each in (one, other))
+    one, other = (each.to(torch.complex128 if each.is_complex() else torch.float64) for each in (one, other))
     sizes = one.abs().nan_to_num(0.0, 0.0)
     change = ((one - other).abs() / (sizes + sizes.mean())).nan_to_num(math.inf, math.inf)
     return change.where((one != other) & ~(one.isnan() & other.isnan()), 0.0).max().item()

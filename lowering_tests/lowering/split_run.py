@@ -58,7 +58,7 @@ class SplitRun:
             # Eager gave no shapes past the node that raises.
             self._segments = [each for each in self._segments if all(node in shapes[0] for node in each.sources())]
         lowered = (each for each in self._segments if each.lowered)
-        self.groups = {each: Group(each, program, backend, shapes, job.asks_for_kernels) for each in lowered}
+        self.groups = {each: Group(each, program, backend, shapes, job) for each in lowered}
         # With one group and no shared inputs, nothing afterwards depends on which tensors share memory.
         self._alone = len(self._segments) == 1 and not (program.mutates and shared_inputs)
         self._outcome.groups = len(self.groups)
@@ -70,7 +70,7 @@ class SplitRun:
         self._storages += [{} for _ in later]
         compiled_by = functools.partial(as_written.compiled_as_written, module, paths, self._backend.device)
         self._segments, self._alone, self._eager = [whole := WholeModule(program)], True, {}
-        self.groups = {whole: Group(whole, program, self._backend, shapes, job.asks_for_kernels, compiled_by)}
+        self.groups = {whole: Group(whole, program, self._backend, shapes, job, compiled_by)}
         self._outcome.groups, self._outcome.is_as_written = 1, True
 
     def _all_shapes(self, input_sets: Sequence[Sequence[torch.Tensor]]) -> list[Values]:
@@ -100,6 +100,10 @@ class SplitRun:
             for node, tensor in zip(self._program.placeholders, inputs, strict=False):
                 by_storage.setdefault((call, storage_id(tensor)), []).append(node)
         return [nodes for nodes in by_storage.values() if len(nodes) > 1]
+
+    @property
+    def passes(self) -> list[str]:
+        return list(dict.fromkeys(name for group in self.groups.values() for name in group.passes))
 
     def run(self, inputs: Sequence[torch.Tensor]) -> list[Any]:
         return self._ended(self._through(inputs, lambda group, given: group.call(given, self._storages[self._runs])))
@@ -136,15 +140,21 @@ class SplitRun:
 
     def gather_evidence(self) -> None:
         program, outcome = self._program, self._outcome
+        if self._job.variant.evaluated:
+            # The backend's account is of what it compiled, and not of what ran.
+            return
         varying = depends_on_inputs(program.graph)
         found = {name: (Placement.FALLBACK, reason) for name, reason in self._eager.items()}
         ran_in_eager = self._watched_in_eager() if any(group.kernels for group in self.groups.values()) else {}
+        outcome.ran_unchanged = bool(ran_in_eager) and not self._backend.is_eager
         for segment, group in self.groups.items():
             account, breaks = group.account(), group.graph_breaks()
             outcome.graph_breaks += breaks
             outcome.adapted |= group.adapted
             outcome.ran_on |= group.ran_on
             nodes = {node: calls for node, calls in ran_in_eager.items() if node in segment.nodes}
+            own = [call.name for calls in nodes.values() for call in calls if call.computes] * group.watched_calls
+            outcome.ran_unchanged &= own == [call.name for call in group.kernels if call.computes]
             attribute = evidence.attribute_on_a_device if self._backend.is_eager else evidence.attribute
             observed = attribute(group.kernels, group.watched_calls, nodes) if group.kernels else {}
             for node in segment.nodes:

@@ -2,7 +2,9 @@
 
 import contextlib
 import operator
+import sys
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 from lowering_tests.backends import registry
 from lowering_tests.common import opnames
 from lowering_tests.common.verdicts import Placement, Verdict
+from lowering_tests.errors import UsageError
 from lowering_tests.graph.aliasing import written_inputs
 from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.dispatch import dispatched
@@ -72,6 +75,16 @@ def _as_overload(node: Node, args: Any, kwargs: Any, values: dict[Node, Any]) ->
     nodes: dict[int, Node] = {}
     map_arg((args, kwargs), lambda source: nodes.setdefault(id(values[source]), source))
     return call[0], *map_aggregate(call[1:], lambda each: nodes[id(each)] if torch.is_tensor(each) else each)
+
+
+def nearest(name: str, *paths: str) -> str:
+    """A backend in a user's file: beside the calling script, or else at one of the paths, from there or here."""
+    script = Path(sys._getframe(1).f_globals.get("__file__", "script.py")).resolve().parent
+    file = Path(paths[0]).name
+    places = [script / file, *(script / path for path in paths), *map(Path, paths), Path(file)]
+    if found := next(filter(Path.is_file, places), None):
+        return f"{found}:{name}"
+    raise UsageError(f"this script needs the adapter {file}. Put it beside the script")
 
 
 def run_calls(

@@ -27,8 +27,8 @@ class TrainedRun(SplitRun):
         assert derivation is not None
         taken = [position for position, node in enumerate(program.placeholders) if node.name in derivation.inputs]
         input_sets = [[inputs[position] for position in taken] for inputs in job.input_sets]
-        forward_job = Job(derivation.forward, input_sets, job.eager_nodes, module=job.module)
-        forward = SplitRun(forward_job, self._backend, self._outcome)
+        forward_job = Job(derivation.forward, input_sets, job.eager_nodes, module=job.module, variant=job.variant)
+        self._forward = forward = SplitRun(forward_job, self._backend, self._outcome)
         self._eager = {name: forward._eager[of] for name, of in derivation.backward.items() if of in forward._eager}
         self._backend = Training(self._backend, derivation, forward._segments, forward.groups)
         # The joint graph holds for the first inputs alone.
@@ -38,6 +38,10 @@ class TrainedRun(SplitRun):
         self._storages = [storages] * len(job.input_sets)
         self._segments, self._alone = [WholeProgram(program)], True
         self.groups = {each: Group(each, program, self._backend, shapes) for each in self._segments}
+
+    @property
+    def passes(self) -> list[str]:
+        return self._forward.passes
 
     def _watched_in_eager(self) -> dict[Node, list[KernelCall]]:
         assert self._program.derivation is not None

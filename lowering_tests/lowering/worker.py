@@ -3,9 +3,7 @@
 import ctypes
 import faulthandler
 import gc
-import importlib
 import os
-import runpy
 import signal
 import sys
 import traceback
@@ -19,6 +17,7 @@ from lowering_tests.backends import registry
 from lowering_tests.common.verdicts import Verdict
 from lowering_tests.errors import UsageError, summarize
 from lowering_tests.graph import wire
+from lowering_tests.graph.custom_ops import register_from
 from lowering_tests.lowering.execute import execute
 from lowering_tests.lowering.job import Outcome
 
@@ -80,7 +79,7 @@ def _outcome(request: wire.Message, sources: Sequence[str], backend: Any) -> Out
     try:
         job = _load(request, sources)
     except Exception as error:
-        return Outcome(failure=Verdict.ERROR, message=summarize(error), has_arrived=False)
+        return Outcome(unsent=summarize(error))
     try:
         return execute(job, backend)
     except Exception as error:
@@ -92,6 +91,5 @@ def _load(request: wire.Message, sources: Sequence[str]) -> Any:
         return request.load()
     except AttributeError:
         # The graph calls an op that a library, or the test file itself, registers when it is imported.
-        for source in sources:
-            runpy.run_path(source) if source.endswith(".py") else importlib.import_module(source)
+        register_from(sources)
         return request.load()

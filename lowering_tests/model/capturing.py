@@ -19,9 +19,10 @@ from lowering_tests.common.verdicts import int8_dtype
 from lowering_tests.engine.plan import dynamic_dims
 from lowering_tests.engine.request import with_further_inputs
 from lowering_tests.errors import CaptureError, UsageError, summarize
+from lowering_tests.graph.custom_ops import op_sources
 from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.program import Program
-from lowering_tests.graph.schema import bound_arguments, op_sources
+from lowering_tests.graph.schema import bound_arguments
 from lowering_tests.graph.tensors import describe, main_dtype
 from lowering_tests.model.origin import note_origins
 from lowering_tests.model.outputs import Outputs, children_of, output_names
@@ -94,7 +95,7 @@ def capture_model(
     model.outputs = Outputs.of(target, names, len(model.program.outputs), example)
     if not all(name.startswith("output") for name in names):
         model.program.output_names = names
-    model.sources = list(dict.fromkeys([*model.sources, *_op_sources(model.program, target.definitions)]))
+    model.sources = list(dict.fromkeys([*model.sources, *op_sources(model.program.ops, target.definitions)]))
     tensors = filter(torch.is_tensor, [*example.tensors, *model.program.constants.values()])
     model.dtype = model.dtype or main_dtype(tensors)
     if is_int8(model.program):
@@ -161,7 +162,7 @@ def _from_module(
         if needs_export and not uses_transforms(subjects[0]):
             raise
         program, exported = recorded(subjects[0]), None
-    sources = _op_sources(program, [type(part) for part in module.modules()])
+    sources = op_sources(program.ops, [type(part) for part in module.modules()])
     model = Model(name, program, input_sets, eager, original, _training_warnings(module), sources, subjects[0])
     return model, exported, subjects[0]
 
@@ -207,8 +208,3 @@ def _trains(program: Program) -> list[str]:
     if any(each.get("training") or each.get("train") for each in calls):
         return ["the program was exported in training mode. Call .eval() before exporting to check inference"]
     return []
-
-
-def _op_sources(program: Program, definitions: Sequence[Any]) -> list[str]:
-    # A script would run all over again.
-    return op_sources(program.ops, [each for each in definitions if each.__module__ != "__main__"])

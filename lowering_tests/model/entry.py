@@ -183,7 +183,7 @@ class ModelCheck:
         for trial in shown.values():
             if log.writer and bytes_in(trial.piece.tensors) <= _REPRODUCER_BYTES:
                 witness, record = witnesses.of(trial), findings.records[trial.result]
-                reproducers[trial.result] = self.run.reproducer(witness.result, record)
+                reproducers[trial.result] = self.run.reproducer(witness.result, record, log.folder)
                 record.private = witness.is_private
         log.drop_those_for_now()
         for result, record in findings.records.items():

@@ -17,6 +17,7 @@ from lowering_tests.engine.wording import describe_call, kernel_counts, problem_
 from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.int8 import is_int8
 from lowering_tests.graph.schema import op_name
+from lowering_tests.lowering.job import Variant
 from lowering_tests.model.capturing import Model
 from lowering_tests.model.diagnosis import Diagnosis
 from lowering_tests.model.gradients import GradientTrials
@@ -34,13 +35,38 @@ def test_of(trial: Trial) -> str:
     return "::".join(filter(None, ("model", origin_of(nodes[0]).module, names)))
 
 
+def _explain(diagnosis: Diagnosis, run: Session) -> None:
+    """Of the sites of one mistake, the first is traced to its stage. Its workaround is tried on the whole model."""
+    firsts: dict[object, Result] = {}
+    for trial in diagnosis.blamed:
+        trial.result = run.explain(trial.result, with_stage=False)
+        if (
+            mistake := (trial.result.signature, *trial.result.case.ops, *(trial.result.causes or ())[:1])
+        ) not in firsts:
+            trial.result = firsts[mistake] = run.explain(trial.result)
+    helped = [result for result in firsts.values() if result.workaround]
+    if not helped or not diagnosis.whole.verdict.is_failure:
+        return
+    variant = Variant(
+        optimizes=all(result.passes for result in helped),
+        disabled_passes=tuple(dict.fromkeys(name for result in helped for name in result.passes)),
+    )
+    whole = run.engine.experiment(diagnosis.whole.case, variant)
+    how = " and ".join(dict.fromkeys(str(result.workaround) for result in helped))
+    if variant.optimizes and whole.outcome and whole.outcome.workaround:
+        how = whole.outcome.workaround
+    if whole.verdict in (Verdict.PASS, Verdict.FALLBACK):
+        diagnosis.notes.append(f"with the workaround {how}, the whole model is right")
+    else:
+        diagnosis.notes.append(f"with the workaround {how}, the whole model still fails ({whole.verdict})")
+
+
 class Findings:
     def __init__(
         self, model: Model, model_trials: ModelTrials, diagnosis: Diagnosis, run: Session, allow: Collection[Verdict]
     ):
         backend = run.backend.name
-        for trial in diagnosis.blamed:
-            trial.result = run.explain(trial.result)
+        _explain(diagnosis, run)
         self._trials, self._diagnosis, self._backend = model_trials, diagnosis, backend
         self._varying = depends_on_inputs(model.program.graph)
         self._calls = {node: self._call(node, trial) for node, trial in diagnosis.alone.items()}
@@ -51,6 +77,9 @@ class Findings:
                 trial.verdict,
                 problem_text(trial.result),
                 cause=next(iter(trial.result.causes or ()), None),
+                stage=trial.result.stage,
+                passes=list(trial.result.passes),
+                workaround=trial.result.workaround,
                 together=len(trial.piece.own) > 1 and trial not in diagnosis.alone.values(),
             )
             for trial in diagnosis.blamed

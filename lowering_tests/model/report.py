@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from lowering_tests.common.verdicts import Placement, Verdict
+from lowering_tests.common.verdicts import Placement, Stage, Verdict
 
 
 @dataclass
@@ -64,6 +64,10 @@ class Culprit:
     cause: str | None = None
     #: Whether each of its ops is right alone.
     together: bool = False
+    #: As in a record. Of several sites of one mistake, only the first has them.
+    stage: Stage | None = None
+    passes: list[str] = field(default_factory=list)
+    workaround: str | None = None
 
     @property
     def ops(self) -> list[str]:

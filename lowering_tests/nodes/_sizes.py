@@ -103,7 +103,7 @@ def elementwise(*makers: Maker, millions: bool = False, first_is_whole: bool = F
     def operands(*shapes: inputs.Shape) -> tuple[torch.Tensor, ...]:
         return tuple(make(*shapes[min(position, len(shapes) - 1)]) for position, make in enumerate(makers))
 
-    cases = table(lambda *shape: operands(shape), MATRICES | (MILLIONS if millions else {}), len(makers) > 1)
+    cases = table(lambda *shape: operands(shape), {**MATRICES, **(MILLIONS if millions else {})}, len(makers) > 1)
     if len(makers) > 1:
         whole, small = (2, 3, 4, 5, 6), (3, 1, 5, 1)
         cases["every_other_dim_into_rank_5"] = lambda: operands(whole, (2, 1, 4, 1, 6))
@@ -116,7 +116,7 @@ def elementwise(*makers: Maker, millions: bool = False, first_is_whole: bool = F
 
 def alike(*makers: Maker, millions: bool = False) -> Table:
     """As `elementwise`, for an op whose operands must have one shape."""
-    shapes = MATRICES | (MILLIONS if millions else {})
+    shapes = {**MATRICES, **(MILLIONS if millions else {})}
     return table(lambda *shape: tuple(make(*shape) for make in makers), shapes, len(makers) > 1)
 
 
@@ -161,7 +161,7 @@ ROWS = {
 
 def rows(make: Make, sums: bool = True, millions: bool = False, has_operands: bool = False) -> Table:
     """For an op that works along the last of two dimensions. `make` takes their sizes."""
-    cases = table(make, ROWS | (MILLIONS if millions else {}), has_operands)
+    cases = table(make, {**ROWS, **(MILLIONS if millions else {})}, has_operands)
     return cases | (in_half_types(make, 2, HALF_SUM) if sums else {})
 
 

@@ -83,7 +83,7 @@ class GradientExpectation(Expectation):
         forward = self._derivation.forward
         values = {node: self._forward[node.name] for node in forward.graph.nodes if node.name in self._forward}
         found = traits_of(forward, [self._given[name] for name in self._derivation.inputs], values)
-        own = {"random": self.draws_random_numbers, "non_finite": not _all_finite(self.expected)}
+        own = {"random": self.draws_random_numbers, "non_finite": not all_finite(self.expected)}
         own["int64"] = any(each.dtype == torch.int64 for each in tensors_in(list(self.values.values())))
         return found | {name for name, holds in own.items() if holds}
 
@@ -103,7 +103,7 @@ class GradientExpectation(Expectation):
     @functools.cached_property
     def _undefined(self) -> dict[int, Tensor]:
         """By position, the elements that a NaN or an infinity of the forward pass has a say in."""
-        if _all_finite([*self._forward.values(), *self.expected]):
+        if all_finite([*self._forward.values(), *self.expected]):
             return {}
         poisoned = {
             ours: self._given[ours].where(as_tensor(self._forward[theirs]).isfinite(), torch.nan)
@@ -257,7 +257,7 @@ def _is_like(got: Any, expected: Tensor) -> bool:
     return torch.is_tensor(got) and (got.shape, got.dtype) == (expected.shape, expected.dtype)
 
 
-def _all_finite(values: Sequence[Any]) -> bool:
+def all_finite(values: Sequence[Any]) -> bool:
     floats = filter(is_inexact, tensors_in(values))
     return all((each if has_arithmetic(each) else widen(each)).isfinite().all() for each in floats)
 

@@ -24,6 +24,8 @@ class Kind(StrEnum):
     ALIASING = "aliasing"
     #: A later call changed what an earlier one had returned.
     OVERWRITTEN = "overwritten"
+    #: A write past the end of a tensor, or between its elements.
+    STRAY_WRITE = "stray_write"
     #: A random op gave the same numbers twice.
     REPEATS = "repeats"
     #: It is within budget, and the user's own rule does not accept it.

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NotRequired, TypedDict
 import msgspec
 
 from lowering_tests.common.traits import unusual
-from lowering_tests.common.verdicts import Mode, Placement, Verdict
+from lowering_tests.common.verdicts import Mode, Placement, Stage, Verdict
 from lowering_tests.errors.masking import Secrets
 
 #: The `kind` of a record about a wrong result that a case had only in a compile that it shared.
@@ -20,6 +20,8 @@ END_TO_END = "model::end_to_end"
 MODEL_CALL = re.compile(r"::test_call_\d+(?P<culprit>_culprit)?$")
 #: What the test ids of `lowering-tests fuzz` begin with.
 FUZZ = "fuzz::"
+#: And those of a kernel, whose name comes next.
+KERNEL = "kernel::"
 #: Between the parts of a `cause` that takes two hypotheses.
 CAUSE_SEPARATOR = "; "
 Finite = Annotated[float, msgspec.Meta(gt=-1e308, lt=1e308)]
@@ -103,6 +105,24 @@ class Record:
     built_in: bool = False
     #: Why this failure comes from a later release of the suite than the known-failures file has met, if it does.
     new_because: str | None = None
+    #: For a kernel: what an input has to be like for it to fail, such as "when an input is not contiguous".
+    condition: str = ""
+    #: The ops of the smallest graph that fails in the same way, if that was looked for. The reproducer holds it.
+    at_fault: list[str] = field(default_factory=list)
+    #: Where the result goes wrong, if an experiment has shown that.
+    stage: Stage | None = None
+    #: A smallest set of passes without which it is right, and their removal in the vendor's API.
+    passes: list[str] = field(default_factory=list)
+    workaround: str | None = None
+    #: What the compile printed, and the files that the adapter handed over. Relative to the run folder.
+    files: list[str] = field(default_factory=list)
+    #: Their contents by name, until the record is stored.
+    attachments: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def kernel(self) -> str:
+        """The name of the kernel that it is about, if it is about one."""
+        return self.test.split("::")[1] if self.test.startswith(KERNEL) else ""
 
     @property
     def own_test(self) -> str:
@@ -178,7 +198,8 @@ class Record:
         return self.verdict is Verdict.ERROR and self.kind == "values" and not reached_backend
 
     def mask(self, secrets: Secrets) -> None:
-        self.message, self.example, self.known = secrets.masked([self.message, self.example, self.known])
+        texts = secrets.masked([self.message, self.example, self.known, self.workaround])
+        self.message, self.example, self.known, self.workaround = texts
 
     def to_json(self) -> dict[str, Any]:
         """Plain types only, so that it also travels between xdist workers."""

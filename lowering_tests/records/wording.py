@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lowering_tests.common.verdicts import Verdict
+from lowering_tests.common.verdicts import Stage, Verdict
 from lowering_tests.records.record import Record
 
 
@@ -60,6 +60,20 @@ ADVICE = {
     SATURATES: "x86 processors without VNNI do that; quantize the weights to 7 bits, or test on the target's processor",
     MASKED_ROWS: "left padding makes such rows; if nothing reads them, mask those positions of the outputs",
 }
+
+
+#: Whose bug it is.
+STAGES = {
+    Stage.CAPTURE: "PyTorch's capture, before the backend gets the graph",
+    Stage.CONVERT: "the conversion to the backend's own graph",
+    Stage.OPTIMIZE: "the backend's optimiser",
+    Stage.RUN: "the backend's kernels or runtime",
+}
+
+
+def stage_text(stage: Stage | None, passes: Sequence[str]) -> str:
+    """Empty if there is no stage."""
+    return STAGES[stage] + (f", in {' and '.join(passes)}" if passes else "") if stage else ""
 
 
 def without_particulars(text: str) -> str:

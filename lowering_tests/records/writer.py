@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from lowering_tests.errors import UsageError
-from lowering_tests.errors.masking import masked_header
+from lowering_tests.errors.masking import Secrets, masked_header
 from lowering_tests.records.folder import (
     FORMAT,
     MANIFEST_FILE,
@@ -42,6 +42,19 @@ def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
     return model.group(1) if model else platform.processor() or platform.machine()
+
+
+def _stem(record: Record) -> str:
+    file, _, test = record.test.partition("::")
+    # pytest would take a script whose name starts with `test_` for a test file.
+    stem = Path(file).stem.removesuffix("_test").removeprefix("test_")
+    stem += f"_{test.rpartition('::')[2].removeprefix('test_')}"
+    stem = re.sub(r"\W+", "_", stem, flags=re.ASCII)[:100]
+    return f"{stem}_{'_'.join(record.setting)}_{digest(repr((record.test, record.call, *record.setting)).encode())[:6]}"
+
+
+def _masked(content: bytes, secrets: Secrets) -> bytes:
+    return secrets.masked(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 class RunWriter:
@@ -82,17 +95,18 @@ class RunWriter:
 
     def add(self, record: Record, reproducer: str | None = None) -> None:
         """Appends a record. If `reproducer` is given it is stored, and the record gets its path and names it."""
-        if reproducer is not None:
-            file, _, test = record.test.partition("::")
-            # pytest would take a script whose name starts with `test_` for a test file.
-            stem = Path(file).stem.removesuffix("_test").removeprefix("test_")
-            stem += f"_{test.rpartition('::')[2].removeprefix('test_')}"
-            stem = re.sub(r"\W+", "_", stem, flags=re.ASCII)[:100]
-            unique = digest(repr((record.test, record.call, *record.setting)).encode())[:6]
-            place = PRIVATE_FOLDER if record.private else "repro"
-            record.repro = self.add_file(f"{place}/{stem}_{'_'.join(record.setting)}_{unique}.py", reproducer)
         record.mask(self._secrets)
-        self._results.write(json.dumps(record.to_json(), allow_nan=False) + "\n")
+        if reproducer is not None:
+            record.repro = self.add_file(
+                f"{PRIVATE_FOLDER if record.private else 'repro'}/{_stem(record)}.py", reproducer
+            )
+        for name, content in record.attachments.items():
+            name = re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)[-80:]
+            path = f"{PRIVATE_FOLDER if record.private else 'compiles'}/{_stem(record)}.{name}"
+            record.files = [*record.files, self.add_file(path, _masked(content, self._secrets))]
+        record.attachments = {}
+        line = {key: value for key, value in record.to_json().items() if key != "attachments"}
+        self._results.write(json.dumps(line, allow_nan=False) + "\n")
         self._results.flush()
         self._count += 1
 

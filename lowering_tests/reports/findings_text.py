@@ -23,6 +23,10 @@ def finding_lines(finding: Finding, number: int, locate: Locate) -> list[str]:
     example, path = finding.example, locate(finding.witness)
     lines = [", ".join(facts), example if len(example) <= _LONGEST_EXAMPLE else f"{example[:_LONGEST_EXAMPLE]}..."]
     lines += filter(None, [ADVICE.get(finding.cause or "")])
+    if finding.where:
+        lines.append(f"where: {finding.where}")
+    if finding.workaround:
+        lines.append(f"workaround: {finding.workaround}")
     lines.append(f"reproduce: python {shlex.quote(path)}" if path else f"in {finding.witness.test}")
     return [printable(f"{number:>3}. {finding.title}"), *(printable(f"     {line}") for line in lines)]
 
@@ -45,6 +49,9 @@ def finding_json(finding: Finding, locate: Locate) -> dict[str, Any]:
         "repro": locate(finding.witness),
         "backend": finding.witness.backend,
         "cause": finding.cause,
+        "stage": finding.stage,
+        "passes": finding.passes,
+        "workaround": finding.workaround,
         "advice": ADVICE.get(finding.cause or ""),
         "traits": finding.traits,
         "example": finding.example,

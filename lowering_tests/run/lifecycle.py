@@ -36,7 +36,17 @@ def started(options: Any, echo: bool = True) -> Iterator[Session]:
     with activated(Session(settings, KnownFailures.load(Path(path), missing_ok=updating) if path else None)) as run:
         run.reading += [path] if path else []
         run.wants_reproducers = bool(given(options, "out"))
+        run.folder = Path(given(options, "out")).absolute() if run.wants_reproducers else None
+        if not settings.diagnosis and run.known:
+            _refuse_causes(run.known, updating or bool(given(options, "accept-new")))
         yield run
+
+
+def _refuse_causes(known: KnownFailures, is_rewritten: bool) -> None:
+    if is_rewritten:
+        raise UsageError("--no-diagnosis finds no causes, so it does not go with --update-known or --accept-new")
+    if entry := next((each for each in known.entries if each.cause), None):
+        raise UsageError(f"{entry.describe()} names a cause, and with --no-diagnosis no failure has one")
 
 
 def check_folder(run: Session, command: str, folder: Path, reading: Iterable[str] = ()) -> None:

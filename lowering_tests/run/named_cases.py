@@ -48,6 +48,8 @@ def _bind_case(test: Test, case: Any) -> Test:
 
     # Carries marks and skips over.
     vars(bound).update({key: value for key, value in vars(test).items() if key != "cases"})
+    # pytest takes a test's file and line from there.
+    bound.__wrapped__ = test  # type: ignore[attr-defined]
     return bound
 
 

@@ -128,6 +128,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "accept-new": _flag("add to the --known file only the failures that a later release of this suite has brought"),
     "out": {"metavar": "DIR", "help": "write the records and reproducers to this run folder"},
     "no-shortcuts": _flag("take the vendor's public route for every check, one compile each"),
+    "no-diagnosis": _flag("give verdicts only, with no cause, stage or shrinking, which take further compiles"),
     "no-isolation": _flag("run the backend in the tests' own process, for a debugger; a crash ends the run"),
 }
 
@@ -189,5 +190,6 @@ def settings_from(namespace: Any) -> Settings:
         skip=trait_names(several("skip")),
         shortcuts=not given(namespace, "no-shortcuts"),
         isolation=not given(namespace, "no-isolation"),
+        diagnosis=not given(namespace, "no-diagnosis"),
         grad=bool(given(namespace, "grad")),
     )

@@ -3,14 +3,15 @@
 import atexit
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lowering_tests.backends.registry import BackendInfo
 from lowering_tests.common.traits import trait_names
-from lowering_tests.common.verdicts import Verdict
+from lowering_tests.common.verdicts import Stage, Verdict
 from lowering_tests.engine.check import Engine
 from lowering_tests.engine.settings import Settings
 from lowering_tests.errors.masking import SECRETS
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 #: Takes a record and its reproducer, if it has one.
 Sink = Callable[[Record, str | None], None]
+_LARGEST_FILE = 2**25
 
 
 class Session:
@@ -53,6 +55,10 @@ class Session:
         #: The test that each of those cases belongs to.
         self.test_of: dict[Case, str] = {}
         self.seconds_by_stage: Counter[str] = Counter()
+        #: Those of the latest failure that had any, which the next is likely to share.
+        self._passes_at_fault: Sequence[str] = ()
+        #: Where the run's records go, as far as that is known here.
+        self.folder: Path | None = None
         self._shrunk: set[object] = set()
         #: The latest, since the other captures of its case come next.
         self._explained: Result | None = None
@@ -102,7 +108,7 @@ class Session:
             record.private = self._any_is_private
             self._note_origin(fault.result, record)
             wanted = with_reproducers and self.wants_reproducers
-            yield record, write_reproducer(fault.replay(), record, self.backend) if wanted else None
+            yield record, write_reproducer(fault.replay(), record, self.backend, self.folder) if wanted else None
 
     def _with_excuses(self, result: "Result", record: Record) -> Record:
         entry = self.known.entry_for(record) if self.known and not result.is_mistake else None
@@ -115,16 +121,21 @@ class Session:
         can_be = result.outcome and record.verdict.is_failure and record.verdict not in (Verdict.CRASH, Verdict.TIMEOUT)
         record.waived = bool(can_be and self.waives.intersection(record.traits or ()))
 
-    def explain(self, result: "Result") -> "Result":
-        """The result with its `causes`."""
+    def explain(self, result: "Result", with_stage: bool = True) -> "Result":
+        """The result with its `causes` and its `stage`."""
         from lowering_tests.diagnose.explain import explain
+        from lowering_tests.diagnose.stages import locate
 
         last = self._explained
         is_duplicate = last and last.outcome is result.outcome and last.case.ops == result.case.ops
         if last and is_duplicate and last.signature == result.signature:
-            return replace(result, causes=last.causes, theories=last.theories, unsteadiness=last.unsteadiness)
+            return replace(result.diagnosed_as(last), unsteadiness=last.unsteadiness)
         result = explain(self.engine, result)
-        self._explained = result if result.symptoms else None
+        if with_stage and result.stage is None:
+            result = locate(self.engine, result, self._passes_at_fault)
+            if result.passes and result.stage == Stage.OPTIMIZE:
+                self._passes_at_fault = result.passes
+        self._explained = result if result.symptoms and with_stage else None
         return result
 
     def publish(self, result: "Result", call: int = 0) -> Record:
@@ -143,7 +154,7 @@ class Session:
         if self.novelty and record.verdict.is_failure and self.objection(record) is not None:
             record.new_because = self.novelty(result, record)
 
-    def reproducer(self, result: "Result", record: Record) -> str | None:
+    def reproducer(self, result: "Result", record: Record, folder: Path | None = None) -> str | None:
         """Shrinking takes compiles, so it is done for the first check of each finding only."""
         from lowering_tests.diagnose.shrink import from_a_seed, shrink, unseeded_tensors
         from lowering_tests.emit.reproducer import write_reproducer
@@ -154,6 +165,8 @@ class Session:
         if not result.verdict.is_failure:
             return None
         record.private = self._test_is_private
+        if result.outcome and result.outcome.printed.strip():
+            record.attachments["log"] = result.outcome.printed.encode()
         if result.outcome and result.outcome.is_as_written:
             # A script holds the program, spelled by us.
             spelled = self.engine.experiment(result.case.on(result.case.input_sets))
@@ -161,10 +174,10 @@ class Session:
                 record.message += "\nthere is no reproducer, since the same ops fail only as the module writes them"
                 return None
         with timed(seconds_of(result.case), "shrink"):
-            if (first := (key_of(record), severity_of(record))) not in self._shrunk:
+            if (first := (key_of(record), severity_of(record), *record.passes)) not in self._shrunk:
                 self._shrunk.add(first)
                 result = shrink(self.engine, result)
-                record.example, record.shrunk = example_text(result), True
+                self._describe_the_smallest(result, record)
             elif not record.private and (seeded := from_a_seed(self.engine, result)).case is not result.case:
                 result, record.example = seeded, example_text(seeded)
         if result.sizes:
@@ -172,7 +185,25 @@ class Session:
         if self.is_built_in and are_large(unseeded_tensors(result.case)):
             record.message += "\nthere is no reproducer, since it fails only on the test's own large tensors"
             return None
-        return write_reproducer(result, record, self.backend)
+        return write_reproducer(result, record, self.backend, folder or self.folder)
+
+    def _describe_the_smallest(self, result: "Result", record: Record) -> None:
+        from lowering_tests.engine.wording import example_text, ops_at_fault
+
+        record.example, record.shrunk = example_text(result), self.settings.diagnosis
+        record.at_fault = ops_at_fault(result) if result.is_isolated else []
+        record.stage, record.passes, record.workaround = result.stage, list(result.passes), result.workaround
+        self.attach_files(result, record)
+
+    def attach_files(self, result: "Result", record: Record) -> None:
+        """They take one more compile, so only the example of a finding gets them."""
+        from lowering_tests.lowering.job import Variant
+
+        is_alive = result.outcome and result.verdict not in (Verdict.CRASH, Verdict.TIMEOUT, Verdict.FALLBACK)
+        if self.backend.has_files and self.wants_reproducers and self.settings.diagnosis and is_alive:
+            outcome = self.engine.experiment(result.case, Variant(hands_over_files=True)).outcome
+            files = outcome.files.items() if outcome else ()
+            record.attachments |= {name: content for name, content in files if len(content) <= _LARGEST_FILE}
 
     def add(self, record: Record, reproducer: str | None = None) -> None:
         self.records.append(record)

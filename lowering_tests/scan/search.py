@@ -121,5 +121,5 @@ class Search:
             return tried.get(repr(values))
 
         shrunk = sampler.shrink(failure_of, choices) or original
-        result = self._run.explain(shrunk.result)
+        result = self._run.explain(shrunk.result, with_stage=False)
         return Failure(shrunk.sample, result, replace(shrunk.identity, causes=result.causes or ()))

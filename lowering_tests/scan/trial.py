@@ -85,11 +85,11 @@ def note(results: Sequence[Result], tally: Tally, run: Session) -> list[Result]:
         if not result.verdict.is_failure:
             run.publish(result, tally.valid)
     tally.valid += 1
-    return [run.explain(result) for result in results if result.verdict.is_failure]
+    return [run.explain(result, with_stage=False) for result in results if result.verdict.is_failure]
 
 
 def is_excused(result: Result, run: Session) -> bool:
     """Under the name of the current test."""
     # An entry may select a cause.
-    record = run.record(run.explain(result) if run.known else result)
+    record = run.record(run.explain(result, with_stage=False) if run.known else result)
     return run.objection(record) is None or result.verdict in run.settings.allow

@@ -78,6 +78,7 @@ def _interpreted(module, _):
     return run
 
 
+@pytest.mark.slow
 def test_a_registered_backend_sees_the_calls_as_they_are_written(tmp_path):
     write_file(tmp_path / "fusion.py", FUSION + REGISTERED)
     write_file(tmp_path / "norm_test.py", NORM)

@@ -132,6 +132,7 @@ HEADER_KEYS = "command arguments backend backend_options versions seed shard sel
 HEADER_KEYS += " complete budget_rule waives grad precision remote model seconds_by_stage"
 
 
+@pytest.mark.slow
 @settings(SEEDED, max_examples=200)
 @given(st.sampled_from([*Record.__slots__, *(f"run.{key}" for key in HEADER_KEYS.split())]), JSON)
 def test_a_run_folder_with_any_value_anywhere_is_read_or_refused(tmp_path, key, value):

@@ -169,10 +169,10 @@ def test_eager_may_crash_under_a_hypothesis():
     ("traits", "function", "inputs"),
     [
         ([], torch.add, [randn(500), randn(500)]),
-        ([], lambda x: x[1:].amax(), [torch.arange(9)]),
+        (["int64"], lambda x: x[1:].amax(), [torch.arange(9)]),
         (["non_finite"], torch.log, [torch.tensor([1.0, -1.0])]),
         (["non_finite"], lambda x: x.clamp(max=torch.inf), [randn(3)]),
-        (["wide_int"], torch.neg, [torch.tensor([2**40])]),
+        (["int64", "wide_int"], torch.neg, [torch.tensor([2**40])]),
         (["int_overflow"], torch.add, [torch.tensor([200], dtype=torch.uint8)] * 2),
         (["float64"], torch.sin, [randn(3).double()]),
         (["extreme"], torch.tanh, [randn(3) * 1e9]),

@@ -103,6 +103,7 @@ def rising(length):
 )
 def test_the_finding_names_the_threshold_and_its_script_is_short(kernels, make, words):
     backend = Overriding(**kernels)
+    torch.manual_seed(0)
     [(record, script)] = with_reproducers(backend, lambda: utils.compare_traced(*make(), calls=2))
     assert words in record.example and words in script and len(script) < 3000, record.example
     with pytest.raises(AssertionError):

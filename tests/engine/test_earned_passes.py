@@ -21,7 +21,7 @@ randn = torch.randn
 @pytest.fixture(autouse=True)
 def unwatched(monkeypatch):
     """These backends compute with torch for brevity. Nothing sees that, so only their results can give them away."""
-    monkeypatch.setattr(group, "watch_kernels", lambda nodes: contextlib.nullcontext([]))
+    monkeypatch.setattr(group, "watch_kernels", lambda *_: contextlib.nullcontext([]))
     torch.manual_seed(0)
 
 

@@ -32,7 +32,7 @@ def seeded():
 @pytest.fixture
 def unwatched(monkeypatch):
     """For backends that compute with torch for brevity."""
-    monkeypatch.setattr(group, "watch_kernels", lambda nodes: contextlib.nullcontext([]))
+    monkeypatch.setattr(group, "watch_kernels", lambda *_: contextlib.nullcontext([]))
 
 
 def backward(backend, module, *inputs, **arguments):
@@ -298,6 +298,7 @@ def test_known_failures_tell_the_modes_apart(tmp_path):
     assert "unchanged" in update_known(path, [forward], full_run=True)
 
 
+@pytest.mark.slow
 def test_inductor_reads_an_input_that_is_overwritten(tmp_path):
     test = """
         import torch

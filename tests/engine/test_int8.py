@@ -51,7 +51,7 @@ def stepping(step):
 
 @pytest.fixture
 def unwatched(monkeypatch):
-    monkeypatch.setattr(group, "watch_kernels", lambda nodes: contextlib.nullcontext([]))
+    monkeypatch.setattr(group, "watch_kernels", lambda *_: contextlib.nullcontext([]))
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -143,6 +143,7 @@ def test_the_backends_own_quantizer_is_used():
     assert record.quantization["cost"]["largest_error"] > record.quantization["added"]["largest_error"]
 
 
+@pytest.mark.slow
 def test_run_checks_each_scheme_and_nothing_that_stays_float(tmp_path):
     words = "run", "--quantize", "--quick", "--op=linear", "--out=out", "-n=0"
     assert command(*words, "nodes/linear_test.py", "nodes/sin_test.py", cwd=tmp_path).returncode == 0

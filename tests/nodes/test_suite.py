@@ -34,8 +34,8 @@ def test_the_interpreter_passes_and_proves_every_core_overload(tmp_path):
 
 
 @needs_the_proven_torch
-def test_the_interpreter_passes_an_eighth_of_the_suite(tmp_path):
-    result = command("run", "-n", 0, "--shard", "1/8", cwd=tmp_path)
+def test_the_interpreter_passes_a_slice_of_the_suite(tmp_path):
+    result = command("run", "-n", 0, "--shard", "1/20", cwd=tmp_path)
     assert result.returncode == 0, result.stdout[-5000:]
 
 

@@ -24,7 +24,7 @@ randn = torch.randn
 def unwatched(monkeypatch):
     """These backends compute with torch for brevity."""
     torch.manual_seed(0)
-    monkeypatch.setattr(group, "watch_kernels", lambda nodes: contextlib.nullcontext([]))
+    monkeypatch.setattr(group, "watch_kernels", lambda *_: contextlib.nullcontext([]))
 
 
 def accelerator(precision, factor=1.0):

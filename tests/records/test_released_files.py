@@ -40,6 +40,7 @@ def test_its_reproducer_still_shows_the_fault(stored):
     assert "The values match eager." in python(script, cwd=stored).stdout
 
 
+@pytest.mark.slow
 def test_the_tests_that_it_wrote_for_a_model_still_run(stored):
     assert command("run", "model_nodes", *WRONG, "--capture", "trace", "--out", "new", cwd=stored).returncode == 1
     found = {record["ops"][0]: record["verdict"] for record in stored_records(stored / "new")}

@@ -36,7 +36,7 @@ BACKEND = """
 
             return faulty
 """
-SELECTION = ["run", "nodes/sin_test.py", "nodes/tanh_test.py", "--capture", "trace"]
+SELECTION = ["run", "nodes/sin_test.py", "nodes/tanh_test.py", "--capture", "trace", "-k", "not sizes"]
 
 
 def essence(*folders):

@@ -46,6 +46,7 @@ def test_skipped_cases_are_recorded_and_never_compiled(tmp_path):
     assert "70001" in (tmp_path / "known.toml").read_text()
 
 
+@pytest.mark.slow
 def test_layers_run_only_on_request(tmp_path):
     assert not [file for file in suite_files() if file.parent.name in ("layers", "huge")]
     assert command("run", "--op", "rms_norm", "--quick", "--layers", "--out", "out", cwd=tmp_path).returncode == 0

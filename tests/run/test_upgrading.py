@@ -72,6 +72,7 @@ def test_a_regression_of_the_same_day_is_not_accepted(gate, tmp_path):
     assert [each["ops"] for each in stored_records(tmp_path / "out") if each["new_because"]] == [["aten::cos"]]
 
 
+@pytest.mark.slow
 def test_a_run_of_picked_tests_does_not_mark_the_file(gate, tmp_path):
     done = gate("--accept-new", "-k", "cos", WRONG="cos")
     assert done.returncode == 0 and "To note the upgrade" in done.stdout

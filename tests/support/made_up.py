@@ -6,6 +6,8 @@ from lowering_tests.common.verdicts import CAPTURES, Placement, Verdict
 from lowering_tests.records.record import Record
 from lowering_tests.records.writer import RunWriter
 
+MARKUP = "</script><img src=x onerror=alert(1)> `a|b` {{ 7 * 7 }}"
+
 
 def check(ops="add", name="basic", verdict="pass", *, place=None, **fields):
     """A check of `ops` ("add", "conv2d relu") that is called nodes/add_test.py::TestIt::test_basic."""
@@ -46,6 +48,27 @@ def write_run(folder, records, complete=True, reproducer=None, **header):
         writer.add(record, reproducer(record) if reproducer and record.verdict.is_failure else None)
     writer.finish(complete)
     return folder
+
+
+def two_backends(folder):
+    """`mine` is right. `theirs` has a mismatch, and a known refusal in one capture."""
+    theirs = [
+        *grid("add", budget_used=0.02),
+        check("relu", budget_used=0.4),
+        check("relu", "nan", "mismatch", dtype="float16", budget_used=50.0, message="got 0, eager nan"),
+        check("sin", verdict="unsupported", known="ticket 12"),
+        check("sin", capture="export"),
+    ]
+    write_run(folder / "a", [*grid("add"), *grid("relu")])
+    write_run(folder / "b", theirs, backend="theirs", reproducer=lambda record: f"import torch  # {record.test}")
+    return folder
+
+
+def marked_up_run(folder):
+    """An incomplete run with `MARKUP` wherever a user's text can be."""
+    lists = dict.fromkeys(("passes", "files", "traits"), [MARKUP])
+    record = check(name=MARKUP, verdict="error", message=MARKUP, known=MARKUP, workaround=MARKUP, **lists)
+    return write_run(folder, [record], False, lambda _: MARKUP, backend=MARKUP, arguments=[MARKUP])
 
 
 def command(capsys, *words):

@@ -202,7 +202,7 @@ def as_dense(x: Any) -> Any:
     """What reading a strided array's memory in order gives, with zeros for the gaps."""
     if not is_strided(x):
         return None
-    offsets = sum(index * (step // x.itemsize) for index, step in zip(np.indices(x.shape), x.strides, strict=True))
+    offsets: Any = sum(index * (step // x.itemsize) for index, step in zip(np.indices(x.shape), x.strides, strict=True))
     inside = offsets < x.size
     return written(np.zeros(x.size, x.dtype), offsets[inside], x[inside]).reshape(x.shape)
 

@@ -1,0 +1,1 @@
+"""Checks one hand-written kernel against a PyTorch function, on inputs that are derived from one example."""

@@ -1,0 +1,1 @@
+"""Kernels and graph passes with planted faults, written without sight of the input generators."""
