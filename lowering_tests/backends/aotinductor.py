@@ -33,6 +33,7 @@ class AotInductor(ExportBackend):
     name = "aotinductor"
     default_options = {"options": ""}
     takes_arrays = False
+    keeps_state = True
     batch_size = 64  # the smallest compile takes many seconds
     shortcut_modules = ("fx",)
 

@@ -84,6 +84,9 @@ class Backend:
     #: Whether inputs that overlap in memory may be handed to it as they are. If not, each is a copy, and a graph that
     #: writes to one of them is split there.
     takes_overlapping_inputs: bool = False
+    #: Whether a buffer that the graph writes to stays a buffer, which the callable has to carry from call to call.
+    #: Otherwise it is an input.
+    keeps_state: bool = False
     #: Whether the callable takes part in autograd by the vendor's own route. If not, a backward pass arrives as one
     #: more graph, from the inputs and the output gradients to the input gradients.
     differentiates: bool = False

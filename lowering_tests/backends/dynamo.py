@@ -58,7 +58,7 @@ class RegisteredBackend(Backend):
     `options` is a JSON object, and `options.KEY=VALUE` sets one of its entries.
     """
 
-    differentiates = compiles_python = takes_overlapping_inputs = True
+    differentiates = compiles_python = keeps_state = takes_overlapping_inputs = True
     evaluates = Stage.CAPTURE, Stage.CONVERT
 
     def __init__(self, name: str) -> None:

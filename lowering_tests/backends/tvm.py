@@ -22,6 +22,7 @@ class Tvm(ExportBackend):
     default_options = {"target": "llvm", "exec_mode": "bytecode", "pipeline": "optimizing"}
     hardware_option = "target"
     batch_size = 12
+    keeps_state = True
     shortcut_modules = ("fx", "export")
     without_optimizer = 'relax.build(..., relax_pipeline="default")'
     _module: Any = None

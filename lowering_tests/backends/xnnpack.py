@@ -30,6 +30,7 @@ class Xnnpack(ExportBackend):
     packages = ("executorch",)
     takes_arrays = takes_a_device = False
     batch_size = 8
+    keeps_state = True
     shortcut_modules = ("fx", "export")
     refusals = (
         "Missing out variants",

@@ -1,7 +1,6 @@
 """A module with its inputs. Nothing here changes the user's own objects."""
 
 import contextlib
-import importlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,8 +10,10 @@ from typing import Any, ClassVar
 import torch
 from torch.utils import _pytree as pytree
 
+from lowering_tests.capture.caches import make_caches_flat
 from lowering_tests.capture.uncompiled import compilers_off, uncompiled
 from lowering_tests.graph.custom_ops import copied
+from lowering_tests.graph.program import Program
 from lowering_tests.graph.tensors import are_large, cloned, copy_tensors, identical, is_scalar
 from lowering_tests.graph.weights import mark_weights, named_weights
 
@@ -48,12 +49,6 @@ def flatten_outputs(result: Any) -> list[Any]:
     """The tensors and numbers of a nested result, in order."""
     make_caches_flat(result)
     return [leaf for leaf in pytree.tree_leaves(_without_sizes(result)) if torch.is_tensor(leaf) or is_scalar(leaf)]
-
-
-def make_caches_flat(values: Any) -> None:
-    """`transformers` knows how to flatten its key-value cache, but only does when it is asked to."""
-    if any(type(leaf).__name__ == "DynamicCache" for leaf in pytree.tree_leaves(values)):
-        importlib.import_module("transformers.integrations.executorch").register_dynamic_cache_export_support()
 
 
 def _without_sizes(result: Any) -> Any:
@@ -112,6 +107,15 @@ class Subject:
         made = {id(each): torch.nn.Parameter(cloned(each.detach()), each.requires_grad) for each in large}
         return Subject(copied(self.module, made), self.args_with(copy_tensors(self.tensors)))
 
+    def with_state(self, program: Program) -> "Subject":
+        """A copy whose weights are those that the program starts from."""
+        other = self.copy()
+        values = {node.meta["path"]: value for node, value in program.weights.items() if node.op == "placeholder"}
+        for path, weight, _ in named_weights(other.module):
+            if path in values:
+                weight.detach().copy_(values[path])
+        return other
+
     def marked_copy(self) -> "Subject":
         """One whose weights say how the module holds them."""
         scratch = self.copy()
@@ -147,12 +151,12 @@ class Subject:
             scratch.call()
         return next(calls) > limit + 1
 
-    def run_eager(self) -> list[Any]:
+    def run_eager(self, in_grad_mode: bool = False) -> list[Any]:
         """The flat outputs, then the inputs as the call leaves them. Eager's own exceptions come through."""
         scratch = self.copy()
         # Now, since the call may put other tensors into an argument such as a cache.
         inputs = scratch.tensors
-        with torch.no_grad():
+        with torch.set_grad_enabled(in_grad_mode):
             result = scratch.call()
         pairs = zip(self.tensors, inputs, strict=True)
         return [

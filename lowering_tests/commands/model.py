@@ -83,9 +83,9 @@ def _check(arguments: argparse.Namespace, targets: list["Target"]) -> "ModelRepo
             seed_everything("model")
             targets[:] = targets or [load_target(arguments.target)]
             display.show("exporting and quantizing" if settings.schemes else "exporting", 0, None)
-            model = captured_for(run, targets[0])
+            models = captured_for(run, targets[0])
             check = ModelCheck(run, settings.allow, settings.grad, arguments.end_to_end, display.show, display.say)
-            report, log = check.of(model, out, arguments.words)
+            report, log = check.of(models, out, arguments.words)
     print(f"\n{report}")
     if summary := log.summary(folder):
         print(f"\n{summary}")

@@ -36,7 +36,7 @@ from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_half, is_inexact, rounding_unit
 from lowering_tests.oracle.symptom import Kind
 from lowering_tests.records.record import CAUSE_SEPARATOR
-from lowering_tests.records.wording import MASKED_ROWS, UNSTEADY
+from lowering_tests.records.wording import FORGETS, MASKED_ROWS, UNSTEADY
 
 # Each hypothesis costs a run in eager, so a whole model is explained through its pieces.
 _MOST_OPS, _MOST_BYTES = 12, 32 * 2**20
@@ -221,7 +221,7 @@ class _Evidence:
         """What holds of the wrong results, though no run in eager predicts them."""
         if all(_right_but_for_masked_rows(expectation, got, self._derived) for expectation, got in self._calls):
             return [MASKED_ROWS]
-        return []
+        return list(filter(None, [cause_in_the_state(self._result)]))
 
     def _fitting(self, theories: Sequence[Theory]) -> list[Theory]:
         answers = in_a_child(self.attempt, theories)
@@ -261,6 +261,26 @@ class _Evidence:
         elif symptom.kind == Kind.SHAPE:
             yield f"{ops} gives the right values in another shape", lambda right, got: right.reshape(got.shape)
             yield f"{ops} does not broadcast its result", _unbroadcast
+
+
+def cause_in_the_state(result: Result) -> str | None:
+    """Whether the wrong outputs are those of eager on another state."""
+    program = result.case.program
+    if not (program.state and result.symptoms and result.outcome and result.outcome.results):
+        return None
+    got, count = result.outcome.results[result.failed_set], len(program.outputs)
+    states = {FORGETS: program.state} if result.failed_set else {}
+    states["takes its state for zeros"] = list(map(torch.zeros_like, program.state))
+    for cause, state in states.items():
+        other = Expectation(replace(program, state=state), result.failed_call.inputs)
+        is_in_an_output = any(symptom.position < count for symptom in result.symptoms)
+        if (
+            is_in_an_output
+            and not other.capture_problem
+            and not other.judge([*got[:count], *other.expected[count:]]).symptoms
+        ):
+            return cause
+    return None
 
 
 def _right_but_for_masked_rows(expectation: Expectation, got: Sequence[Any], tolerance: Tolerance) -> bool:

@@ -51,10 +51,14 @@ def readable_class(
     pure: bool = False,
     bare: bool = False,
     is_dynamic: bool = False,
+    holds_state: bool = False,
 ) -> str:
     """`Model`, as a person would write it. A `pure` one writes to copies of its inputs, and returns those too."""
-    weights = {node: literal(value) for node, value in program.weights.items() if node.op == "get_attr"}
-    parameters, names = [names[node] for node in program.placeholders], {**names, **attributes(weights)}
+    weights = {node: literal(value) for node, value in program.weights.items() if node.op == "get_attr" or holds_state}
+    parameters, names = (
+        [names[node] for node in program.placeholders if node not in weights],
+        {**names, **attributes(weights)},
+    )
     written = [program.placeholders[position] for position in written_inputs(program.graph) if pure]
     body = [f"{names[node]} = {names[node]}.clone()" for node in written]
     for node in program.calls:

@@ -31,6 +31,7 @@ from lowering_tests.records.record import Record
 _LONGEST_COMMENT = 400
 # How often each of the two input sets is run, for a failure that comes and goes.
 _TURNS = 150
+_HARNESS = "import torch", "from lowering_tests.lowering.standalone import run_calls"
 
 
 def write_reproducer(result: Result, record: Record, backend: BackendInfo, folder: Path | None = None) -> str | None:
@@ -107,7 +108,7 @@ class _Script:
         self._written = written_inputs(program.graph)
         self._names = short_names(program.placeholders, program.calls)
         self._parameters = [self._names[node] for node in program.placeholders]
-        self._tensors = [*references(case).inputs[self._index], *program.state]
+        self._tensors = self._with_state(self._index)
         # The failure may need a compile that was made for other inputs, or that left some sizes open.
         shapes = [[tensor.shape for tensor in inputs] for inputs in references(case).inputs]
         self._is_dynamic = any(each != shapes[0] for each in shapes)
@@ -118,9 +119,15 @@ class _Script:
         if backend.is_eager and not self._is_unsteady and self._kind != Kind.OVERWRITTEN:
             # It compiles nothing, so no earlier call has a say.
             other = None
-        self._example = None if other is None else [*references(case).inputs[other], *program.state]
+        self._example = None if other is None else self._with_state(other)
+
+    def _with_state(self, call: int) -> list[torch.Tensor]:
+        known = references(self._result.case)
+        return [*known.inputs[call], *(known.expectations[call].program if known.is_row else self._program).state]
 
     def parts(self) -> tuple[list[str], list[str], list[str]]:
+        if self._result.outcome and self._result.outcome.kept_state:
+            return self.in_a_row()
         if self.suits_the_route():
             imports, definitions, calls = self.by_route()
         elif self.suits_run_backend():
@@ -129,6 +136,43 @@ class _Script:
             imports, definitions, calls = self.by_the_harness()
         ending = ["for actual in results:", indented(self.ending())] if self._is_unsteady else self.ending()
         return imports, definitions, [*self.inputs(), *calls, *ending]
+
+    def in_a_row(self) -> tuple[list[str], list[str], list[str]]:
+        """The module holds its state, and so does what the backend makes of it."""
+        backend, route, program = self._backend, self._backend.route, self._program
+        calls = references(self._result.case).inputs[: self._index + 1]
+        rows = [
+            [f"{name}{number}" for name in self._parameters[: len(inputs)]] for number, inputs in enumerate(calls, 1)
+        ]
+        lines = [line for row, inputs in zip(rows, calls, strict=True) for line in input_lines(row, inputs)]
+        lines.append(f"calls = [{', '.join(map(as_tuple, rows))}]")
+        model = readable_class(program, self._names, self._values, is_dynamic=self._is_dynamic, holds_state=True)
+        is_plain = not self._is_dynamic and all(position >= len(calls[0]) for position in self._written)
+        if route and route.exports and is_plain and self.suits_the_route():
+            imports, definitions = route.preamble, [model, route.definitions]
+            call = "run(*(x.contiguous().numpy() for x in inputs))" if route.takes_arrays else "run(*inputs)"
+            lines += ["run = load(torch.export.export(Model(), calls[0]))", f"results = [{call} for inputs in calls]"]
+        elif backend.compiles_python and backend.reproducer and is_plain:
+            head, _, rest = backend.reproducer.strip().partition("\n\n\n")
+            imports, definitions = head.splitlines(), [model, rest]
+            lines += ["module = Model()", "results = [run_backend(module, inputs) for inputs in calls]"]
+        else:
+            imports, definitions = list(_HARNESS), [model]
+            lines += [
+                f"backend = {backend.spec}",
+                f"results = run_calls(backend, {self._options!r}, Model(), *calls, in_a_row=True)",
+            ]
+        lines += [
+            f"actual = torch.as_tensor(results[{self._index}][{self._position}])",
+            "model = Model()",
+            f"expected = [(*model(*inputs), *inputs) for inputs in calls][-1][{self._position}]",
+        ]
+        self._parameters = rows[-1]
+        return imports, definitions, [*lines, *self._outputs(f"results[{self._index}]"), *self.ending()]
+
+    @property
+    def _options(self) -> dict[str, str]:
+        return {key: value for key, value in self._backend.options.items() if (key, value) != ("device", "cpu")}
 
     def _is_one_group(self) -> bool:
         outcome = self._result.outcome
@@ -209,12 +253,11 @@ class _Script:
 
     def by_the_harness(self) -> tuple[list[str], list[str], list[str]]:
         backend, in_eager = self._backend, job_of(self._result.case).eager_nodes
-        options = {key: value for key, value in backend.options.items() if (key, value) != ("device", "cpu")}
         calls = [self._parameters] if self._example is None else [self._example_names, self._parameters]
         given = [f"[{', '.join(names)}]" for names in calls]
         if self._is_unsteady:
             given = [f"*[{', '.join(given if self._index else given[::-1])}] * {_TURNS}"]
-        arguments = ["backend", repr(options), "Model()", *given]
+        arguments = ["backend", repr(self._options), "Model()", *given]
         if blocked := sorted({op_name(node) for node in self._program.ops if node.name in in_eager}):
             arguments.append(f"in_eager={blocked}")
         if self._result.verdict == Verdict.FALLBACK:
@@ -231,8 +274,7 @@ class _Script:
             lines.append(f"again = results[0][{self._position}]")
         bare = len(self._program.outputs) == 1
         lines += self._expected(self._eager_result(bare))
-        imports = ["import torch", "from lowering_tests.lowering.standalone import run_calls"]
-        return imports, [self._model(bare=bare)], lines
+        return list(_HARNESS), [self._model(bare=bare)], lines
 
     @property
     def _example_names(self) -> list[str]:

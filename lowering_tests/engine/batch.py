@@ -122,6 +122,8 @@ class Batcher:
         # With no account, what one case was blamed for may hide the same kernel in a case that looks clean.
         if blamed and not any(outcome.accounted for outcome in outcomes.values()):
             return self._together(list(clean))
+        if not any(case.request.proves_placement for case in blamed):
+            return outcomes
         # With one, the blame is likelier to come from a neighbour's kernel, and to go with that neighbour.
         return clean | (self._together(blamed) if clean else {})
 
@@ -189,7 +191,7 @@ def fallback_needs_no_retry(outcome: Outcome, allow: Collection[Verdict]) -> boo
 def _can_take_turns(case: Case) -> bool:
     # Backends treat a constant weight differently from an input: they pack it, fold it, or take the op only then. So
     # weights stay constants. A tracer also makes a constant of `.item()`, which its adapter owns up to.
-    return not case.program.constants and all(op_name(node) != "aten::item" for node in case.program.ops)
+    return not case.program.weights and all(op_name(node) != "aten::item" for node in case.program.ops)
 
 
 def _can_share(case: Case) -> bool:
@@ -201,6 +203,7 @@ def _can_share(case: Case) -> bool:
         or case.request.blocklist
         or case.request.in_eager
         or case.origin.module
+        or program.state
         or len(case.input_sets) > 1
     ):
         return False

@@ -63,6 +63,8 @@ class Calls:
     added: tuple[Program, list[Tensor]] | None = None
     #: How many further calls the backend gets, on each of those inputs in turn.
     repeats: int = 0
+    #: Whether each input set finds the weights as the one before has left them. Otherwise each finds the first ones.
+    is_row: bool = False
     #: The seconds that they get together, in place of the run's own limit.
     timeout: float | None = None
 

@@ -113,7 +113,19 @@ class Engine:
         if variant is None:
             return next(self.check_each([case], is_experiment=True))
         job = replace(job_of(case), variant=variant, asks_for_kernels=False, repeats=0, timeout=timeout)
-        return judge(case, self._run(job, retry=False), self.precision)
+        return self._also_in_grad_mode(judge(case, self._run(job, retry=False), self.precision), job)
+
+    def _also_in_grad_mode(self, result: "Result", job: "Job | None" = None) -> "Result":
+        """`torch.compile` handles a write to a weight in another way there. Only a wrong result counts."""
+        from lowering_tests.engine.judge import judge
+        from lowering_tests.engine.references import job_of, references
+
+        case, outcome = result.case, result.outcome
+        is_right = outcome and outcome.is_as_written and not outcome.failure and not result.symptoms
+        if not (is_right and references(case).holds_in_grad_mode):
+            return result
+        other = judge(case, self._run(replace(job or job_of(case), in_grad_mode=True)), self.precision)
+        return other if other.symptoms else result
 
     def look_ahead(self, cases: Sequence["Case"]) -> "Batch":
         """Compiles cases together now. `check_each` takes the outcomes later."""
@@ -179,7 +191,7 @@ class Engine:
             # A crash may be down to what the process did before, so each duplicate gets its own chance.
             if waiting[key] and self._settings.shortcuts and outcome.failure not in (Verdict.CRASH, Verdict.TIMEOUT):
                 earlier[key] = outcome
-            yield result
+            yield self._also_in_grad_mode(result)
 
     def _skipped_traits(self, case: "Case") -> list[str]:
         from lowering_tests.engine.references import references

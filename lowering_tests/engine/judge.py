@@ -11,16 +11,19 @@ from lowering_tests.capture.subject import flatten_outputs
 from lowering_tests.common.verdicts import Placement, Verdict
 from lowering_tests.engine import placement
 from lowering_tests.engine.case import Case
-from lowering_tests.engine.references import job_of, references
+from lowering_tests.engine.references import references
 from lowering_tests.engine.result import Result
 from lowering_tests.engine.timing import seconds_of, timed
 from lowering_tests.graph.aliasing import downstream, upstream
+from lowering_tests.graph.branches import branches
 from lowering_tests.graph.schema import op_name
+from lowering_tests.graph.state import unrolled
 from lowering_tests.graph.tensors import describe, identical
-from lowering_tests.lowering.job import Outcome
+from lowering_tests.lowering.job import Job, Outcome
 from lowering_tests.oracle.budget import Budget, of_one_op
 from lowering_tests.oracle.compare import Tolerance, compare
 from lowering_tests.oracle.expectation import Expectation, Judgement
+from lowering_tests.oracle.gradients import expectation_of
 from lowering_tests.oracle.reference import widen
 from lowering_tests.oracle.rounding import is_inexact
 from lowering_tests.oracle.symptom import Kind, Symptom
@@ -39,6 +42,10 @@ def judge(case: Case, outcome: Outcome, precision: str | None = None) -> Result:
         return _judge_rejection(case, outcome)
     # Outside the stopwatch, since they have one of their own.
     expectations, tolerance = references(case).expectations, replace(case.expected.tolerance, precision=precision)
+    if outcome.kept_state:
+        seen = len(case.program.outputs) + len(case.input_sets[0])
+        calls = zip(outcome.results, expectations, strict=False)
+        outcome = replace(outcome, results=[[*results[:seen], *call.expected[seen:]] for results, call in calls])
     with timed(seconds_of(case), "judge"):
         judgement, failed_set = _judge_calls(case, tolerance, outcome)
         if failed_set >= len(case.input_sets) and (folded := _as_folded(case, outcome, judgement, failed_set)):
@@ -105,6 +112,8 @@ def _judge_calls(case: Case, tolerance: Tolerance, outcome: Outcome, limit: int 
         judgement = _judge_call(case, tolerance, index, results)
         if judgement.symptoms and expectation.doubt_eager():
             judgement = _judge_call(case, tolerance, index, results)
+        if judgement.symptoms and index and references(case).is_row:
+            judgement = _with_earlier_rounding(case, tolerance, index, results, judgement)
         _excuse_eagers_kernels(expectation, outcome, judgement)
         if case.calls.adds_one and expectation.draws_random_numbers and index == len(expectations) - 1:
             judgement.symptoms += expectation.repeated_draws([outcome.results[0], *outcome.results[-2:]])
@@ -129,6 +138,20 @@ def _judge_call(case: Case, tolerance: Tolerance, index: int, results: Sequence[
     if wanted.interpreter_tolerance.given and (interpreted := _interpreted(case, index)):
         _compare_with(interpreted, "the Interpreter", results, expectation, wanted.interpreter_tolerance, judgement)
     return judgement
+
+
+def _with_earlier_rounding(
+    case: Case, tolerance: Tolerance, index: int, results: Sequence[Any], alone: Judgement
+) -> Judgement:
+    """The backend has carried its own state, with the rounding of all calls so far. A budget for that costs more."""
+    calls, outputs = references(case).expectations[: index + 1], len(case.program.outputs)
+    if any(symptom.kind not in (Kind.VALUES, Kind.NON_FINITE) for symptom in alone.symptoms) or branches(case.program):
+        return alone
+    whole = expectation_of(unrolled(case.program, len(calls)), [each for call in calls for each in call.inputs])
+    regarded = case.expected.rules.regarded(calls[-1], results) if case.expected.rules else results
+    earlier = whole.expected[outputs : outputs + index * len(calls[0].inputs)]
+    together = whole.judge([*regarded[:outputs], *earlier, *regarded[outputs:]], tolerance)
+    return alone if together.symptoms else together
 
 
 def _excuse_eagers_kernels(expectation: Expectation, outcome: Outcome, judgement: Judgement) -> None:
@@ -159,7 +182,8 @@ def _as_folded(case: Case, outcome: Outcome, judgement: Judgement, index: int) -
     first, later, outputs = outcome.results[0], outcome.results[index], case.program.outputs
     stuck = [position for position in range(len(outputs)) if identical(first[position], later[position])]
     are_stuck = (each.position in stuck and each.kind != Kind.REPEATS for each in judgement.symptoms)
-    if not outcome.placement or not all(are_stuck):
+    # With a state, that is how a backend looks which forgets it.
+    if not outcome.placement or not all(are_stuck) or references(case).is_row:
         return None
     moving = upstream(node for position, node in enumerate(outputs) if position not in stuck)
     nodes = upstream(outputs[symptom.position] for symptom in judgement.symptoms) - moving
@@ -255,5 +279,7 @@ def _interpreted(case: Case, index: int) -> list[Any] | None:
     from lowering_tests.backends.interpreter import Interpreter
     from lowering_tests.lowering.execute import execute
 
-    outcome = execute(replace(job_of(case), input_sets=[references(case).inputs[index]]), Interpreter())
+    outcome = execute(
+        Job(references(case).expectations[index].program, [references(case).inputs[index]]), Interpreter()
+    )
     return outcome.results[0][: len(case.program.outputs)] if outcome.results else None

@@ -14,6 +14,9 @@ from lowering_tests.engine.case import Case
 from lowering_tests.engine.second_inputs import second_inputs
 from lowering_tests.engine.timing import seconds_of, timed
 from lowering_tests.graph.int8 import is_int8
+from lowering_tests.graph.program import Program
+from lowering_tests.graph.state import continued
+from lowering_tests.graph.tensors import identical
 from lowering_tests.lowering.job import Job
 from lowering_tests.oracle.expectation import Expectation
 from lowering_tests.oracle.gradients import expectation_of
@@ -44,6 +47,8 @@ def job_of(case: Case) -> Job:
         asks_for_kernels=case.request.proves_placement and is_int8(case.program),
         module=case.origin.module,
         repeats=references(case).repeats,
+        is_row=references(case).is_row,
+        state_shows=references(case).state_shows,
         timeout=case.calls.timeout,
         # The call that the engine adds keeps all shapes.
         calls_are_alike=len(case.input_sets) == 1 and not case.program.derivation,
@@ -66,6 +71,8 @@ class References:
         with timed(self._seconds, "judge"), torch.random.fork_rng(devices=[]):
             eager: Sequence[Any] = list(self._eager) or [None for _ in input_sets]
             programs = self._calls.programs or [self.program for _ in input_sets]
+            if row := self._row(eager):
+                return row
             given = [expectation_of(*each) for each in zip(programs, input_sets, eager, strict=True)]
             given[1:] = map(self._on_its_own_branch, given[1:], input_sets[1:], eager[1:])
             if not self._calls.adds_one or any(each.capture_problem for each in given):
@@ -75,6 +82,67 @@ class References:
         if given[0].draws_random_numbers:
             return [*given, *added, given[0], given[0]]
         return [*given, *(added or given[:1])]
+
+    def _row(self, eager: Sequence[Any]) -> list[Expectation]:
+        """Calls that each find the state as the one before has left it. Empty if there is none."""
+        program, input_sets = self.program, self._calls.input_sets
+        if not program.state or program.derivation or (len(input_sets) > 1 and not self._calls.is_row):
+            return []
+        row: list[Expectation] = []
+        for inputs, results in zip(input_sets, eager, strict=True):
+            row.append(expectation_of(continued(program, row[-1].expected) if row else program, inputs, results))
+            if row[-1].capture_problem:
+                return row
+        # The third call shows whether the second has written what it should.
+        for is_varied in (True, False) if len(row) == 1 and not row[0].draws_random_numbers else ():
+            if call := self._next_in_the_row(continued(program, row[-1].expected), is_varied and self._calls.adds_one):
+                row.append(call)
+        return row if len(row) > 1 else []
+
+    def _next_in_the_row(self, program: Program, is_varied: bool) -> Expectation | None:
+        """None if eager cannot go on, as with a cache that is full."""
+        first = self._calls.input_sets[0]
+        try:
+            inputs = (second_inputs(program, first) if is_varied else None) or first
+            eager = self._module.with_state(program).on(inputs).run_eager() if self._module else None
+        except Exception:
+            return None
+        call = expectation_of(program, inputs, eager)
+        return None if call.capture_problem else call
+
+    @property
+    def is_row(self) -> bool:
+        """Whether each call finds the state that the one before has left."""
+        calls = self.expectations
+        return len(calls) > 1 and bool(self.program.state) and calls[1].program.state is not calls[0].program.state
+
+    @cached_property
+    def state_shows(self) -> bool:
+        """Whether the outputs of the row depend on what its calls write. A running mean in training does not show."""
+        for call in self.expectations[1:] if self.is_row and self.is_runnable else ():
+            try:
+                afresh = self.program.results(self.program.evaluate(call.inputs))
+            except Exception:
+                return True
+            if not all(map(identical, afresh[: len(self.program.outputs)], call.program.results(call.values))):
+                return True
+        return False
+
+    @cached_property
+    def holds_in_grad_mode(self) -> bool:
+        """Whether the module writes to its weights, and eager does the same with grad mode on."""
+        module = self._module
+        if not module or not module.weights or self.program.derivation:
+            return False
+        try:
+            with torch.random.fork_rng(devices=[]), torch.no_grad():
+                # The program does not tell, since it lacks the writes that no output depends on.
+                (scratch := module.copy()).call()
+                if all(map(identical, module.weights, scratch.weights)):
+                    return False
+                return all(map(identical, module.run_eager(), module.run_eager(in_grad_mode=True)))
+        except Exception:
+            return False
 
     def _added_call(self) -> list[Expectation]:
         """Empty if no input can differ, or if the backend gets the module and that rejects the other inputs."""
@@ -105,8 +173,8 @@ class References:
 
     @property
     def repeats(self) -> int:
-        """Random numbers differ between calls anyway."""
-        are_steady = self.expectations and not self.expectations[0].draws_random_numbers
+        """Random numbers and a state differ between calls anyway."""
+        are_steady = self.expectations and not self.is_row and not self.expectations[0].draws_random_numbers
         return self._calls.repeats if are_steady and not self.program.is_trained else 0
 
     @property

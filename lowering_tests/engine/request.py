@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils import _pytree as pytree
 
 from lowering_tests.capture import Subject
 from lowering_tests.common import opnames
@@ -81,7 +82,9 @@ def with_further_inputs(
 
 
 def _signature(subject: Subject) -> str:
-    return repr(subject.args_with([(tensor.dtype, tensor.dim()) for tensor in subject.tensors]))
+    outlines = [(tensor.dtype, tensor.dim()) for tensor in subject.tensors]
+    leaves, structure = pytree.tree_flatten(subject.args)
+    return repr((outlines, [None if torch.is_tensor(leaf) else leaf for leaf in leaves], structure))
 
 
 def _at_each_shape(tensor: torch.Tensor, shapes: Shapes | None) -> list[torch.Tensor]:

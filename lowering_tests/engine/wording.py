@@ -151,6 +151,8 @@ def problem_text(result: Result) -> str:
     lines = [blame] if result.capture_matches is False else []
     cause = f"cause: {result.causes[0]}" if result.causes else ""
     lines += [*map(str, result.symptoms), result.reason, *result.unlowered, _which_inputs(result), cause]
+    if result.outcome and result.outcome.in_grad_mode:
+        lines.append("this is with grad mode on; under no_grad the result is right")
     lines += [f"where: {stage_text(result.stage, result.passes)}"] if result.stage and result.symptoms else []
     lines += [f"workaround: {result.workaround}"] if result.workaround else []
     if result.symptoms and (libraries := sorted({each for found in _ran_on(result).values() for each in found})):
@@ -165,6 +167,8 @@ def _which_inputs(result: Result) -> str:
     if result.unsteadiness or not result.failed_set:
         return result.unsteadiness
     case = result.case
+    if references(case).is_row:
+        return f"this is call {result.failed_set + 1} in a row, on the state that the earlier ones have left"
     if result.failed_set >= len(case.input_sets):
         same = result.failed_call is result.expectations[0]
         inputs = "the test's inputs again" if same else "inputs that lowering_tests made from the test's"

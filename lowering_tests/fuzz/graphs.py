@@ -4,19 +4,23 @@ import contextlib
 import itertools
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 
 from lowering_tests.common import opnames
 from lowering_tests.errors import UsageError, did_you_mean
-from lowering_tests.fuzz import changes, declared, growth, idioms
+from lowering_tests.fuzz import changes, declared, growth, idioms, memory
 from lowering_tests.fuzz.changes import Change
 from lowering_tests.fuzz.rng import Rng
 from lowering_tests.fuzz.rules import FAMILIES, Rule
 from lowering_tests.fuzz.tape import Graph, Tape
 from lowering_tests.graph.schema import is_known_op, known_ops, op_name
+from lowering_tests.run.selection import suite_files
 from lowering_tests.scan.spaces import Chooser, Discarded
 
-#: Of each `_ROUND` graphs, so many are near misses while the sweep lasts, and after it. The rest are grown.
-_ROUND, _IN_THE_SWEEP, _LATER = 5, 4, 2
+#: Of each `_ROUND` graphs, so many are near misses while the sweep lasts, and after it.
+_ROUND, _IN_THE_SWEEP, _LATER = 7, 4, 2
+#: So many, at the end, are about memory. The rest are grown.
+_OF_MEMORY = 2
 _ATTEMPTS = 200
 
 
@@ -38,7 +42,10 @@ class Graphs:
                     return graph
         for attempt in range(_ATTEMPTS):
             with contextlib.suppress(Discarded):
-                graph = self._near_miss(rng) if is_near_miss and attempt < _ATTEMPTS / 2 else self._grown(rng)
+                if place >= _ROUND - _OF_MEMORY and attempt < _ATTEMPTS / 20:
+                    graph = memory.stories(rng)
+                else:
+                    graph = self._near_miss(rng) if is_near_miss and attempt < _ATTEMPTS / 2 else self._grown(rng)
                 if self._suits(graph):
                     return graph
         raise UsageError(f"no graph with {' or '.join(self._ops)} could be made; a scan in its node file would help")
@@ -78,11 +85,17 @@ class Graphs:
         return idiom
 
     def _grown(self, rng: Rng) -> Graph:
+        if self._node_files and rng.chance(0.25):
+            return growth.around_a_test(rng, self._node_files)
         graph = growth.short_chains(rng) if not self._ops and rng.chance(0.4) else growth.grown(rng, self._rules)
         if rng.chance(0.12):
             with contextlib.suppress(Discarded):
                 return growth.with_dynamic_shapes(graph, rng)
         return graph
+
+    @cached_property
+    def _node_files(self) -> list[Path]:
+        return suite_files(self._ops, ["nodes"])
 
     @cached_property
     def _rules(self) -> list[Rule]:

@@ -4,14 +4,16 @@ import contextlib
 import functools
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from lowering_tests.fuzz import changes, declared, rules
+from lowering_tests.fuzz import changes, declared, memory, rules, suite_calls
 from lowering_tests.fuzz.rng import Rng
 from lowering_tests.fuzz.rules import Rule
 from lowering_tests.fuzz.tape import Graph, Tape
+from lowering_tests.graph.facts import facts_of
 from lowering_tests.scan.spaces import Discarded
 
 _TRIES_FOR_A_CALL = 8
@@ -22,7 +24,8 @@ _FAVOURED = ["arithmetic", "arithmetic", "views", "views", "writes", "reductions
 
 @functools.cache
 def families() -> dict[str, list[Rule]]:
-    written, drawn = rules.FAMILIES, declared.families()
+    written = rules.FAMILIES | {"views": [*rules.FAMILIES["views"], *memory.VIEWS], "positions": memory.POSITIONS}
+    drawn = declared.families()
     return {name: [*written.get(name, ()), *drawn.get(name, ())] for name in written | drawn} | {_REPEATS: [_again]}
 
 
@@ -49,6 +52,20 @@ def grown(rng: Rng, wanted: Sequence[Rule] = (), start: Graph | None = None) -> 
     return graph
 
 
+def around_a_test(rng: Rng, files: Sequence[Path]) -> Graph:
+    """A call of a node test, between other ops."""
+    tape = Tape(rng)
+    with torch.random.fork_rng(devices=[]), tape.recording():
+        suite_calls.called(tape, file := rng.among(files))
+        # What follows one of several right results could not be judged.
+        is_open = any(facts_of(op).choice or torch.Tag.nondeterministic_seeded in op.tags for op, _ in tape.calls)
+        for _ in range(0 if is_open else rng.among((1, 2))):
+            _add_a_call(tape, [*rules.EVERYDAY, *memory.VIEWS, *memory.POSITIONS], on_the_last=1)
+        graph = tape.finish(tape.loose_ends())
+    graph.origin = [f"a call of {file.name} between other ops"]
+    return graph
+
+
 def short_chains(rng: Rng) -> Graph:
     """Everyday ops, a few in a row. In one long chain, later ops would hide what a rewrite does to the first."""
     tape = Tape(rng, one_size=rng.among((None, 3)))
@@ -72,6 +89,8 @@ def _begin(tape: Tape, with_an_image: bool, step: Sequence[Rule]) -> None:
         with contextlib.suppress(Discarded), tape.attempt():
             return rule(tape, None)
     shape = [rng.among((1, 2)), *tape.sizes(3)] if with_an_image else tape.sizes(rng.among((1, 2, 2, 2, 3, 3, 4)))
+    if len(shape) in (2, 3) and rng.chance(0.1):
+        shape[-2:] = rng.among((16, 17)), rng.among((17, 33))
     with tape.paused():
         x = rng.normal([2, *shape]) * rng.among((1, 1, 3))
         if rng.chance(0.25):

@@ -12,7 +12,7 @@ from lowering_tests.fuzz.tape import Tape, aten
 Rule = Callable[[Tape, Tensor], Any]
 
 
-def _dim(t: Tape, x: Tensor) -> int:
+def any_dim(t: Tape, x: Tensor) -> int:
     return t.rng.among(range(-x.dim(), x.dim()))
 
 
@@ -25,7 +25,7 @@ def partner(t: Tape, x: Tensor) -> Tensor:
     fitting = [each for each in t.values if each.dim() <= x.dim() and _fits(each.shape, x.shape)]
     if fitting and t.rng.chance(0.5):
         earlier = t.rng.among(fitting)
-        return earlier.narrow(_dim(t, earlier), 0, 1) if t.rng.chance(0.2) else earlier
+        return earlier.narrow(any_dim(t, earlier), 0, 1) if t.rng.chance(0.2) else earlier
     shape = list(x.shape)
     if t.rng.chance(0.5):
         shape = [size if t.rng.chance(0.5) else 1 for size in shape[t.rng.index(x.dim() + 1) :]]
@@ -91,7 +91,7 @@ def _reshape(t: Tape, x: Tensor) -> Tensor:
 
 def _slice(t: Tape, x: Tensor) -> Tensor:
     start, end = t.rng.among((0, 0, 1, -2)), t.rng.among((None, None, -1, 2, 9))
-    return aten.slice(x, _dim(t, x), start, end, t.rng.among((1, 1, 2)))
+    return aten.slice(x, any_dim(t, x), start, end, t.rng.among((1, 1, 2)))
 
 
 def _expand(t: Tape, x: Tensor) -> Tensor:
@@ -103,11 +103,11 @@ _VIEWS: list[Rule] = [
     _slice,
     _slice,
     _expand,
-    lambda t, x: x.transpose(_dim(t, x), _dim(t, x)),
+    lambda t, x: x.transpose(any_dim(t, x), any_dim(t, x)),
     lambda t, x: x.permute(t.rng.shuffled(range(x.dim()))),
-    lambda t, x: x.select(_dim(t, x), t.rng.among((0, 1, -1))),
+    lambda t, x: x.select(any_dim(t, x), t.rng.among((0, 1, -1))),
     lambda t, x: x.unsqueeze(t.rng.among(range(-1, x.dim() + 1))),
-    lambda t, x: x.squeeze(_dim(t, x)),
+    lambda t, x: x.squeeze(any_dim(t, x)),
     lambda t, x: x.flatten(t.rng.index(2)),
     lambda t, x: x.diagonal(t.rng.among((0, 1)), -2, -1),
 ]
@@ -159,7 +159,7 @@ def _with_a_tensor(op: Any) -> Rule:
 
 
 def _along_an_axis(op: Any) -> Rule:
-    return lambda t, x: op(x, _dim(t, x))
+    return lambda t, x: op(x, any_dim(t, x))
 
 
 #: The ops that models are mostly made of, and so most rewrites. They are few, so that each pair of them comes up often.
@@ -169,7 +169,7 @@ EVERYDAY: list[Rule] = [
     *map(_along_an_axis, (torch.sum, torch.sum, torch.mean, torch.amax, torch.softmax)),
     *_unary("relu relu abs sigmoid gelu silu"),
     lambda t, x: x.transpose(*t.rng.shuffled(range(x.dim()))[:2]),
-    lambda t, x: torch.cat([x, _like(t, x)], _dim(t, x)),
+    lambda t, x: torch.cat([x, _like(t, x)], any_dim(t, x)),
     _reshape,
     _slice,
     _pad,
@@ -221,10 +221,10 @@ FAMILIES: dict[str, list[Rule]] = {
     ],
     "views": _VIEWS,
     "joins": [
-        *[lambda t, x: torch.cat(t.rng.shuffled([x, _like(t, x)]), _dim(t, x))] * 2,
-        lambda t, x: torch.stack([x, _like(t, x)], _dim(t, x)),
-        lambda t, x: x.chunk(2, _dim(t, x)),
-        lambda t, x: x.unbind(_dim(t, x))[:2],
+        *[lambda t, x: torch.cat(t.rng.shuffled([x, _like(t, x)]), any_dim(t, x))] * 2,
+        lambda t, x: torch.stack([x, _like(t, x)], any_dim(t, x)),
+        lambda t, x: x.chunk(2, any_dim(t, x)),
+        lambda t, x: x.unbind(any_dim(t, x))[:2],
     ],
     "writes": [_write],
     "products": [_matmul],

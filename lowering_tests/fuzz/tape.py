@@ -19,7 +19,8 @@ from lowering_tests.graph.builder import ProgramBuilder
 from lowering_tests.graph.facts import facts_of
 from lowering_tests.graph.program import Program
 from lowering_tests.graph.schema import bind
-from lowering_tests.graph.tensors import copy_tensors, is_plain, storage_id, tensors_in
+from lowering_tests.graph.tensors import copy_tensors, is_plain, storage_id, tensors_in, whole_storage
+from lowering_tests.graph.weights import Holding
 from lowering_tests.scan.spaces import Chooser, Discarded
 
 aten = torch.ops.aten
@@ -29,6 +30,10 @@ MOST_ELEMENTS = 4096
 _UNRECORDED = (aten.detach.default, aten.detach_.default, aten.lift_fresh.default)
 # Whether these copy depends on strides, which a compiler may choose. So nothing may write to either side.
 _MAY_COPY = (aten.reshape, aten.reshape_as, aten.flatten, aten.contiguous, aten.to, aten.type_as)
+# Where these do copy, the graph has asked for another layout or type, and every compiler has to.
+_COPIES_IF_NEED_BE = (aten.contiguous, aten.to)
+_ONE_VALUE = (aten.fill_, aten.zero_)
+_LARGEST_INTEGER = 2**50
 
 
 @dataclass(eq=False)
@@ -137,6 +142,13 @@ class Tape(TorchDispatchMode):
         self._node(working)
         return working
 
+    def state(self, value: Tensor, holding: Holding) -> Tensor:
+        """A weight that the graph may write to."""
+        working = self.constant(value)
+        self._read_only.remove(storage_id(working))
+        self._node(working).meta["holding"] = holding
+        return working
+
     def is_weight(self, value: Tensor) -> bool:
         return self._node(value).op == "get_attr"
 
@@ -152,7 +164,7 @@ class Tape(TorchDispatchMode):
         if op in _UNRECORDED:
             return args[0]
         operands = list(tensors_in([*args, *kwargs.values()]))
-        if not all(map(is_plain, operands)):
+        if not all(map(is_plain, operands)) or any(isinstance(each, torch.ScriptObject) for each in args):
             raise Discarded("it takes a sparse or quantized tensor")
         nodes = map_aggregate((args, kwargs), lambda each: self._node(each) if torch.is_tensor(each) else each)
         result = self._run(op, args, kwargs, operands)
@@ -160,6 +172,8 @@ class Tape(TorchDispatchMode):
         self.calls.append((op, bind(op, args, kwargs)))
         several = not torch.is_tensor(result)
         for position, value in enumerate(result if several else [result]):
+            if value is None:
+                continue
             self._nodes[id(value)] = value, self._builder.item(node, position) if several else node
             # Tied elements may come in any order, and then so may all that is computed from their indices.
             if not (position and facts_of(op).orders):
@@ -173,18 +187,21 @@ class Tape(TorchDispatchMode):
         if known.open_because and (reason := known.open_because(arguments)):
             raise Discarded(reason)
         if op._schema.is_mutable:
-            target = storage_id(args[0])
-            if target in self._read_only or any(storage_id(each) == target for each in operands if each is not args[0]):
-                raise Discarded("it writes to a weight, or to memory that it reads")
-            if any(size > 1 and not stride for size, stride in zip(args[0].shape, args[0].stride(), strict=True)):
-                raise Discarded("it writes twice to one element")
-            # On a copy first, since a write cannot be taken back.
-            self._check(op(args[0].clone(), *args[1:], **kwargs), arguments)
-            self._written.add(target)
+            written = [each.name for each in op._schema.arguments if each.alias_info and each.alias_info.is_write]
+            targets = list(tensors_in([arguments[name] for name in written]))
+            if self._read_only.intersection(map(storage_id, targets)):
+                raise Discarded("it writes to a weight")
+            if reason := next(filter(None, (_why_a_write_is_open(op, each, operands) for each in targets)), ""):
+                raise Discarded(reason)
+            # On copies first, since a write cannot be taken back.
+            copies = map_aggregate((args, kwargs), lambda each: each.clone() if torch.is_tensor(each) else each)
+            self._check(op(*copies[0], **copies[1]), arguments)
+            self._written.update(map(storage_id, targets))
             return op(*args, **kwargs)
         result = self._check(op(*args, **kwargs), arguments)
         ours, theirs = set(map(storage_id, tensors_in(result))), set(map(storage_id, operands))
-        if op.overloadpacket in _MAY_COPY or (ours & theirs and not op.is_view):
+        is_new = op.overloadpacket in _COPIES_IF_NEED_BE and not ours & theirs
+        if (op.overloadpacket in _MAY_COPY and not is_new) or (ours & theirs and not op.is_view):
             self._read_only |= ours | theirs
         return result
 
@@ -195,6 +212,8 @@ class Tape(TorchDispatchMode):
         if not all(0 < each.numel() <= self.most_elements for each in tensors):
             raise Discarded("its result is empty or large")
         largest = _largest(tensors)
+        if all(each.dtype == torch.int64 for each in tensors) and largest <= _LARGEST_INTEGER:
+            return result
         # Masks hold huge numbers on purpose, so those that an op is given may pass through it.
         if not (largest <= _LARGEST_VALUE or largest <= _largest(list(arguments.values())) or self._excuses(largest)):
             raise Discarded("its result is huge or NaN")
@@ -218,6 +237,25 @@ class Tape(TorchDispatchMode):
         if not program.ops or not program.placeholders:
             raise Discarded("it computes nothing from an input")
         return Graph(program, [[self._first_values[node] for node in self._builder.inputs]], [], self.most_elements)
+
+
+def _why_a_write_is_open(op: OpOverload, target: Tensor, operands: Sequence[Tensor]) -> str:
+    """Empty if it has one right answer, in whatever order the elements are written."""
+    written = _places(target)
+    if len(written.unique()) < written.numel() and op.overloadpacket not in _ONE_VALUE:
+        return "it writes twice to one element"
+    others = list(operands)
+    del others[next(at for at, each in enumerate(others) if each is target)]
+    for source in (each for each in others if storage_id(each) == storage_id(target)):
+        is_the_same = torch.Tag.pointwise in op.tags and torch.equal(_places(source), written)
+        if not is_the_same and torch.isin(_places(source), written).any():
+            return "it writes to memory that it reads"
+    return ""
+
+
+def _places(x: Tensor) -> Tensor:
+    """Of its elements, in its storage."""
+    return torch.arange(len(whole_storage(x))).as_strided(x.shape, x.stride(), x.storage_offset())
 
 
 def _largest(value: Any) -> float:

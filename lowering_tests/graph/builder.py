@@ -63,8 +63,7 @@ class ProgramBuilder:
         copies = {node: graph.placeholder(f"x{position}") for position, node in enumerate([*self.inputs, *state])}
         constants: dict[str, Any] = {}
         for node in state:
-            if "path" in node.meta:
-                copies[node].meta["path"] = node.meta["path"]
+            copies[node].meta = {key: node.meta[key] for key in ("path", "holding") if key in node.meta}
 
         def copy_of(node: Node) -> Node:
             if node not in copies:

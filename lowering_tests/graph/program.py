@@ -132,9 +132,11 @@ class Program:
     def mutates(self) -> bool:
         return bool(written_roots(self.graph))
 
-    def initial_values(self, inputs: Sequence[torch.Tensor], only_read: bool = False) -> Values:
+    def initial_values(
+        self, inputs: Sequence[torch.Tensor], only_read: bool = False, state: Sequence[Any] = ()
+    ) -> Values:
         """The constants, and copies of the inputs and the state. Large inputs that are only read are not copied."""
-        given = [*inputs, *self.state]
+        given = [*inputs, *(state or self.state)]
         is_shared = only_read and are_large(given) and not self.mutates
         values = dict(zip(self.placeholders, given if is_shared else copy_tensors(given), strict=True))
         return values | {node: self.constants[node.target] for node in self.graph.find_nodes(op="get_attr")}

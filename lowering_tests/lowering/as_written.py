@@ -45,7 +45,7 @@ def weight_paths(program: Program, subject: Subject) -> list[str] | None:
 
 
 def compiled_as_written(
-    subject: Subject, paths: Sequence[str], device: str, compiler: Callable[[Any], Any]
+    subject: Subject, paths: Sequence[str], device: str, in_grad_mode: bool, compiler: Callable[[Any], Any]
 ) -> Compiled:
     """A function that takes and gives what the program does. `compiler` gets the user's module or function."""
     subject = Subject(copied(subject.module).to(device), subject.args)
@@ -55,10 +55,11 @@ def compiled_as_written(
     def run(*inputs: Tensor) -> list[Any]:
         with marshalling():
             state.start_from(inputs[count:])
-        result = compiled(*subject.args_with(inputs[:count]))
+        with torch.set_grad_enabled(in_grad_mode or torch.is_grad_enabled()):
+            outputs = flatten_outputs(compiled(*subject.args_with(inputs[:count])))
         with marshalling():
             state.store_in(inputs[count:])
-        return flatten_outputs(result)
+            return [each.detach() if in_grad_mode and torch.is_tensor(each) else each for each in outputs]
 
     return run
 

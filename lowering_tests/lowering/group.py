@@ -29,7 +29,7 @@ from lowering_tests.graph.tensors import (
     scalar_dtype,
     without_data,
 )
-from lowering_tests.graph.weights import module_of
+from lowering_tests.graph.weights import holding_of, module_of
 from lowering_tests.lowering.aoti_libraries import watch_loads
 from lowering_tests.lowering.device_evidence import handed_to_the_cpu
 from lowering_tests.lowering.evidence import KernelCall, watch_kernels
@@ -66,6 +66,8 @@ class Group:
         self.segment, self._backend = segment, backend
         self.sources, self.products = segment.sources(), segment.products()
         self._device = torch.device(backend.device)
+        #: The inputs of the program that the backend holds as buffers.
+        self._state: list[Node] = []
         self._graph = self._extract(program, shapes)
         self._calls, self._asks_for_kernels = len(shapes), bool(job and job.asks_for_kernels)
         self._variant = job.variant if job else Variant()
@@ -103,7 +105,12 @@ class Group:
         constants = {}
 
         def copy_of(source: Node) -> Node:
-            if source not in copies:
+            if source not in copies and source.op == "placeholder":
+                copies[source] = graph.get_attr(f"state_{source.name}")
+                copies[source].meta.update(holding=holding_of(source), val=source.meta["val"])
+                constants[f"state_{source.name}"] = self._weight_on_the_device(program.weights[source])
+                self._state.append(source)
+            elif source not in copies:
                 copies[source] = graph.node_copy(source)
                 constants[str(source.target)] = self._weight_on_the_device(program.constants[source.name])
             return copies[source]
@@ -207,7 +214,10 @@ class Group:
             self.kernels += [*kernels, *self._unseen_kernels]
             self.watched_calls += 1
         given, taken = zip(self.sources, inputs, strict=True), zip(self.products, outputs, strict=True)
-        self.memory.after_call(dict(given), dict(taken), eager_storages)
+        # An output that is the state changes with it, in eager too.
+        held = {eager_storages[node] for node in self._state}
+        lasting = {node: output for node, output in taken if eager_storages.get(node) not in held}
+        self.memory.after_call(dict(given), lasting, eager_storages)
         return self._taken_back(values, inputs, outputs)
 
     def call_unwatched(self, values: Sequence[Any]) -> CallResults:

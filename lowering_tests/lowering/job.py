@@ -44,6 +44,11 @@ class Job:
     repeats: int = 0
     #: Whether every value is known to have the same shape and layout in all calls, which saves running them in eager.
     calls_are_alike: bool = False
+    #: Whether each call finds the state that the one before has left, and whether that shows in their outputs.
+    is_row: bool = False
+    state_shows: bool = False
+    #: Whether `module` is called with grad mode on.
+    in_grad_mode: bool = False
     #: In seconds, in place of the run's own.
     timeout: float | None = None
     variant: Variant = Variant()
@@ -76,8 +81,11 @@ class Outcome:
     #: Whether PyTorch ran the graph's own calls in their order, and no others.
     ran_unchanged: bool = False
     graph_breaks: list[GraphBreak] = field(default_factory=list)
-    #: Whether the backend was given `Job.module`.
+    #: Whether the backend was given `Job.module`, and whether it called that with grad mode on.
     is_as_written: bool = False
+    in_grad_mode: bool = False
+    #: Whether the backend kept the state to itself, so that `results` say nothing about it.
+    kept_state: bool = False
     #: What cut the job short, if anything did.
     failure: Verdict | None = None
     message: str = ""

@@ -48,6 +48,17 @@ class WholeModule(WholeProgram):
         return self._program.outputs
 
 
+class WithItsState(Segment):
+    """A whole program whose state is no input, but stays with the backend."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(True, program.calls)
+        self._program = program
+
+    def sources(self) -> list[Node]:
+        return [source for source in super().sources() if source not in self._program.weights]
+
+
 def partition(
     program: Program, eager: Collection[str], shared_inputs: Collection[Collection[Node]] = ()
 ) -> list[Segment]:

@@ -13,16 +13,18 @@ from lowering_tests.capture.subject import Subject
 from lowering_tests.common.verdicts import Placement
 from lowering_tests.graph.aliasing import depends_on_inputs
 from lowering_tests.graph.program import Values, call_target, run_nodes
+from lowering_tests.graph.state import state_in, state_nodes
 from lowering_tests.graph.tensors import (
     copy_tensors,
     identical,
     storage_id,
     without_data,
 )
+from lowering_tests.graph.weights import Holding, holding_of
 from lowering_tests.lowering import as_written, evidence
 from lowering_tests.lowering.group import CallResults, Group
 from lowering_tests.lowering.job import Job, Outcome
-from lowering_tests.lowering.partition import Segment, WholeModule, partition
+from lowering_tests.lowering.partition import Segment, WholeModule, WithItsState, partition
 
 
 class SplitRun:
@@ -31,6 +33,8 @@ class SplitRun:
         #: For each input set, which memory each node has in eager.
         self._storages: list[dict[Node, int]] = []
         self._runs = 0
+        #: In a row of calls, as the latest has left it.
+        self._state: list[Any] = []
         self._split()
 
     def _split(self) -> None:
@@ -54,6 +58,11 @@ class SplitRun:
             shapes += map(self._shapes, job.input_sets[1:])
         shared_inputs = self._shared_inputs()
         self._segments = partition(program, eager, () if backend.takes_overlapping_inputs else shared_inputs)
+        is_whole = len(self._segments) == 1 and self._segments[0].lowered and not shared_inputs
+        # An export takes a write only to a buffer for state.
+        can_hold = backend.compiles_python or all(holding_of(node) == Holding.BUFFER for node in state_nodes(program))
+        if backend.keeps_state and job.state_shows and is_whole and can_hold and WithItsState(program).sources():
+            self._segments, self._outcome.kept_state = [WithItsState(program)], True
         if job.rejected:
             # Eager gave no shapes past the node that raises.
             self._segments = [each for each in self._segments if all(node in shapes[0] for node in each.sources())]
@@ -68,10 +77,12 @@ class SplitRun:
         job, program, later = self._job, self._program, self._job.input_sets[1:]
         shapes = [first, *(dict(zip(program.placeholders, without_data(inputs), strict=False)) for inputs in later)]
         self._storages += [{} for _ in later]
-        compiled_by = functools.partial(as_written.compiled_as_written, module, paths, self._backend.device)
+        compiled_by = functools.partial(
+            as_written.compiled_as_written, module, paths, self._backend.device, job.in_grad_mode
+        )
         self._segments, self._alone, self._eager = [whole := WholeModule(program)], True, {}
         self.groups = {whole: Group(whole, program, self._backend, shapes, job, compiled_by)}
-        self._outcome.groups, self._outcome.is_as_written = 1, True
+        self._outcome.groups, self._outcome.is_as_written, self._outcome.in_grad_mode = 1, True, job.in_grad_mode
 
     def _all_shapes(self, input_sets: Sequence[Sequence[torch.Tensor]]) -> list[Values]:
         shapes = [self._shapes(inputs) for inputs in input_sets]
@@ -113,7 +124,7 @@ class SplitRun:
         return self._through(inputs, Group.call_unwatched)
 
     def _through(self, inputs: Sequence[torch.Tensor], call: Callable[[Group, list[Any]], CallResults]) -> list[Any]:
-        values = self._program.initial_values(inputs, only_read=self._alone)
+        values = self._program.initial_values(inputs, only_read=self._alone, state=self._state)
         for segment in self._segments:
             if not segment.lowered:
                 run_nodes(segment.nodes, values)
@@ -135,6 +146,7 @@ class SplitRun:
 
     def _ended(self, results: list[Any]) -> list[Any]:
         self._runs += 1
+        self._state = state_in(self._program, results) if self._job.is_row else []
         self._outcome.call_seconds.append(sum(group.last_call_seconds for group in self.groups.values()))
         return results
 

@@ -95,13 +95,21 @@ def run_calls(
     in_eager: Collection[str] = (),
     must_lower: bool = False,
     remote: str | None = None,
+    in_a_row: bool = False,
 ) -> list[list[Any]]:
     """For each call through one compile: the outputs, and then copies of the inputs as the call has left them."""
     program = _program(module, calls[0])
     blocked = {node.name: "it is blocked" for node in program.ops if op_name(node) in in_eager}
     # At least twice, since a backend that compiles lazily shows where ops run only in its second call.
     input_sets = list(map(list, calls if len(calls) > 1 else calls * 2))
-    job = Job(program, input_sets, blocked, rejected=not _is_accepted(program, calls[0]))
+    job = Job(
+        program,
+        input_sets,
+        blocked,
+        rejected=not _is_accepted(program, calls[0]),
+        is_row=in_a_row,
+        state_shows=in_a_row,
+    )
     outcome = execute(job, registry.load(backend, options, remote=remote))
     if outcome.failure:
         raise (AssertionError if outcome.failure == Verdict.MISMATCH else RuntimeError)(outcome.message)

@@ -50,6 +50,9 @@ class Model:
     dtype: str = ""
     #: The name of the quantizer's class, if one was used here.
     quantizer: str = ""
+    #: If its input sets are steps: the number of the first, and how many the whole row has.
+    first_step: int | None = None
+    all_steps: int = 0
 
 
 class _Invocation(Wrapper):
@@ -71,9 +74,16 @@ class _Invocation(Wrapper):
 
 
 def capture_model(
-    target: Target, dtype: str = "float32", recipe: Recipe | None = None, needs_export: bool = True
+    target: Target,
+    dtype: str = "float32",
+    recipe: Recipe | None = None,
+    needs_export: bool = True,
+    modules: Sequence[torch.nn.Module] = (),
 ) -> Model:
-    """With its float32 tensors cast to `dtype`, or quantized by the recipe. `torch.compile` needs no export."""
+    """With its float32 tensors cast to `dtype`, or quantized by the recipe. `torch.compile` needs no export.
+
+    For calls in a row, `modules` holds the module as each finds it.
+    """
     if isinstance(target.module, torch.nn.Module):
         target = replace(target, module=uncompiled(target.module))
     name, calls = target.name or type(target.module).__name__, target.calls()
@@ -83,7 +93,9 @@ def capture_model(
             if isinstance(target.module, ExportedProgram):
                 model, exported, example = _from_program(target.module, calls, name, dtype)
             else:
-                model, exported, example = _from_module(target.module, calls, name, dtype, needs_export or bool(recipe))
+                model, exported, example = _from_module(
+                    modules or [target.module] * len(calls), calls, name, dtype, needs_export or bool(recipe)
+                )
             names = output_names(exported) if exported else []
             if recipe:
                 model = _quantized(model, exported, recipe)
@@ -134,9 +146,10 @@ def _subjects(module: torch.nn.Module, calls: Sequence[Arguments], order: Sequen
 
 
 def _from_module(
-    module: torch.nn.Module, calls: Sequence[Arguments], name: str, dtype: str, needs_export: bool
+    modules: Sequence[torch.nn.Module], calls: Sequence[Arguments], name: str, dtype: str, needs_export: bool
 ) -> tuple[Model, ExportedProgram | None, Subject]:
-    subjects = _subjects(_Invocation(module), calls, list(calls[0][1]))
+    module, given = modules[0], _subjects(modules[0], calls, list(calls[0][1]))
+    subjects = [Subject(_Invocation(own), each.args) for own, each in zip(modules, given, strict=True)]
     _require_cpu([*(tensor for each in subjects for tensor in each.tensors), *weights_of(module)], name)
 
     def attempt(step: Callable[[], Any], failure: str) -> Any:
@@ -162,6 +175,9 @@ def _from_module(
         if needs_export and not uses_transforms(subjects[0]):
             raise
         program, exported = recorded(subjects[0]), None
+    if original and program.state and modules[-1] is not module:
+        # Those steps found a state that was computed in float32.
+        eager = []
     sources = op_sources(program.ops, [type(part) for part in module.modules()])
     model = Model(name, program, input_sets, eager, original, _training_warnings(module), sources, subjects[0])
     return model, exported, subjects[0]

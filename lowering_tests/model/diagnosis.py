@@ -1,5 +1,6 @@
 """Decides what to run, and whom to blame: the whole model, then each op alone, then sets of ops."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -18,6 +19,8 @@ from lowering_tests.oracle.symptom import Kind
 
 # How many different combinations are searched for, each after those before it were left in eager.
 _MAX_SEARCHES = 4
+#: For all of them together.
+SEARCH_SECONDS = 180
 
 
 @dataclass
@@ -74,6 +77,7 @@ class CulpritSearch:
             latest = self._without(wrong)
         else:
             self._blamed += wrong
+        self._deadline = time.monotonic() + SEARCH_SECONDS
         for _ in range(_MAX_SEARCHES):
             found = self._search(list(alone), latest.verdict) if _is_broken(latest) else []
             if not found:
@@ -120,13 +124,22 @@ class CulpritSearch:
         failing: list[Trial] = []
 
         def fails(subset: list[Node]) -> bool:
-            self._progress(f"searching: {len(subset)} ops", 0, None)
+            if time.monotonic() > self._deadline:
+                return False
+            so_far = (
+                f"{len(failing[0].piece.nodes)} ops are known to fail" if failing else f"among {len(candidates)} ops"
+            )
+            self._progress(f"searching, for at most {SEARCH_SECONDS} s: {so_far}", 0, None)
             trial = self._trials.alone(self._trials.cut(subset))
             # Only the smallest so far is kept, for its memory's sake.
             failing[:] = [trial] if trial.verdict == verdict else failing
             return trial.verdict == verdict
 
         smallest, minimal = blame.fewest_ops(candidates, fails)
+        if time.monotonic() > self._deadline:
+            fewer = "so fewer ops may fail too" if failing else "and had found no part that fails by itself"
+            self._notes.append(f"the search ended after its {SEARCH_SECONDS} s, {fewer}")
+            return failing
         if not failing and not (minimal and candidates and fails(candidates)):
             self._notes.append("no part of the model fails by itself in the way that the whole does")
             return []

@@ -49,7 +49,7 @@ def on_the_examples_branch(whole: Case) -> list[list[Tensor]]:
     # Random results do not tell the branches apart. Only a program that is a recorded run can lack one.
     runs = [calls(recorded(whole.origin.module.on(inputs))) for inputs in whole.input_sets]
     for position, (run, expectation) in enumerate(zip(runs, references(whole).expectations, strict=False)):
-        if expectation.program is not whole.program or run != runs[0] == calls(whole.program):
+        if expectation.program.graph is not whole.program.graph or run != runs[0] == calls(whole.program):
             return whole.input_sets[:position]
     return whole.input_sets
 

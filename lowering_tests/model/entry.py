@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ import torch
 
 from lowering_tests.common.verdicts import DTYPES, PRECISIONS, SCHEMES, Verdict, int8_dtype
 from lowering_tests.diagnose.blame import Trial
+from lowering_tests.diagnose.explain import cause_in_the_state
 from lowering_tests.engine.backward import NoGradient
 from lowering_tests.engine.result import Result
 from lowering_tests.engine.wording import record_of
@@ -25,6 +27,7 @@ from lowering_tests.model.gradients import GradientTrials
 from lowering_tests.model.node_files import NodeFiles
 from lowering_tests.model.privacy import Witnesses
 from lowering_tests.model.shared import add_shared_faults
+from lowering_tests.model.steps import step_of, stretches, tokens_agree
 from lowering_tests.model.target import Target, load_target
 from lowering_tests.model.text import ModelReport, budget_share
 from lowering_tests.model.trials import ModelTrials, Progress
@@ -75,11 +78,11 @@ def check_model(
             check_folder(run, "model", Path(out), [os.fspath(module)] if is_named else [])
         with torch.random.fork_rng(devices=[]):
             target = load_target(os.fspath(module)) if is_named else module
-            model = captured_for(run, target if isinstance(target, Target) else Target(module, args, kwargs), dtypes)
-        for warning in model.warnings:
+            models = captured_for(run, target if isinstance(target, Target) else Target(module, args, kwargs), dtypes)
+        for warning in dict.fromkeys(warning for each in models for warning in each.warnings):
             warnings.warn(warning, stacklevel=2)
         check = ModelCheck(run, allowed, gradients or ambient.settings.grad, end_to_end)
-        return check.of(model, Path(out) if out else None)[0]
+        return check.of(models, Path(out) if out else None)[0]
 
 
 def _insist(name: str, value: str | None, choices: Sequence[str]) -> None:
@@ -112,10 +115,18 @@ def _session_for(
     )
 
 
-def captured_for(run: session.Session, target: Target, dtypes: tuple[str, ...] | None = None) -> Model:
+def captured_for(run: session.Session, target: Target, dtypes: tuple[str, ...] | None = None) -> list[Model]:
+    """One model, or one for each stretch of its steps."""
     settings = run.settings if dtypes is None else replace(run.settings, dtypes=dtypes)
     recipe = run.engine.recipe(settings.schemes[0]) if settings.schemes else None
-    return capture_model(target, next(iter(settings.float_dtypes), "float32"), recipe, not run.backend.compiles_python)
+    dtype = next(iter(settings.float_dtypes), "float32")
+
+    def capture(part: Target, modules: Sequence[torch.nn.Module] = ()) -> Model:
+        return capture_model(part, dtype, recipe, not run.backend.compiles_python, modules)
+
+    has_steps = not isinstance(target.steps, list | tuple) or len(target.steps) > 0
+    models = [capture(target)] if target.samples or not has_steps else []
+    return [*models, *(stretches(target, capture) if has_steps else ())]
 
 
 @dataclass
@@ -129,17 +140,20 @@ class ModelCheck:
     #: Takes the end-to-end verdict as a line, as soon as it is known.
     say: Callable[[str], None] = lambda _: None
 
-    def of(self, model: Model, out: Path | None, arguments: Sequence[str] = ()) -> tuple[ModelReport, RunLog]:
+    def of(
+        self, models: Sequence[Model], out: Path | None, arguments: Sequence[str] = ()
+    ) -> tuple[ModelReport, RunLog]:
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(self.run.settings.seed)
             self.progress("running in eager", 0, None)
-            model_trials = ModelTrials(model, self.run.engine)
+            model, model_trials, tokens = self._most_telling(models)
             try:
                 backward = GradientTrials(model_trials) if self.gradients else None
             except NoGradient as reason:
                 raise UsageError(f"cannot check the gradients of {model.name}: {reason}") from None
             with RunLog(self.run, "model", arguments, out, model=model.name) as log:
                 report = self._report(model, model_trials, log)
+                _note_the_steps(report, model, model_trials.whole({}), tokens)
                 if backward:
                     gradients = replace(model, name=f"The gradients of {model.name}", warnings=[])
                     report.backward = self._report(gradients, backward, log)
@@ -147,12 +161,31 @@ class ModelCheck:
                     _write_report(report, log.writer)
         return report, log
 
+    def _most_telling(self, models: Sequence[Model]) -> tuple[Model, ModelTrials, dict[int, bool]]:
+        """Of the stretches of a row: the first with the worst verdict, or else the last. Also each step's tokens."""
+        if len(models) == 1 and models[0].first_step is None:
+            return models[0], ModelTrials(models[0], self.run.engine), {}
+        checked = []
+        tokens: dict[int, bool] = {}
+        for model in models:
+            self.progress(f"the steps: from {model.first_step or 0} on", 0, None)
+            model_trials = ModelTrials(model, self.run.engine)
+            whole = model_trials.whole({})
+            tokens |= tokens_agree(model, model_trials.judged(whole))
+            verdict = model_trials.capture_result.verdict if model_trials.capture_result else whole.verdict
+            ranks = {Verdict.PASS: 0, Verdict.FALLBACK: 1, Verdict.SKIPPED: 2, Verdict.UNSUPPORTED: 3}
+            checked.append((ranks.get(verdict, len(ranks)), model, model_trials))
+        worst = max(checked, key=lambda each: each[0])
+        return *(worst if worst[0] else checked[-1])[1:], tokens
+
     def _report(self, model: Model, model_trials: ModelTrials, log: RunLog) -> ModelReport:
         backend = self.run.backend.name
 
         def on_whole(result: Result) -> None:
             log.add_for_now(record_of(result, END_TO_END, backend))
             self.say(f"{model.name} on {backend}, end to end: {result.verdict}{budget_share(result.budget_used)}")
+            if result.verdict.is_failure and result.reason:
+                self.say(textwrap.indent(result.reason, "  "))
 
         def on_trial(trial: Trial) -> None:
             if log.writer:
@@ -188,6 +221,31 @@ class ModelCheck:
         log.drop_those_for_now()
         for result, record in findings.records.items():
             log.add(record, reproducers.get(result))
+
+
+def _note_the_steps(report: ModelReport, model: Model, whole: Result, tokens: Mapping[int, bool]) -> None:
+    def named(step: int) -> str:
+        return f"step {step + 1} of {model.all_steps} (steps[{step}])"
+
+    if cause := cause_in_the_state(whole):
+        report.notes.append(f"cause: the backend {cause}")
+    if not model.all_steps:
+        return
+    report.steps, report.first_wrong_step = model.all_steps, step_of(model, whole)
+    if report.first_wrong_step is not None:
+        where = (
+            f", and its first wrong layer is {report.culprits[0].modules[0] or 'the top level'}"
+            if report.culprits
+            else ""
+        )
+        report.notes.append(f"the first to fail is {named(report.first_wrong_step)}{where}")
+    elif whole.verdict in (Verdict.PASS, Verdict.FALLBACK) and not report.findings:
+        report.notes.append(f"all {model.all_steps} steps are right")
+    if differing := [step for step, agrees in tokens.items() if not agrees]:
+        report.notes.append(f"the chosen tokens differ from eager's, first at {named(differing[0])}")
+    elif tokens:
+        report.notes.append(f"the chosen tokens agree with eager's in {len(tokens)} of {model.all_steps} steps")
+    report.tokens_agree = not differing if tokens else None
 
 
 def _write_report(report: ModelReport, writer: RunWriter) -> None:

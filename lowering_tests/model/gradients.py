@@ -19,7 +19,7 @@ class GradientTrials(ModelTrials):
     """Checks the gradients of the model and of its pieces. Raises `NoGradient` if the model has none."""
 
     def __init__(self, model_trials: ModelTrials) -> None:
-        vars(self).update(vars(model_trials), capture_result=None)
+        vars(self).update(vars(model_trials), capture_result=None, _unsplit=None)
         if (whole := self._engine.backward(self._whole)) is None:
             raise NoGradient("no output depends on a float input or on a parameter that requires gradients")
         self._whole, self._on_same_draws = whole, {}

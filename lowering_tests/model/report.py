@@ -115,6 +115,10 @@ class ReportData:
     graph_breaks: list[str] = field(default_factory=list)
     #: False if the check stopped because the whole model is right.
     checked_alone: bool = True
+    #: For a row of calls: how many, the index of the first that fails, and whether each picks eager's token.
+    steps: int = 0
+    first_wrong_step: int | None = None
+    tokens_agree: bool | None = None
 
     @property
     def ok(self) -> bool:

@@ -36,6 +36,15 @@ class Target:
     name: str = ""
     #: The user's functions, whose files may register custom ops.
     definitions: Sequence[Any] = field(default=(), repr=False)
+    #: Calls in a row, each in the form of a sample. What one writes to the module or to a cache, the next one reads.
+    steps: Sequence[Any] = field(default=(), kw_only=True)
+
+    def row(self) -> list[Arguments]:
+        """The steps. With no samples, the example is the first of them."""
+        if not isinstance(self.steps, list | tuple):
+            raise UsageError(f"cannot check the model: steps is {_kind(self.steps)}, not a list")
+        alone = replace(self, args=None, kwargs=None) if self.samples else self
+        return replace(alone, samples=self.steps).calls()
 
     def calls(self) -> list[Arguments]:
         """The example, and then the samples."""

@@ -43,7 +43,11 @@ class ModelTrials:
             origin = with_its_module(origin)
         # Samples that differ are the further calls that a pass needs.
         example, *samples = model.input_sets
-        calls = Calls(model.input_sets, not any(_all_differ(example, each) for each in samples))
+        calls = Calls(
+            model.input_sets,
+            not any(_all_differ(example, each) for each in samples),
+            is_row=model.first_step is not None,
+        )
         expected = Expected(model.eager, uncast=model.original, rules=model.outputs)
         self._whole = Case(model.program, calls, label=Label(dtype=model.dtype), origin=origin, expected=expected)
         #: How the exported graph differs from the module with no backend involved, if it does.
@@ -71,12 +75,14 @@ class ModelTrials:
             self._whole = replace(self._whole, expected=expected)
             # It takes over the references, and with them the draws that the first case has made.
             references(self._whole)
+        self._unsplit: Result | None = None
         self._activate(0)
 
     def _activate(self, call: int) -> None:
         if self._draws and call < len(self._draws.states):
             torch.set_rng_state(self._draws.states[call])
-        self._suspects = Suspects(self._model.program, [self._call.inputs], self._case)
+        program = replace(self._model.program, state=self._call.program.state)
+        self._suspects = Suspects(program, [self._call.inputs], self._case)
 
     @property
     def activations(self) -> Activations:
@@ -85,7 +91,7 @@ class ModelTrials:
     def takes_another_branch(self, call: int) -> bool:
         """Whether the module runs other ops in this call than on the example, so that the program does not hold."""
         whole = self._whole
-        is_recorded = references(whole).expectations[call].program is not whole.program
+        is_recorded = references(whole).expectations[call].program.graph is not whole.program.graph
         return is_recorded and bool(whole.origin.module) and not branches(whole.program)
 
     def focus_on(self, failed: Result) -> None:
@@ -97,12 +103,18 @@ class ModelTrials:
     def is_right_at_fixed_sizes(self) -> bool:
         """Whether the model fails at other sizes than the example's, and is right if it is compiled for those."""
         shapes = [[each.shape for each in inputs] for inputs in (self._call.inputs, self._model.input_sets[0])]
-        if shapes[0] == shapes[1]:
+        if shapes[0] == shapes[1] or references(self._whole).is_row:
             return False
         return not self.alone(self.cut(self._without_draws(self._model.program.ops))).verdict.is_failure
 
     def whole(self, in_eager: Mapping[Node, str]) -> Result:
         """The model end to end. `in_eager` holds the nodes to keep from the backend, each with the reason."""
+        if in_eager:
+            return self._run_whole(in_eager)
+        self._unsplit = self._unsplit or self._run_whole({})
+        return self._unsplit
+
+    def _run_whole(self, in_eager: Mapping[Node, str]) -> Result:
         names = {node.name: reason for node, reason in in_eager.items()}
         case = _leaving_out(self._whole, names)
         if names and any(map(self.takes_another_branch, range(len(references(self._whole).expectations)))):
@@ -225,7 +237,7 @@ class ModelTrials:
             got, right = result.outcome.results[0][position], expectation.expected[position]
             allowed = expectation.budget_at(position, result.tolerance).allowed
             wrong[trial.piece.gives[position]] = right.where((got.double() - right.double()).abs() <= allowed, got)
-        program = self._model.program
+        program = replace(self._model.program, state=self._call.program.state)
         values = program.evaluate(self._call.inputs, lambda node, *call: wrong.get(node, call_target(node, *call)))
         if all(map(identical, outputs.regarded(self._call, program.results(values)), self._call.expected)):
             trial.skip("it is wrong only where no output that counts depends on it")

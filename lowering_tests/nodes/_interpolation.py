@@ -1,7 +1,10 @@
 """Cases for the ops behind `interpolate`. Settings are written for three axes, and a lower rank takes the last ones."""
 
+import math
+from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import torch
 
 from lowering_tests import inputs
@@ -25,6 +28,14 @@ _ALIGNED: Settings = {
 
 def shape(rank: int) -> tuple[int, ...]:
     return 2, 3, *_EXTENT[-rank:]
+
+
+def samples_are_clear(old: int, ratio: Fraction, exact: bool) -> bool:
+    """False if a sample is so near the border between two elements that rounding picks the side."""
+    points = [index + Fraction(exact, 2) for index in range(math.floor(old * ratio))]
+    rounded, nearest = np.array(points, np.float32), [math.floor(point / ratio) for point in points]
+    ways = rounded * np.float32(1 / ratio), rounded / np.float32(ratio)
+    return all(np.floor(sources).tolist() == nearest for sources in ways)
 
 
 def resizes(rank: int) -> Settings:

@@ -1,13 +1,12 @@
 """The spaces that the scans of several ops share. In each choice the simplest option comes first."""
 
 import itertools
-import math
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
 import torch
 
+from lowering_tests.nodes._interpolation import samples_are_clear
 from lowering_tests.scan import LAYOUTS, NORMAL, TIES, Fill, TensorSpec, distinct, integers, tensor, uniform
 
 Spaces = dict[str, Any]
@@ -148,15 +147,10 @@ def antialiased_resize() -> Spaces:
 
 def nearest_resize(rank: int, exact: bool = False) -> Spaces:
     def is_clear(x: TensorSpec, size: tuple[int, ...] | None, scale: tuple[float, ...]) -> bool:
-        """False if a sample is so near the border between two elements that rounding picks the side."""
-        for axis, old in enumerate(x.shape[2:]):
-            ratio = Fraction(size[axis], old) if size else Fraction(str(scale[axis]))
-            points = [index + Fraction(exact, 2) for index in range(math.floor(old * ratio))]
-            rounded = np.array(points, np.float32)
-            for sources in (rounded * np.float32(1 / ratio), rounded / np.float32(ratio)):
-                if np.floor(sources).tolist() != [math.floor(point / ratio) for point in points]:
-                    return False
-        return True
+        return all(
+            samples_are_clear(old, Fraction(size[axis], old) if size else Fraction(str(scale[axis])), exact)
+            for axis, old in enumerate(x.shape[2:])
+        )
 
     return _resize(rank) | {"valid": is_clear}
 

@@ -49,6 +49,7 @@ NOT_ALONE = "it does not recur in a new process, so an earlier check may have co
 #: The cause of writes that do not show in another view of the same memory.
 VIEW_IS_A_COPY = "makes a copy where eager makes a view"
 SATURATES = "adds pairs of int8 products in 16 bits, which saturate"
+FORGETS = "forgets its state between calls"
 UNSTEADY = "gives different results for the same inputs"
 MASKED_ROWS = "differs only in attention rows that are fully masked, where eager gives 0"
 #: What to do about a cause that is no bug.

@@ -53,7 +53,7 @@ def _in_files(files: Sequence[Path]) -> Iterator[Declared]:
     for file in map(Path.resolve, files):
         if is_built_in(file) and b"scan" not in file.read_bytes():
             continue
-        module, label = _load(file), _label(file)
+        module, label = load_seeded(file), _label(file)
         for name, value in vars(module).items():
             if isinstance(value, Scan):
                 yield Declared(f"{label}::{name}", value, file)
@@ -69,7 +69,7 @@ def _label(file: Path) -> str:
     return file.relative_to(root).as_posix() if file.is_relative_to(root) else file.name
 
 
-def _load(file: Path) -> ModuleType:
+def load_seeded(file: Path) -> ModuleType:
     # For tensors that a file makes as it is imported.
     seed_everything(file.name)
     try:

@@ -15,10 +15,12 @@ from lowering_tests.backends.interpreter.quantized_values import QuantizedArray
 from lowering_tests.backends.interpreter.registry import KERNELS, QUANTIZED_KERNELS, Kernel, find_kernel
 from lowering_tests.backends.interpreter.tensors import to_array, to_constant, to_tensor
 from lowering_tests.errors import Unsupported
+from lowering_tests.graph.aliasing import aliased_arguments
 from lowering_tests.graph.branches import COND
-from lowering_tests.graph.schema import bound_arguments
+from lowering_tests.graph.schema import bound_arguments, op_name
 
 _IGNORED_ARGUMENTS = {"device", "layout", "pin_memory", "non_blocking", "generator"}
+_LAYOUT_MATTERS = "aten::as_strided", "aten::contiguous"
 
 
 @dataclass
@@ -44,6 +46,8 @@ class Interpreter(Backend):
         for node in graph.graph.find_nodes(op="call_function", target=COND):
             weights |= {branch: self._branch(weights[branch], node.args[3]) for branch in node.args[1:3]}
         steps = [_plan(node) for node in graph.graph.nodes if node.op == "call_function"]
+        # What `as_strided` reads, and whether `contiguous` copies, go by the layout that eager has.
+        follows_eager = any(op_name(step.node) in _LAYOUT_MATTERS for step in steps)
         outputs: Any = graph.graph.output_node().args[0]
 
         def run(*inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -52,6 +56,8 @@ class Interpreter(Backend):
             with np.errstate(all="ignore"):
                 for step in steps:
                     _execute(step, values)
+                    if follows_eager and not aliased_arguments(step.node):
+                        values[step.node] = _laid_out_as(step.node.meta.get("val"), values[step.node])
             with marshalling():
                 return tuple(to_tensor(values[node]) for node in outputs)
 
@@ -106,6 +112,15 @@ def _execute(step: _Step, values: dict[torch.fx.Node, Any]) -> None:
     if getattr(kernel, "rebinds_first_argument", False):
         values.update({node: result for node, value in values.items() if value is first})
     values[step.node] = result
+
+
+def _laid_out_as(eagers: Any, result: Any) -> Any:
+    if isinstance(result, list) and isinstance(eagers, list | tuple):
+        return list(map(_laid_out_as, eagers, result))
+    if not (type(result) is np.ndarray and torch.is_tensor(eagers) and result.ndim == eagers.dim()):
+        return result
+    order = sorted(range(result.ndim), key=lambda dim: -eagers.stride()[dim])
+    return result.transpose(order).copy().transpose(np.argsort(order).tolist())
 
 
 def _resolve(argument: Any, value_of: Callable[[torch.fx.Node], Any]) -> Any:
