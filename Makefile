@@ -2,12 +2,13 @@ PYTHON ?= python3
 VERSION ?= 2.9
 BIN := .venv/bin
 PYTEST := pytest -n auto --dist worksteal --disable-plugin-autoload -p xdist.plugin -q
+RESULTS := utils/matrix.py --capture trace
 EXTRAS := onnx,openvino,tvm,xnnpack,iree,inductor,quantize,opinfo,dev
 
 export ORT_DISABLE_TELEMETRY := 1
 export OPENVINO_TELEMETRY_OPTOUT := 1
 
-.PHONY: run test test-slow test-torch lint gate arm xla litert tosa matrix
+.PHONY: run test test-slow test-torch lint gate arm xla litert tosa matrix results
 
 # The node suite on the Interpreter. ARGS passes options on: make run ARGS="--op add"
 run: .venv/installed
@@ -72,6 +73,12 @@ litert tosa: %: .venvs/%/installed
 
 matrix: .venv/installed
 	$(BIN)/python utils/matrix.py $(ARGS)
+
+# The tables of results in docs/measurements.md.
+results: .venv/installed-extras .venvs/litert/installed .venvs/tosa/installed
+	$(BIN)/python $(RESULTS) --dtype float32 $(addprefix --backend=,onnxruntime openvino tvm xnnpack iree inductor)
+	for name in litert tosa; do for type in "--dtype float32" "--quantize --scheme per-channel"; do \
+		.venvs/$$name/bin/python $(RESULTS) $$type --backend $$name || exit; done; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from lowering_tests.common.system import require_supported
+from lowering_tests.common.system import freeze_objects, require_supported
 from lowering_tests.errors import UsageError
 
 # Each is a module of `lowering_tests.commands` with `add_arguments(parser)` and `execute(arguments) -> int`.
@@ -72,5 +72,5 @@ def entry_point() -> NoReturn:
     # With Python's own threshold, collecting takes a fifth of the time that importing torch does, and of an exit.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = main()
-    gc.freeze()
+    freeze_objects()
     sys.exit(status)

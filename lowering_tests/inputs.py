@@ -1,7 +1,8 @@
 """Inputs that many ops share, as named tables for `utils.each`.
 
 Every case holds one kind of difficulty, so a backend with a known NaN limit still gets its other cases judged.
-`--quick` runs the cases with "ordinary" in their name.
+`--quick` runs the cases with "ordinary" in their name. A maker is a function that takes sizes as `torch.randn` does.
+Tables for one family of ops are in `nodes/_<family>.py`, and those of real sizes in `nodes/_sizes.py`.
 """
 
 from collections.abc import Callable, Mapping, Sequence

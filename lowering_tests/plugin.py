@@ -11,7 +11,7 @@ import pytest
 
 from lowering_tests.common.system import require_supported
 from lowering_tests.errors import UsageError
-from lowering_tests.run.options import OPTIONS, destination, given
+from lowering_tests.run.options import MAY_RUN_TWICE, OPTIONS, destination, given
 
 _RUN = "lowering-tests-run"
 _BORROWED = pytest.StashKey[list[str]]()
@@ -39,6 +39,9 @@ def pytest_load_initial_conftests(
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", f"{MAY_RUN_TWICE}: the test's body may run twice, so that it can share a compile"
+    )
     if config.option.lowering_path:
         config.args, config.args_source = config.option.lowering_path, pytest.Config.ArgsSource.ARGS
     named = any("lowering_tests.nodes" in word or "lowering_tests/" in word for word in map(str, config.args))

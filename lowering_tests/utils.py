@@ -79,7 +79,10 @@ def run_comparison_tests(
 ) -> None:
     """Traces (or scripts) the module, proves `fusible_ops` lowered, and compares with eager, also in float16.
 
-    `inputs` is a tensor or a tuple. `skip_to_glow` is accepted for Glow's sake and changes nothing.
+    The `fp32vfp32` tolerance is for the types as written. `fp32vfp16` is for float16, where eager's float32 result is
+    then right too, and `fp16vfp16` also compares that with the Interpreter's. With only one of `atol` and `rtol`, the
+    derived budget stands in for the other. `inputs` is a tensor or a tuple.
+    `skip_to_glow` is accepted for Glow's sake and changes nothing.
     """
     if skip_for_backends and _is_current_backend(skip_for_backends):
         raise unittest.SkipTest(f"the test is skipped for backend {_backend_name()}")
@@ -123,7 +126,8 @@ def compare_tracing_methods(
 ) -> None:
     """Traces, scripts and exports the module, proves `fusible_ops` lowered in each, and compares each with eager.
 
-    Trace (script if `scripted`) must work; another capture that cannot take the module is skipped.
+    Trace (script if `scripted`) must work; another capture that cannot take the module is skipped. `reference` is an
+    expected output, or a function that computes it from the inputs. With `fp16` it runs in float16 instead.
     `accept_all_layouts` and `skip_to_glow` are accepted for Glow's sake and change nothing.
     """
     request = _request(fusible_ops, fusion_blocklist, scripted, check_trace, expected_groups, eager_ops)

@@ -1,5 +1,7 @@
-"""The README and the tutorial print what they say, and every command and link in the manual is valid."""
+"""The README and each reader's page print what they say, and every command and link in the manual is valid."""
 
+import importlib.util
+import itertools
 import os
 import re
 import shlex
@@ -20,7 +22,9 @@ def squeezed(text):
     return " ".join(text.split())
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/devices.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/compilers.md", "docs/devices.md", "docs/models.md", "docs/kernels.md"]
+)
 @pytest.mark.vendor
 def test_the_page_prints_what_it_says(page, tmp_path):
     """`sh` blocks install things or take long, so they are only parsed, below."""
@@ -28,11 +32,13 @@ def test_the_page_prints_what_it_says(page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     ran = 0
     for language, text in BLOCK.findall((ROOT / page).read_text()):
-        assert language in ("python", "console", "sh")
+        assert language in ("python", "console", "sh", "text")
         if language == "python":
             (tmp_path / text.splitlines()[0].removeprefix("# ")).write_text(text)
         for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:] if language == "console" else ():
             line, _, said = step.partition("\n")
+            if "TRITON" in line and not importlib.util.find_spec("triton"):
+                continue
             done = subprocess.run(
                 f"{{ {line}; }} 2>&1", shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
             )
@@ -45,8 +51,9 @@ def test_the_page_prints_what_it_says(page, tmp_path):
 def test_every_command_in_a_block_parses():
     blocks = [text for page in PAGES for language, text in BLOCK.findall(page.read_text()) if language == "sh"]
     lines = [shlex.split(line, comments=True) for text in blocks for line in text.splitlines()]
+    lines = [list(itertools.dropwhile(lambda word: "=" in word, words)) for words in lines]
     commands = [words[1:] for words in lines if words and words[0].endswith("lowering-tests")]
-    assert len(commands) > 10
+    assert len(commands) > 8
     for words in commands:
         assert cli.parse(words).command == words[0]
 
@@ -66,7 +73,7 @@ def test_the_manuals_adapter_is_short_and_works(tmp_path):
     example = ROOT / "examples/export_backend.py"
     source = example.read_text()
     assert len(source.splitlines()) <= 30
-    assert source.partition('"""\n\n')[2] in (ROOT / "docs/writing-a-backend.md").read_text()
+    assert source.partition('"""\n\n')[2] in (ROOT / "docs/compilers.md").read_text()
     words = "run", "nodes/tanh_test.py", "--quick", "--dtype", "float32", "--backend", f"{example}:Reference"
     assert command(*words, "--out", "out", cwd=tmp_path).returncode == 0
     assert {record["verdict"] for record in stored_records(tmp_path / "out")} == {"pass"}

@@ -26,7 +26,8 @@ def test_findings_make_the_page_and_a_backend_that_died_is_left_out_and_said(tmp
     write_run(tmp_path / "dying", [check()], backend="dying")
     assert matrix(["--out", str(tmp_path), "--op", "add"]) == 1
     assert runs == [("--op", "add", "--quick", "--backend", backend) for backend in ("buggy", "dying")]
-    assert "did not finish: dying" in capsys.readouterr().err
+    printed = capsys.readouterr()
+    assert "did not finish: dying" in printed.err and "| `buggy` | 0 | 0 | 1 | 0 | 0 | 1 | 0 |" in printed.out
     table = (tmp_path / "matrix.md").read_text(encoding="utf-8")
     assert "buggy" in table and "dying" not in table and (tmp_path / "index.html").exists()
     assert matrix(["--out", str(tmp_path), "--backend", "buggy"]) == 0

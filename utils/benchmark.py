@@ -3,6 +3,7 @@
 Each side is a fresh process on one core, with empty caches and one check per case, and pays for its own start-up.
 The figure is processor time, with every child process counted, so other work on the machine matters little.
 The ratio "once started" leaves out what each side takes for the first case alone. Longer runs tend to it.
+With `--own`, the suite's side is a file of a user's own tests, whose bodies run once or may run twice.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from lowering_tests.backends import registry
+from lowering_tests.run.options import MAY_RUN_TWICE
 from lowering_tests.run.selection import PACKAGE, suite_files
 
 
@@ -37,6 +39,7 @@ def ordinary_tests() -> Iterator[tuple[str, unittest.TestCase]]:
 
 def save_cases(count: int, file: Path) -> list[str]:
     """Stores the modules and inputs of `count` tests, spread evenly over the suite, and returns the tests' ids."""
+    import cloudpickle
     import torch
 
     from lowering_tests import session
@@ -52,7 +55,7 @@ def save_cases(count: int, file: Path) -> list[str]:
                 if not subject.function and all(map(torch.is_tensor, subject.args)):
                     cases[name] = subject.module, list(subject.args)
     names = [list(cases)[index * len(cases) // count] for index in range(min(count, len(cases)))]
-    torch.save([cases[name] for name in names], file)
+    torch.save([cases[name] for name in names], file, pickle_module=cloudpickle)
     return names
 
 
@@ -85,6 +88,29 @@ for module, inputs in torch.load("cases.pt", weights_only=False)[: int(sys.argv[
         pass
 print(right)
 """
+
+
+OWN_TESTS = """
+import pytest
+import torch
+
+from lowering_tests import utils
+
+{marker}
+CASES = torch.load("cases.pt", weights_only=False)
+
+
+@pytest.mark.parametrize("number", range(len(CASES)))
+def test_case(number):
+    module, inputs = CASES[number]
+    utils.compare_tracing_methods(module, *inputs)
+"""
+
+
+def own_tests(count: int, folder: Path, may_run_twice: bool) -> list[str]:
+    file = folder / "own_test.py"
+    file.write_text(OWN_TESTS.format(marker=f"pytestmark = pytest.mark.{MAY_RUN_TWICE}" if may_run_twice else ""))
+    return [f"{file}::test_case[{number}]" for number in range(count)]
 
 
 def measured(arguments: list[str], folder: Path, core: int) -> tuple[float, float, str]:
@@ -157,6 +183,7 @@ def main() -> None:
     parser.add_argument("backends", nargs="*", metavar="BACKEND", default=registry.installed())
     parser.add_argument("--cases", type=int, default=200)
     parser.add_argument("--capture", choices=("export", "trace"), default="export", help="the suite's capture")
+    parser.add_argument("--own", choices=("once", "twice"), help="how often the bodies of a user's tests may run")
     parser.add_argument("--core", type=int, default=min(os.sched_getaffinity(0)))
     arguments = parser.parse_args()
     if unknown := set(arguments.backends) - set(registry.installed()):
@@ -164,6 +191,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         tests = save_cases(arguments.cases, folder / "cases.pt")
+        if arguments.own:
+            tests = own_tests(len(tests), folder, arguments.own == "twice")
         for backend in arguments.backends:
             if backend != "interpreter":
                 compare_with_plain_loop(backend, tests, folder, arguments.core, arguments.capture)

@@ -1,7 +1,11 @@
 """Measures the node suite's strength: injects faults into the Interpreter, one at a time, and counts those caught.
 
 Exits with 1 if a fault survives without an entry in faults/excused.py, if such an entry is stale, or if a test fails
-without a fault. docs/fault-score.md describes the method.
+without a fault. docs/measurements.md describes the method.
+
+A fault is caught when a check that passes without it reports wrong values, shape or dtype. An exception counts only
+for a dropped argument or a rejected empty tensor, where a real backend would raise too. A generic fault applies to an
+op if PyTorch accepts a call that provokes it. It is subtle if some call in the suite is still right with it.
 """
 
 import argparse

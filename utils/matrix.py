@@ -1,4 +1,4 @@
-"""Runs the quick suite on each installed backend, then builds the page and the Markdown table.
+"""Runs the quick suite on each installed backend, then builds the page and the Markdown table, and counts verdicts.
 
 Other arguments go to `lowering-tests run`: `python utils/matrix.py --backend tvm --backend openvino --op add`.
 """
@@ -10,10 +10,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lowering_tests.backends import registry
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.errors import UsageError
 from lowering_tests.records.reader import read_runs
+from lowering_tests.reports.summary import Summary
 
 _FINDINGS = 1
+_COLUMNS: dict[str, list[Verdict]] = {
+    **{str(verdict): [verdict] for verdict in (Verdict.PASS, Verdict.FALLBACK, Verdict.MISMATCH, Verdict.UNSUPPORTED)},
+    "error or crash": [Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT],
+}
 
 
 def _lowering_tests(*words: object) -> int:
@@ -31,6 +37,16 @@ def _is_whole(folder: Path, written_before: int | None) -> bool:
 
 def _written(folder: Path) -> int | None:
     return max((path.stat().st_mtime_ns for path in folder.glob("run.json")), default=None)
+
+
+def _print_verdicts(folders: Sequence[Path]) -> None:
+    """As the table of results in docs/measurements.md has them."""
+    print(f"| Backend | {' | '.join(_COLUMNS)} | Findings of wrong results | Those with a stage |")
+    for summary in (Summary(read_runs([folder])[0]) for folder in folders):
+        wrong = [each for each in summary.findings if each.verdict == Verdict.MISMATCH]
+        counts = [sum(summary.verdicts[each] for each in verdicts) for verdicts in _COLUMNS.values()]
+        row = [*counts, len(wrong), sum(bool(each.stage) for each in wrong)]
+        print(f"| `{summary.run.label}` | {' | '.join(map(str, row))} |")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,6 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             failed.append(backend)
     outputs = "--html", arguments.out / "index.html", "--markdown", arguments.out / "matrix.md"
     reported = bool(finished) and _lowering_tests("report", *finished, *outputs) == 0
+    _print_verdicts(finished)
     if failed:
         print(f"left out, because the run did not finish: {', '.join(failed)}", file=sys.stderr)
     return 0 if reported and not failed else 1

@@ -72,7 +72,7 @@ def marshalling() -> AbstractContextManager[Any]:
 
 
 class Backend:
-    """A compiler under test. Only `compile` is required."""
+    """A compiler under test. Only `compile` is required. The source has a comment on each attribute."""
 
     name: str = ""
     #: Where the graph's weights and inputs are put. The option `device` overrides it.

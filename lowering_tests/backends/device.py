@@ -80,6 +80,8 @@ class EagerDevice(Backend):
             returned = given.to(self.device).cpu()
         except Exception as error:
             advice = "" if self._setup else ". If a module registers it, name that with --backend-option import=MODULE"
+            if (own := torch._C._get_privateuse1_backend_name()) not in ("privateuseone", self.device):
+                advice = f". The device that is registered is {own!r}"
             raise UsageError(f"there is no usable device {self.device!r}: {summarize(error, 300)}{advice}") from None
         if not torch.equal(given, returned):
             raise UsageError(f"a copy to the device {self.device!r} and back turns {given} into {returned}")

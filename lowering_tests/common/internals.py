@@ -1,6 +1,6 @@
 """The private parts of torch and Hypothesis that this package uses. If one has moved, a run says so once, and stops.
 
-A test holds these lists against the source. The shortcuts have their own check, of exact versions.
+A test holds these lists against the source. The shortcuts have their own check, of versions.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ CORE = """
     torch.jit._state torch.utils._pytree.tree_map_only torch.utils._python_dispatch.TorchDispatchMode
     torch.utils._python_dispatch._disable_current_modes torch.UntypedStorage._cdata torch._C._has_storage
     torch._library.custom_ops.OPDEFS torch._C._dispatch_dump torch._C._set_deterministic_algorithms
-    torch.autograd._enable_record_function
+    torch.autograd._enable_record_function torch._C._get_privateuse1_backend_name
 """
 DYNAMO = """
     torch._dynamo.OptimizedModule torch._dynamo.maybe_mark_dynamic torch._dynamo.utils.counters

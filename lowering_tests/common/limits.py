@@ -1,4 +1,4 @@
-"""How large a job may be. Past these it is refused at once. `docs/performance.md` lists them."""
+"""How large a job may be. Past these it is refused at once. `docs/running.md` lists them."""
 
 import os
 

@@ -1,6 +1,9 @@
-"""The systems and the versions of torch on which checks can run. Reading their records needs neither."""
+"""What checks need of the system, of torch and of Python. Reading their records needs none of it."""
 
+import atexit
+import gc
 import platform
+import sys
 from importlib import metadata
 
 from packaging.version import Version
@@ -19,3 +22,11 @@ def require_supported() -> None:
     if found is None or Version(found) < OLDEST_TORCH:
         has = f"torch {found}" if found else "no torch"
         raise UsageError(f"torch {OLDEST_TORCH.base_version} or newer is needed, and this environment has {has}")
+
+
+def freeze_objects() -> None:
+    """Or the collector would walk torch's million objects again and again, and once more at the exit."""
+    gc.freeze()
+    # Triton ends with a page of warnings about leaks unless its objects are collected.
+    if "triton" in sys.modules:
+        atexit.register(gc.unfreeze)

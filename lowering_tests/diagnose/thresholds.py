@@ -23,14 +23,20 @@ class Rule:
     is_inverse: bool = False
     #: For a plain threshold: the largest size below it that was right.
     last_right: int = 0
+    #: Whether it is right for powers of two, and for no other size.
+    needs_a_power: bool = False
 
     def fails(self, size: int) -> bool:
+        if self.needs_a_power:
+            return size.bit_count() > 1
         return size >= self.first and (size % self.tile == self.remainder) != self.is_inverse
 
     def words(self, unit: str, right: str = "right", wrong: str = "wrong") -> str:
         if self.tile == 1:
             return f"{right} up to {self.last_right:,} {unit}, and {wrong} from {self.first:,}"
         subject = f"the number of {unit} is"
+        if self.needs_a_power:
+            return f"{right} only when {subject} a power of two"
         if self.is_inverse:
             below = f", or below {self.first:,}" if self.first > 1 else ""
             return f"{right} when {subject} a multiple of {self.tile:,}{below}"
@@ -58,6 +64,7 @@ def _likely_rules(sizes: list[int]) -> Iterator[tuple[Rule, float]]:
     for pattern, first in itertools.product([Rule(), *patterns], sizes):
         weight = 8.0 if first.bit_count() == 1 or (first - 1).bit_count() == 1 else 1.0
         yield replace(pattern, first=first), weight if pattern.tile == 1 or first == 1 else weight / 100
+    yield Rule(tile=2, needs_a_power=True), 8.0
 
 
 def find_rule(probe: Probe, seen: dict[int, bool], largest: int | None = None) -> Rule | None:
@@ -97,6 +104,10 @@ def _likeliest(probe: Probe, seen: dict[int, bool], sizes: list[int]) -> Rule | 
     further = (size for size in range(min(_failing(seen)) + 1, sizes[-1] + 3) if size not in seen)
     for expected in (True, rule.tile == 1):
         if size := next((each for each in further if rule.fails(each) == expected), None):
+            tried(size)
+    # Most of the whole tiles that have been tried are powers of two as well.
+    for size in (3 * rule.tile, 7 * rule.tile) if rule.is_inverse else ():
+        if size <= sizes[-1]:
             tried(size)
     # Any one size has some remainder.
     return rule if rule.tile == 1 or len(_failing(seen)) > 1 else None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.result import Result
 from lowering_tests.graph.tensors import as_tensor, is_float8
 from lowering_tests.oracle.reference import widen
@@ -14,6 +15,8 @@ from lowering_tests.oracle.symptom import Kind, Symptom
 
 def assertion(result: Result, inputs: Sequence[str]) -> list[str]:
     """They read `actual`, and may read `expected`, `again`, `outputs` and the inputs. None without a result."""
+    if result.verdict == Verdict.FALLBACK and not result.symptoms:
+        return ['print("The values are right. This script only makes the call, and cannot tell where it ran.")']
     if not result.symptoms:
         return []
     if result.case.expected.rejection:

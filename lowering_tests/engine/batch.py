@@ -209,7 +209,10 @@ def _can_share(case: Case) -> bool:
         return False
     plain = all(map(is_plain, [*inputs, *program.constants.values()]))
     only_aten = all(isinstance(node.target, torch._ops.OpOverload) for node in program.ops)
-    return plain and not share_memory(inputs) and only_aten and _is_repeatable(case)
+    # A compiler that cannot follow a tensor's value into Python may give up on the whole graph.
+    if not only_aten or any(torch.Tag.data_dependent_output in node.target.tags for node in program.ops):  # type: ignore[union-attr]
+        return False
+    return plain and not share_memory(inputs) and _is_repeatable(case)
 
 
 def _is_repeatable(case: Case) -> bool:

@@ -122,7 +122,7 @@ class Engine:
 
         case, outcome = result.case, result.outcome
         is_right = outcome and outcome.is_as_written and not outcome.failure and not result.symptoms
-        if not (is_right and references(case).holds_in_grad_mode):
+        if not is_right or case.origin.needs_module or not references(case).holds_in_grad_mode:
             return result
         other = judge(case, self._run(replace(job or job_of(case), in_grad_mode=True)), self.precision)
         return other if other.symptoms else result

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lowering_tests.common.verdicts import Verdict
-from lowering_tests.diagnose.explain import explain
+from lowering_tests.diagnose.explain import explain, shows_the_cause
 from lowering_tests.diagnose.thresholds import Rule, find_rule
 from lowering_tests.engine.result import Result
 from lowering_tests.graph.source import LARGEST_LITERAL
@@ -82,7 +82,7 @@ class Diagnosis:
         self._draw_large_tensors()
         culprits = {change: self._trial[change] for change in culprits}
         sizes = "it is " + "; and ".join(safe) if safe else ""
-        return Failure(self._trial, self._explained(), culprits, rules, self._condition(culprits), sizes)
+        return Failure(self._trial, self._explained(result), culprits, rules, self._condition(culprits), sizes)
 
     def _run(self, trial: Trial, **handling: bool) -> Result | None:
         with contextlib.suppress(NotValid):
@@ -169,11 +169,17 @@ class Diagnosis:
         if drawn.keys() - self._trial.keys():
             self._adopts({**drawn, **self._trial})
 
-    def _explained(self) -> Result:
+    def _explained(self, first: Result) -> Result:
         result = self._best
         if cause := self._own_cause(result):
             return replace(result, causes=[cause])
-        return explain(self._checker.engine, result) if self._is_affordable(self._trial) else result
+        if not self._is_affordable(self._trial):
+            return result
+        found = explain(self._checker.engine, result)
+        # Small inputs may fit a cause by chance: a square one, read without its strides, looks like another `dim`.
+        if found.theories and result is not first and not shows_the_cause(first, found):
+            return replace(result, causes=())
+        return found
 
     def _own_cause(self, result: Result) -> str | None:
         assert result.outcome is not None

@@ -179,7 +179,8 @@ class Search:
                 continue
             for size in rung:
                 if not self._is_affordable({**narrow, change: size}):
-                    self.untried.setdefault(change, f"{size:,} or more {self._free[at].unit}")
+                    which = f"{size:,} or more" if size > self._free[at].size else "most other numbers of"
+                    self.untried.setdefault(change, f"{which} {self._free[at].unit}")
                     break
                 if (verdict := self._try(narrow, {change: size})) == Verdict.PASS:
                     longest[change] = size

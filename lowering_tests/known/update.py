@@ -71,6 +71,8 @@ def update_known(
     changes = f"{len(new - old)} added, {len(old - new)} removed" if old != new else "unchanged"
     expected = sum(record.verdict.is_failure and not record.waived for record in run.records)
     summary = f"wrote {path}: {count(len(new), 'entry', 'entries')} ({changes}) for {count(expected, 'failed check')}"
+    if wrong := sum(entry.verdict is Verdict.MISMATCH for entry in new - old):
+        summary += f"; {wrong} of the added {'accepts' if wrong == 1 else 'accept'} wrong results"
     known = KnownFailures(new)
     left = sum(not is_green(known, record) for record in run.all_records)
     if left:

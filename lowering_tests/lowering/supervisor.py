@@ -105,9 +105,9 @@ def _open_files() -> list[int]:
 
 def _import(modules: Sequence[str]) -> None:
     # Not at the top, since this file may run as a script that has no search path yet.
-    from lowering_tests.common import internals
+    from lowering_tests.common import internals, system
 
-    # The collector would walk torch's million objects again and again, and a fork would have to copy what it touches.
+    # Collecting takes long here, and a fork would have to copy what it touches.
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -115,7 +115,7 @@ def _import(modules: Sequence[str]) -> None:
         for module in modules:
             internals.preload(module)
     finally:
-        gc.freeze()
+        system.freeze_objects()
         if was_enabled:
             gc.enable()
 

@@ -40,6 +40,9 @@ from lowering_tests.run.lifecycle import RunLog, check_folder
 # A reproducer holds its tensors as text. Past this many bytes of them, the generated test has to do.
 _REPRODUCER_BYTES = 16 * 2**20
 
+#: Any other verdict is worse. No flag allows a model that is skipped.
+_RANKS = {Verdict.PASS: 0, Verdict.FALLBACK: 1, Verdict.UNSUPPORTED: 2, Verdict.SKIPPED: 3}
+
 
 def check_model(
     module: Any,
@@ -146,14 +149,14 @@ class ModelCheck:
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(self.run.settings.seed)
             self.progress("running in eager", 0, None)
-            model, model_trials, tokens = self._most_telling(models)
+            model, model_trials, whole, tokens = self._most_telling(models)
             try:
                 backward = GradientTrials(model_trials) if self.gradients else None
             except NoGradient as reason:
                 raise UsageError(f"cannot check the gradients of {model.name}: {reason}") from None
             with RunLog(self.run, "model", arguments, out, model=model.name) as log:
                 report = self._report(model, model_trials, log)
-                _note_the_steps(report, model, model_trials.whole({}), tokens)
+                _note_the_steps(report, model, whole or model_trials.whole({}), tokens)
                 if backward:
                     gradients = replace(model, name=f"The gradients of {model.name}", warnings=[])
                     report.backward = self._report(gradients, backward, log)
@@ -161,20 +164,23 @@ class ModelCheck:
                     _write_report(report, log.writer)
         return report, log
 
-    def _most_telling(self, models: Sequence[Model]) -> tuple[Model, ModelTrials, dict[int, bool]]:
+    def _most_telling(self, models: Sequence[Model]) -> tuple[Model, ModelTrials, Result | None, dict[int, bool]]:
         """Of the stretches of a row: the first with the worst verdict, or else the last. Also each step's tokens."""
         if len(models) == 1 and models[0].first_step is None:
-            return models[0], ModelTrials(models[0], self.run.engine), {}
+            return models[0], ModelTrials(models[0], self.run.engine), None, {}
         checked = []
         tokens: dict[int, bool] = {}
         for model in models:
-            self.progress(f"the steps: from {model.first_step or 0} on", 0, None)
+            self.progress(f"checking step {model.first_step or 0} and those that share its compile", 0, None)
             model_trials = ModelTrials(model, self.run.engine)
-            whole = model_trials.whole({})
+            first = whole = model_trials.whole({})
+            if first.verdict == Verdict.UNSUPPORTED:
+                # That may be allowed, and must not hide what the rest of this stretch gets wrong.
+                whole = CulpritSearch(model_trials, self.progress, lambda _: None, lambda _: None).run().whole
             tokens |= tokens_agree(model, model_trials.judged(whole))
-            verdict = model_trials.capture_result.verdict if model_trials.capture_result else whole.verdict
-            ranks = {Verdict.PASS: 0, Verdict.FALLBACK: 1, Verdict.SKIPPED: 2, Verdict.UNSUPPORTED: 3}
-            checked.append((ranks.get(verdict, len(ranks)), model, model_trials))
+            results = filter(None, (model_trials.capture_result, first, whole))
+            rank = max(_RANKS.get(each.verdict, len(_RANKS)) for each in results)
+            checked.append((rank, model, model_trials, whole))
         worst = max(checked, key=lambda each: each[0])
         return *(worst if worst[0] else checked[-1])[1:], tokens
 
@@ -239,7 +245,7 @@ def _note_the_steps(report: ModelReport, model: Model, whole: Result, tokens: Ma
             else ""
         )
         report.notes.append(f"the first to fail is {named(report.first_wrong_step)}{where}")
-    elif whole.verdict in (Verdict.PASS, Verdict.FALLBACK) and not report.findings:
+    elif whole.verdict in (Verdict.PASS, Verdict.FALLBACK) and not report.culprits:
         report.notes.append(f"all {model.all_steps} steps are right")
     if differing := [step for step, agrees in tokens.items() if not agrees]:
         report.notes.append(f"the chosen tokens differ from eager's, first at {named(differing[0])}")

@@ -13,6 +13,7 @@ from lowering_tests.backends.registry import user_line
 from lowering_tests.capture.caches import make_caches_flat
 from lowering_tests.capture.subject import weights_of
 from lowering_tests.capture.uncompiled import compilers_off, uncompiled
+from lowering_tests.common.verdicts import Verdict
 from lowering_tests.engine.case import Calls, Case, Expected
 from lowering_tests.engine.references import references
 from lowering_tests.engine.result import Result
@@ -135,7 +136,7 @@ def _captured(target: Target, steps: Sequence[_Step], capture: Capture) -> Itera
 
 def step_of(model: Model, whole: Result) -> int | None:
     """The first that fails, counted from 0. None if that is no step, but a call that the engine has added."""
-    fails = whole.verdict.is_failure and bool(whole.symptoms or whole.reason)
+    fails = whole.verdict.is_failure and whole.verdict != Verdict.FALLBACK and bool(whole.symptoms or whole.reason)
     is_given = whole.failed_set < len(model.input_sets)
     return model.first_step + whole.failed_set if model.first_step is not None and fails and is_given else None
 

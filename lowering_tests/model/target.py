@@ -20,23 +20,25 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 @dataclass
 class Target:
-    """A model with its inputs. A target function may return one in place of `(module, args, kwargs)`."""
+    """A model with its inputs. A target function may return one in place of `(module, args, kwargs)`.
+
+    `samples` are more inputs for the same compile, and `steps` are calls in a row that share a state or a cache. Each
+    is a tensor, a tuple of args, a dict of kwargs, or `(args, kwargs)`.
+    `outputs` names the outputs to judge. A mapping may give each a function that takes the model's arguments, and
+    returns which positions count. `accept` is a further rule: it takes the backend's outputs and eager's, each by name,
+    and returns whether they will do.
+    """
 
     #: A `torch.nn.Module`, or an `ExportedProgram`, whose example inputs serve unless others are given.
     module: Any
     args: Any = None
     kwargs: Mapping[str, Any] | None = None
-    #: More inputs for the same compile. Each is a tensor, a tuple of args, a dict of kwargs, or `(args, kwargs)`.
     samples: Sequence[Any] = ()
-    #: The names of the outputs to judge. A mapping may give each a function that takes the model's arguments, and
-    #: returns which positions count.
     outputs: Sequence[str | int] | Mapping[str | int, Callable[..., torch.Tensor] | None] | None = None
-    #: A further rule. It takes the backend's outputs and eager's, each by name, and returns whether they will do.
     accept: Callable[[dict[str, Any], dict[str, Any]], Any] | None = None
     name: str = ""
     #: The user's functions, whose files may register custom ops.
     definitions: Sequence[Any] = field(default=(), repr=False)
-    #: Calls in a row, each in the form of a sample. What one writes to the module or to a cache, the next one reads.
     steps: Sequence[Any] = field(default=(), kw_only=True)
 
     def row(self) -> list[Arguments]:

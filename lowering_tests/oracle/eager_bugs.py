@@ -81,11 +81,21 @@ def _probe(node: Node, args: list[Any], kwargs: dict[str, Any]) -> EagerBug | No
         return None
     layouts = " and ".join(f"{describe(each)} with strides {list(each.stride())}" for each in strided)
     strides = [
-        (theirs if theirs.shape == ours.shape and 0 not in theirs.stride() else ours).stride()
+        (theirs if theirs.shape == ours.shape and not _may_overlap_itself(theirs) else ours).stride()
         for theirs, ours in zip(as_given, dense, strict=True)
         if is_plain(ours)
     ]
     return EagerBug(f"{op_name(node).removeprefix('aten::')} of {layouts}", strides)
+
+
+def _may_overlap_itself(tensor: Tensor) -> bool:
+    """Such a layout cannot hold the right values, since two of them would share a place."""
+    reach = 0
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if size > 1 and stride <= reach:
+            return True
+        reach += stride * (size - 1)
+    return False
 
 
 def _depends_on_values_alone(node: Node, args: list[Any], kwargs: dict[str, Any]) -> bool:

@@ -39,6 +39,7 @@ class Record:
     backend: str
     #: trace, script or export; "none" for a test that failed or was skipped outside any check.
     capture: str
+    #: The float type that it ran in, or else its first input's type. Under `--quantize`, `int8-` and the scheme.
     dtype: str
     #: The ops under test, by canonical name.
     ops: list[str]
@@ -61,6 +62,7 @@ class Record:
     captured_ops: list[str] = field(default_factory=list)
     #: Whether the captured graph alone, with no backend, matches eager. None if unknown.
     capture_matches: bool | None = None
+    #: How many unbroken runs of lowered ops it had.
     groups: int | None = None
     #: The explicit tolerances, by keyword (`atol`, `rtol`).
     tolerance_values: dict[str, Finite] = field(default_factory=dict)
@@ -74,7 +76,7 @@ class Record:
     former_dtype: str | None = None
     #: What the adapter did in the vendor's place, such as `write_back` or `dense_input`.
     adapted: list[str] = field(default_factory=list)
-    #: How a failed check has failed.
+    #: How a failed check has failed: the `kind` of difference, and its `size` in budgets, or as it is for integers.
     symptom: Difference | None = None
 
     #: What is unusual about the case. None in the records of a release that did not say.

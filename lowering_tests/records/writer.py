@@ -72,6 +72,7 @@ class RunWriter:
             "format": FORMAT,
             "complete": False,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            # `diff` measures drift only between runs with the same.
             "budget_rule": BUDGET_RULE,
             "processor": _processor(),
             "keeps_data_private": True,

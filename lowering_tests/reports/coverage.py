@@ -30,7 +30,7 @@ MEANINGS: dict[str, str] = {
     Status.RIGHT: "lowered and right in every check",
     Status.PARTIAL: "lowered in some checks only, or in part; never wrong",
     EDGE: "right on ordinary inputs; wrong, or raises, only on unusual ones such as NaN",
-    Status.FALLBACK: "runs, but never on the backend's own kernels",
+    Status.FALLBACK: "runs, but in none of these checks on the backend's own kernels",
     Status.UNSUPPORTED: "the backend declines it",
     Status.ERROR: "raises, crashes or hangs in some check",
     Status.WRONG: "gives a wrong result in some check",

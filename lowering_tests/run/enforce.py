@@ -24,8 +24,9 @@ def enforce(plan: Plan) -> None:
     plan.may_be_refused = other_torch.is_down_to_torch()
     if run.takes_plans:
         return run.takes_plans(plan)
+    early = run.prepared.pop((run.test, call), None)
     try:
-        cases = run.prepared.pop((run.test, call), None) or run.engine.cases(plan)
+        cases = early.cases if early and early.serves(plan) else run.engine.cases(plan)
     except Exception as error:
         if any(frame.f_code is Plan.run_as_written.__code__ for frame, _ in traceback.walk_tb(error.__traceback__)):
             other_torch.skip_if_down_to_torch(summarize(error, 200))

@@ -1,7 +1,6 @@
 """The part of a run that lives where the tests do. It attaches each test's records to pytest's report."""
 
 import contextlib
-import gc
 import os
 import tempfile
 from collections.abc import Generator
@@ -12,12 +11,13 @@ import pytest
 from filelock import FileLock
 
 from lowering_tests.common.opnames import canonical
+from lowering_tests.common.system import freeze_objects
 from lowering_tests.common.verdicts import Verdict
 from lowering_tests.errors import BackendFailed, CheckFailed, summarize
 from lowering_tests.errors.masking import SECRETS
 from lowering_tests.records.record import Record
 from lowering_tests.run.collector import Collector
-from lowering_tests.run.look_ahead import LookAhead
+from lowering_tests.run.look_ahead import LookAhead, seed_if_marked
 from lowering_tests.run.selection import is_built_in, test_id
 from lowering_tests.run.session import Session
 
@@ -68,13 +68,16 @@ class Execution:
         if self._look_ahead is None:
             workers = getattr(item.config, "workerinput", {}).get("workercount", 1)
             self._look_ahead = LookAhead(self._run, item.session.items, workers)
-            # The collector would walk torch's million objects again and again.
-            gc.freeze()
+            freeze_objects()
         self._look_ahead.before(item)
         self._run.begin_test(test_id(item), is_built_in(item.path))
         _report_checks_plainly(item)
         with _memory_for(item):
             return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        seed_if_marked(item)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

@@ -78,7 +78,7 @@ class RunLog:
         """`reading` are the tests or the target that the run was given."""
         self._run, self.folder = run, folder
         self.records: list[Record] = []
-        #: Keys of `run.json` that are only known at the end.
+        #: Keys of `run.json` that are only known at the end, such as `scans`, or a fuzzer's counts under `graphs`.
         self.closing: dict[str, Any] = {}
         self._mark: tuple[int, int] | None = None
         header = {

@@ -14,6 +14,9 @@ from lowering_tests.common.verdicts import CAPTURES, DTYPE_SPELLINGS, DTYPES, PR
 from lowering_tests.engine.settings import Settings, backend_from_environment
 from lowering_tests.errors import UsageError, did_you_mean
 
+#: The pytest marker by which a user's test shares compiles.
+MAY_RUN_TWICE = "lowering_may_run_twice"
+
 
 def _one_of(choices: Sequence[str], **spellings: str) -> Callable[[str], str]:
     def parse(text: str) -> str:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lowering_tests.engine.case import Case
     from lowering_tests.engine.plan import Plan
     from lowering_tests.engine.result import Result
+    from lowering_tests.run.early_call import EarlyCall
 
 #: Takes a record and its reproducer, if it has one.
 Sink = Callable[[Record, str | None], None]
@@ -50,7 +51,7 @@ class Session:
         #: Set while the run looks for cases that can share a compile. It gets each helper call, which is not run.
         self.takes_plans: Callable[[Plan], None] | None = None
         #: The cases that the look ahead has captured, by test and call, and the outcomes that it got for some.
-        self.prepared: dict[tuple[str, int], list[Case]] = {}
+        self.prepared: dict[tuple[str, int], EarlyCall] = {}
         self.ahead: Batch = {}
         #: The test that each of those cases belongs to.
         self.test_of: dict[Case, str] = {}
@@ -217,10 +218,7 @@ class Session:
     def objection(self, record: Record) -> str | None:
         """Why this record fails its test, as a line to add to its message (maybe empty); None if it does not."""
         if self.known and (refuted := self.known.refuted_by(record)):
-            remedy = (
-                "it passes now, so update the entry" if record.verdict == Verdict.PASS else "it fails in another way"
-            )
-            return f"{refuted.describe()} expects that cause here: {remedy}"
+            return f"{refuted.describe()} expects that cause here: {_instead(record)}"
         if record.waived:
             return None
         entry = self.known.entry_for(record) if self.known else None
@@ -231,11 +229,14 @@ class Session:
         if record.verdict == entry.verdict:
             now = f"{record.size:.2g}" if record.size else "no matter of degree"
             return f"{entry.describe()} accepts an error up to the size {entry.size:g}, and this one is {now}"
-        remedy = "it passes now, so remove the entry" if record.verdict == Verdict.PASS else "it fails in another way"
-        return f"{entry.describe()} expects {entry.verdict}: {remedy}"
+        return f"{entry.describe()} expects {entry.verdict}: {_instead(record)}"
 
     def close(self) -> None:
         self.engine.close()
+
+
+def _instead(record: Record) -> str:
+    return "it passes now, so run --update-known" if record.verdict == Verdict.PASS else "it fails in another way"
 
 
 _sessions: list[Session] = []

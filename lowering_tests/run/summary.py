@@ -11,6 +11,7 @@ from rich.text import Text
 
 from lowering_tests.common.verdicts import Verdict
 from lowering_tests.records.record import Record
+from lowering_tests.records.wording import count
 
 _MOST_ROWS = 24
 
@@ -25,7 +26,7 @@ def verdict_table(records: Sequence[Record], colour: bool, brief: bool) -> str:
     columns = [verdict for verdict in Verdict if totals[verdict] or verdict == Verdict.PASS]
 
     table = Table(box=box.SIMPLE_HEAD, show_footer=True, show_edge=False)
-    table.add_column("op", footer=Text(f"{len(records)} checks on {records[0].backend}"))
+    table.add_column("op", footer=Text(f"{count(len(records), 'check')} on {records[0].backend}"))
     for verdict in columns:
         style = "red" if verdict.is_failure else "green" if verdict == Verdict.PASS else "dim"
         table.add_column(verdict.value, footer=str(totals[verdict]), justify="right", style=style)
@@ -40,5 +41,7 @@ def verdict_table(records: Sequence[Record], colour: bool, brief: bool) -> str:
     console = Console(file=output, force_terminal=colour, width=160)
     console.print(table)
     if known := sum(record.known is not None for record in records):
-        console.print(f"{known} of these are known failures", highlight=False)
+        console.print(
+            f"{known} of these {'is a known failure' if known == 1 else 'are known failures'}", highlight=False
+        )
     return output.getvalue()

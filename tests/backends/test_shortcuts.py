@@ -28,7 +28,7 @@ def test_shortcuts_are_undone(module):
 
 
 def test_shortcuts_stay_off_on_other_versions(monkeypatch):
-    monkeypatch.setitem(shortcuts.TESTED, "no_such_module", {"torch": "1.0"})
+    monkeypatch.setitem(shortcuts.TESTED, "no_such_module", {"torch": "==1.0"})
     assert not shortcuts.patches("no_such_module")
 
 

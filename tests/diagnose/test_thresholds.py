@@ -19,6 +19,8 @@ from lowering_tests.diagnose.thresholds import find_rule
         (lambda n: n > 128, 161, "right up to 128 columns, and wrong from 129"),
         (lambda n: n % 64 == 0, 512, "wrong only when the number of columns is a multiple of 64"),
         (lambda n: n % 64 != 0, 1031, "right when the number of columns is a multiple of 64"),
+        (lambda n: n.bit_count() > 1, 3, "right only when the number of columns is a power of two"),
+        (lambda n: n.bit_count() > 1, 1031, "right only when the number of columns is a power of two"),
         (lambda n: n % 32 == 31, 511, "wrong only when the number of columns is one less than a multiple of 32"),
         (
             lambda n: n > 256 and n % 128 == 1,
@@ -29,7 +31,7 @@ from lowering_tests.diagnose.thresholds import find_rule
 )
 def test_the_rule_is_found(fails, size, words):
     seen = {size: True}
-    assert find_rule(fails, seen).words("columns") == words
+    assert find_rule(fails, seen, max(size, 256)).words("columns") == words
     assert len(seen) <= 30
 
 

@@ -66,7 +66,9 @@ def test_failure_of_one_op_is_filed_under_it_once_and_then_avoided(tmp_path, bac
 def test_graph_with_an_op_in_eager_earns_no_pass(tmp_path):
     _, header, _ = fuzz(tmp_path, planted.LeavesErfInEager, "--op", "erf", graphs=80)
     assert header["graphs"][GraphEnding.IN_EAGER] and header["graphs"][GraphEnding.AVOIDED]
-    assert records_in(tmp_path) == []
+    passes = [record for record in records_in(tmp_path) if record["verdict"] == "pass"]
+    assert all("fallback" not in record["placement"].values() for record in passes)
+    assert len(passes) == header["graphs"].get(GraphEnding.PASSED, 0)
 
 
 @pytest.mark.slow

@@ -296,3 +296,13 @@ def test_a_kernel_may_count_on_the_storage_of_its_own_output():
 
     report = check(kernel, torch.relu, x_of(4, 8), seconds=0)
     assert report and "writes past the end of its own tensors" in str(report)
+
+
+def test_a_cause_that_fits_only_the_smallest_inputs_is_not_named():
+    def blind_to_strides(x):
+        out = torch.empty_like(x)
+        out.as_strided(x.shape, (x.shape[1], 1)).copy_(softmax(x.as_strided(x.shape, (x.shape[1], 1))))
+        return out
+
+    report = check(blind_to_strides, softmax, x_of(4, 128), fixed={}, dtypes=["float32"])
+    assert not report and "takes dim" not in str(report)

@@ -5,7 +5,7 @@ import torch
 from model_support import Faulty, is_a, raising
 from torch import nn
 
-from lowering_tests import Target, check_model
+from lowering_tests import Target, Unsupported, check_model
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.errors import UsageError
 from lowering_tests.model import diagnosis
@@ -60,6 +60,24 @@ def test_a_fault_in_the_cache_is_blamed_on_its_step_and_op():
     assert report.verdict == "mismatch" and report.first_wrong_step == 3
     assert [(each.ops, each.modules) for each in report.culprits] == [(["aten::index_copy"], ["attention"])]
     assert "the first to fail is step 4 of 5 (steps[3]), and its first wrong layer is attention" in report.notes
+
+
+def test_an_op_that_is_declined_in_every_step_hides_no_later_one():
+    class Twice(nn.Module):
+        def forward(self, x, cache):
+            return cache.add_(x.sum(0)).erf().tanh() if len(x) == 1 else cache.add_(x.sum(0)).erf()
+
+    class DeclinesErf(Faulty):
+        def compile(self, graph, example_inputs):
+            if any(map(is_a("erf"), graph.graph.nodes)):
+                raise Unsupported("no erf")
+            return super().compile(graph, example_inputs)
+
+    cache = torch.zeros(4)
+    target = Target(Twice().eval(), steps=[(torch.randn(rows, 4), cache) for rows in (3, 1)])
+    report = check_model(target, backend=DeclinesErf(is_a("tanh")), allow=["fallback", "unsupported"])
+    assert not report and report.first_wrong_step == 1
+    assert check_model(target, backend=DeclinesErf(), allow=["fallback", "unsupported"])
 
 
 def test_a_step_that_eager_rejects_is_named():

@@ -89,6 +89,17 @@ def test_an_op_that_means_a_layout_is_judged_by_it():
     assert (record.verdict, record.eager_bugs) == ("mismatch", [])
 
 
+def test_a_result_is_not_given_a_layout_that_overlaps_itself():
+    def function(x, row):
+        return x.unfold(1, 4, 1).select_scatter(row, 1, 0) + 0
+
+    def select_scatter(x, *rest):
+        return x.contiguous().select_scatter(*rest)
+
+    record = traced(Overriding(select_scatter=select_scatter), function, torch.randn(8, 5), torch.randn(8, 4))
+    assert record.eager_bugs and record.verdict != "mismatch", record.message
+
+
 def test_a_check_that_passes_pays_nothing(monkeypatch):
     monkeypatch.setattr(expectation, "find_eager_bugs", None)
     assert traced(Interpreter, lambda x: x.t().sum(0), torch.randn(3, 4)).verdict == "pass"

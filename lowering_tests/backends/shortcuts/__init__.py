@@ -2,7 +2,8 @@
 
 An adapter always calls the vendor's public API. A shortcut replaces, for the length of one compile, a private function
 under that API with one that gets the same result sooner, so the vendor gets the same program either way. Each module
-here has a `TESTED` entry and a `patches()` function, and is not even imported on other versions.
+here has a `TESTED` entry and a `patches()` function, and is not even imported on other versions: one can ask whether a
+private function is there, but not whether it still does what its replacement does.
 """
 
 import functools
@@ -13,22 +14,26 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
+from packaging.specifiers import SpecifierSet
+
 #: The owner of an attribute, its name, and its replacement.
 Patch = tuple[Any, str, Any]
 
-_TORCH = {"torch": "2.13.0"}
+_TORCH = {"torch": ">=2.9,<2.15"}
 TESTED = {
     "export": _TORCH,
     "fx": _TORCH,
     "inductor": _TORCH,
-    "onnx": {**_TORCH, "onnxscript": "0.7.2", "onnx-ir": "1.2.0"},
+    "onnx": {**_TORCH, "onnxscript": "==0.7.*", "onnx-ir": "==1.2.*"},
 }
 
 
 @functools.cache
 def is_tested(module: str) -> bool:
     versions = TESTED[module].items()
-    return all(importlib.metadata.version(package).partition("+")[0] == version for package, version in versions)
+    return all(
+        SpecifierSet(wanted).contains(importlib.metadata.version(package), False) for package, wanted in versions
+    )
 
 
 @functools.cache

@@ -22,10 +22,11 @@ _GENERATED = ("forward", "_code", "_lineno_map", "_prologue_start", "__reduce__"
 
 
 def patches() -> list[Patch]:
+    has_switch = hasattr(torch.fx.config, "do_not_emit_stack_traces")
     return [
         (GraphModule, "recompile", _postpone),
         (_unlift, "_convert_guards_code_to_fn", _PostponedGuards),
-        (torch.fx.config, "do_not_emit_stack_traces", True),
+        *([(torch.fx.config, "do_not_emit_stack_traces", True)] if has_switch else []),
         # Each fake mode notes where it was made.
         (fake_tensor, "traceback", SimpleNamespace(extract_stack=list, format_list=traceback.format_list)),
     ]
@@ -87,5 +88,6 @@ def _postpone(module: GraphModule) -> Any:
     for name in _GENERATED:
         vars(module).pop(name, None)
         setattr(type(module), name, _OnFirstUse(code, name))
-    module._recompile_submodules()
+    if hasattr(GraphModule, "_recompile_submodules"):
+        module._recompile_submodules()
     return code
