@@ -7,6 +7,8 @@ EXTRAS := onnx,openvino,tvm,xnnpack,iree,inductor,quantize,opinfo,dev
 
 export ORT_DISABLE_TELEMETRY := 1
 export OPENVINO_TELEMETRY_OPTOUT := 1
+# The tests start hundreds of processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow test-torch lint gate arm xla litert tosa matrix results
 
@@ -14,9 +16,7 @@ export OPENVINO_TELEMETRY_OPTOUT := 1
 run: .venv/installed
 	$(BIN)/lowering-tests run $(ARGS)
 
-# The tests start hundreds of processes, and each would compile the package where Python writes no bytecode.
 test: lint gate
-	$(BIN)/python -m compileall -q lowering_tests
 	$(BIN)/$(PYTEST) -m "not slow"
 
 test-slow: .venv/installed-extras

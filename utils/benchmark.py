@@ -25,6 +25,9 @@ from lowering_tests.backends import registry
 from lowering_tests.run.options import MAY_RUN_TWICE
 from lowering_tests.run.selection import PACKAGE, suite_files
 
+# Start-up, pytest, and the shared compiles that were given up.
+_THE_REST = "the rest"
+
 
 def ordinary_tests() -> Iterator[tuple[str, unittest.TestCase]]:
     """The `--quick` tests with their ids, but for quantized ones, which no vendor here takes."""
@@ -145,7 +148,7 @@ def run_suite(
     processor, wall, _ = measured([*arguments, *(str(PACKAGE / test) for test in tests)], folder, core)
     stages = json.loads((folder / "run" / "run.json").read_text())["seconds_by_stage"]
     stages = {stage: seconds * processor / wall for stage, seconds in stages.items()}
-    stages["start-up and pytest"] = processor - sum(stages.values())
+    stages[_THE_REST] = processor - sum(stages.values())
     return processor, stages
 
 
@@ -198,7 +201,7 @@ def main() -> None:
                 compare_with_plain_loop(backend, tests, folder, arguments.core, arguments.capture)
                 continue
             suite, stages, _ = report_suite(backend, tests, folder, arguments.core)
-            ratio = (suite - stages["start-up and pytest"]) / stages["capture"]
+            ratio = (suite - stages[_THE_REST]) / stages["capture"]
             print(f"  a check costs {ratio:.2f} times its capture", flush=True)
 
 
