@@ -281,6 +281,7 @@ def findings_of(records: Iterable[Record]) -> list[Finding]:
             groups[key_of(record, part)].append(record)
     _fold_in_those_without_a_stage(groups)
     _fold_in_larger_graphs(groups)
+    _fold_in_one_op_with_helpers(groups)
     _merge_by_pass(groups)
     findings = [Finding(key, members) for key, members in groups.items()]
     return sorted(
@@ -294,6 +295,14 @@ def _fold_in_those_without_a_stage(groups: dict[Key, list[Record]]) -> None:
     for key in [key for key in groups if key.stage is None]:
         if staged := [other for other in (key._replace(stage=stage) for stage in Stage) if other in groups]:
             groups[max(staged, key=lambda other: len(groups[other]))] += groups.pop(key)
+
+
+def _fold_in_one_op_with_helpers(groups: dict[Key, list[Record]]) -> None:
+    """An op may need others to make its constants. If it also fails alone for that cause, the bug is the same."""
+    for key in [key for key in groups if key.is_cause and len(key.ops) == 1]:
+        alone = key._replace(ops=())
+        if any(tuple(record.ops) == key.ops for record in groups.get(alone, ())):
+            groups[alone] += groups.pop(key)
 
 
 def _merge_by_pass(groups: dict[Key, list[Record]]) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from lowering_tests import Backend, Unsupported, session, utils
 from lowering_tests.backends.interpreter import Interpreter
 from lowering_tests.engine.sandbox import in_a_child
 from lowering_tests.errors import CheckFailed, UsageError
+from lowering_tests.findings import findings_of
 from lowering_tests.graph.schema import bound_arguments
 from lowering_tests.inputs import planted
 
@@ -156,6 +158,14 @@ def test_a_hypothesis_that_fits_the_first_inputs_by_chance_is_no_cause():
     backend = in_numpy(lambda a, b: a + b * b / 2)
     record = traced(backend, lambda a, b: torch.add(a, b, alpha=5), torch.tensor([1.0]), torch.tensor([2.0]))
     assert (record.verdict, record.cause) == ("mismatch", None)
+
+
+def test_an_op_that_has_the_same_cause_alone_and_with_a_helper_is_one_finding():
+    alone = traced(with_arguments(alpha=1), lambda a, b: torch.add(a, b, alpha=5), randn(4), randn(4))
+    with_a_helper = replace(alone, test="other", together=True)
+    fused = replace(with_a_helper, ops=["aten::add", "aten::mm"])
+    assert len(findings_of([alone, with_a_helper])) == 1
+    assert len(findings_of([alone, fused])) == 2
 
 
 def test_eager_may_crash_under_a_hypothesis():

@@ -97,6 +97,7 @@ def test_onnxruntime_tells_its_stages_apart():
     assert staged(lambda x: x.clamp(max=0.5).clamp(min=0.75), torch.randn(4)) == ("convert", ["onnxscript.optimizer"])
     assert staged(Norm(), torch.randn(4, 4, 4)) == ("optimize", ["LayerNormFusionL1", "SimplifiedLayerNormFusion"])
     assert staged(lambda x: x.amax(1), torch.tensor([[1.0, torch.nan, 2.0]] * 3)) == ("run", [])
+    assert staged(lambda x: x.as_strided((1, 3), (1, 1)), torch.randn(2, 2).t()) == ("convert", [])
 
 
 @pytest.mark.vendor
