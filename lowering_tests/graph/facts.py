@@ -33,6 +33,8 @@ class Facts:
     jumps: bool = False
     #: It is `x * gate(x)`, where the gate may round near 1.
     gated: bool = False
+    #: It interpolates at places that each kernel works out in floats, or is the backward kernel of such an op.
+    interpolates: bool = False
     #: Right kernels store values between its stages in the operands' own type.
     staged: bool = False
     #: Eager's kernel has a float32 constant, even for float64 operands.
@@ -119,6 +121,11 @@ _row("grid_sampler grid_sampler_2d grid_sampler_3d atan2 threshold hardshrink co
 _row("add sub rsub mul", rounds_once=True, exact_if_it_fits=True)
 _row("div sqrt reciprocal sin cos tan", rounds_once=True)
 _row("gelu silu mish glu", gated=True)
+_RESIZES = (
+    "upsample_linear1d upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d "
+    "_upsample_bilinear2d_aa _upsample_bicubic2d_aa _upsample_lanczos2d_aa "
+)
+_row(_RESIZES + _RESIZES.replace(" ", "_backward "), interpolates=True)
 _row("nextafter nan_to_num frexp", width_dependent=True)
 _row("topk sort argsort median nanmedian kthvalue mode", orders=True)
 _row("topk sort median nanmedian kthvalue mode cummax cummin max_pool#d_with_indices adaptive_max_pool#d", picks=True)

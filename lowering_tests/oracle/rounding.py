@@ -28,6 +28,8 @@ _SAMPLE = 2**16
 # Winograd's F(4x4, 3x3) rounds relative to the largest values of a tile, and its transforms magnify that so much.
 _WINOGRAD_UNITS = 6
 _WINOGRAD_REACH = 7
+# The budget multiplies this by 16, which covers the roundings of a scale, a product and a difference.
+_PLACE_UNITS = 0.25
 
 
 class Noise(NamedTuple):
@@ -161,6 +163,8 @@ def absolute_error(node: Node, eager: Values) -> Tensor | None:
         return None
     if facts(node).gated:
         return _gate_error(node, eager)
+    if facts(node).interpolates:
+        return _resize_error(node, eager)
     return _winograd_error(node, eager) if "conv" in op_name(node) and torch.is_tensor(eager[node]) else None
 
 
@@ -171,6 +175,25 @@ def _gate_error(node: Node, eager: Values) -> Tensor:
         factor, gate_input = factor.chunk(2, bound_arguments(node)["dim"])
     # Far out, a right gate is exactly 0 or 1.
     return (factor.abs() / 2).nan_to_num(0.0, 0.0).where(gate_input.abs() < _GATE_RANGE, 0.0)
+
+
+def _resize_error(node: Node, eager: Values) -> Tensor | None:
+    """A sample's place rounds relative to its distance from the first element, and the slope there passes that on."""
+    (given, *rest), keywords, result = resolve(node.args, eager), resolve(node.kwargs, eager), eager[node]
+    if written_arguments(node) or not (given.is_floating_point() and given.numel() and result.numel()):
+        return None
+    given, is_backward = given.double().nan_to_num(0.0, 0.0, 0.0), op_name(node).endswith("_backward")
+    # Backward, a weight that is off brings in so much of the gradient itself.
+    image = node.target(given.abs(), *rest, **keywords).abs() * 2 if is_backward else given  # type: ignore[operator]
+    largest_nearby = getattr(torch, f"max_pool{image.dim() - 2}d")
+    error = torch.zeros_like(image)
+    for dim in range(2, image.dim()):
+        has_exact_places = math.log2(result.shape[dim] / given.shape[dim]).is_integer()
+        if bound_arguments(node).get("align_corners") or not has_exact_places:
+            slope = image if is_backward else image.diff(dim=dim, append=image.narrow(dim, -1, 1)).abs()
+            places = torch.arange(1, image.shape[dim] + 1).reshape(-1, *[1] * (image.dim() - dim - 1))
+            error += _PLACE_UNITS * places * largest_nearby(slope, 3, 1, 1)
+    return error if is_backward else node.target(error, *rest, **keywords).abs()  # type: ignore[operator]
 
 
 def _winograd_error(node: Node, eager: Values) -> Tensor | None:

@@ -102,6 +102,26 @@ def steps_up(y, count):
     return y
 
 
+def resized(x, sizes=(299, 299), shift=0.0):
+    """Bilinear. It divides by the scale, as ONNX says, where eager multiplies by its inverse."""
+    for dim, new in enumerate(sizes, 2):
+        old = x.shape[dim]
+        places = ((torch.arange(new) + 0.5) / torch.tensor(new / old) - 0.5 + shift).clamp(0, old - 1)
+        before, after = (x.index_select(dim, (places.long() + step).clamp(max=old - 1)) for step in (0, 1))
+        x = before.lerp(after, places.frac().reshape(-1, *[1] * (3 - dim)))
+    return x
+
+
+def resized_back(gradient):
+    with torch.enable_grad():
+        x = torch.zeros(1, 2, 224, 224, requires_grad=True)
+        return torch.autograd.grad(resized(x), x, gradient)[0]
+
+
+def bilinear(x):
+    return F.interpolate(x, (299, 299), mode="bilinear")
+
+
 def winograd(x, weight):
     """F(4x4, 3x3), for sizes that its tiles fill."""
     data = torch.tensor(
@@ -146,6 +166,12 @@ MISMATCH, FALLBACK, ERROR, SKIPPED = "mismatch", "fallback", "error", "skipped"
 #: The verdict, the backend, the function and its inputs.
 LIARS = {
     "accumulates": lambda: (MISMATCH, accumulates, torch.sin, randn(9)),
+    "a resize is 1/10,000 of a pixel off": lambda: (
+        MISMATCH,
+        computing(lambda x: resized(x, shift=1e-4)),
+        bilinear,
+        randn(1, 2, 224, 224),
+    ),
     "accumulates with no input": lambda: (MISMATCH, accumulates, lambda: torch.ones(3)),
     "NaN on the second call": lambda: (MISMATCH, nan_later, torch.sin, randn(9)),
     "raises on the second call": lambda: (ERROR, raising(RuntimeError("worn out"), 1), torch.sin, randn(9)),
@@ -378,6 +404,13 @@ RIGHT = {
         torch.mm,
         torch.full([2, 5000], 0.1),
         torch.full([5000, 2], 0.7),
+    ),
+    "a resize that rounds its places otherwise": lambda: (PASS, computing(resized), bilinear, randn(1, 2, 224, 224)),
+    "the gradient of that resize": lambda: (
+        PASS,
+        computing(resized_back),
+        lambda x: torch.ops.aten.upsample_bilinear2d_backward(x, [299, 299], [1, 2, 224, 224], False),
+        randn(1, 2, 299, 299),
     ),
     "Winograd": lambda: (PASS, computing(winograd), torch.conv2d, randn(2, 16, 34, 34), randn(16, 16, 3, 3)),
     "Winograd on one sparse channel": lambda: (
