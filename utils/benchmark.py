@@ -68,7 +68,7 @@ warnings.simplefilter("ignore")
 torch.set_grad_enabled(False)
 if "compile" in inspect.unwrap(run_backend).__code__.co_names:
     # Every case shares `Flat.forward`, and torch.compile gives up on a function after eight compiles.
-    torch.compiler.config.recompile_limit = torch.compiler.config.accumulated_recompile_limit = 10**6
+    torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 10**6
 
 
 class Flat(torch.nn.Module):
