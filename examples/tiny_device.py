@@ -6,6 +6,7 @@ Its memory is the host's. It needs torch 2.10 or newer.
 """
 
 import ctypes
+from numbers import Number
 
 import numpy as np
 import torch
@@ -70,8 +71,10 @@ def fall_back(op, *args, **kwargs):
     given, structure = pytree.tree_flatten((args, kwargs))
     copies = [x.cpu() if torch.is_tensor(x) else torch.device("cpu") if type(x) is torch.device else x for x in given]
     args, kwargs = pytree.tree_unflatten(copies, structure)
-    result = op(*args, **kwargs)
     arguments = dict(zip((each.name for each in op._schema.arguments), args, strict=False)) | kwargs
+    # A number that PyTorch has wrapped in a tensor arrives as a number again, and needs the overload for that.
+    operands = [arguments.get(each.name) for each in op._schema.arguments if isinstance(each.type, torch.TensorType)]
+    result = (op.overloadpacket if any(isinstance(x, Number) for x in operands) else op)(*args, **kwargs)
     # A batch norm writes to its statistics and does not say so.
     names = [each.name for each in op._schema.arguments if each.is_write or each.name.startswith("running_")]
     originals = {id(copy): tensor for copy, tensor in zip(copies, given, strict=True)}

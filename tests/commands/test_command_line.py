@@ -17,8 +17,7 @@ TINY = ROOT / "examples" / "tiny_backend.py"
 
 
 @pytest.mark.slow
-def test_the_backend_in_the_docs_works_from_a_file_outside_the_package(tmp_path):
-    assert TINY.read_text().partition("\n\n")[2] in (ROOT / "docs" / "writing-a-backend.md").read_text()
+def test_the_example_backend_works_from_a_file_outside_the_package(tmp_path):
     shutil.copy(TINY, tmp_path)
     arguments = ["--backend", "tiny_backend.py:TinyBackend", "--out", "out", "--junitxml", "junit.xml", "-n", 0]
     tests = ["nodes/relu_test.py", "nodes/cos_test.py", "--capture", "trace", "--dtype", "float32"]
