@@ -16,6 +16,7 @@ from lowering_tests.emit.module import readable_class, short_names
 from lowering_tests.engine.references import job_of, references
 from lowering_tests.engine.result import Result
 from lowering_tests.engine.wording import example_text
+from lowering_tests.errors import NOT_IN_NUMPY
 from lowering_tests.errors.masking import SECRETS
 from lowering_tests.findings import findings_of
 from lowering_tests.graph.aliasing import written_inputs
@@ -41,7 +42,8 @@ def write_reproducer(result: Result, record: Record, backend: BackendInfo, folde
     """
     backend = replace(backend, spec=backend_source(backend.spec, folder))
     targets = [node.target for node in result.case.program.ops]
-    if result.outcome is None or any(hasattr(each, "statement") or each is COND for each in targets):
+    has_no_source = any(hasattr(each, "statement") or each is COND for each in targets)
+    if result.outcome is None or NOT_IN_NUMPY in record.message or has_no_source:
         return None
     imports, definitions, statements = (GradientScript if needs_autograd(result) else _Script)(result, backend).parts()
     body = "\n\n\n".join([*definitions, "\n".join(statements)])

@@ -13,6 +13,10 @@ class UsageError(Exception):
         super().__init__(SECRETS.masked(message), *more)
 
 
+#: Ends the message of a refusal that is the adapter's own. The vendor was never called, so no script can show it.
+NOT_IN_NUMPY = "since NumPy has no such type"
+
+
 class Unsupported(Exception):
     """Raised by a backend that declines a graph."""
 
