@@ -89,6 +89,12 @@ def _row(names: str, **known: Any) -> None:
         _TABLE[name] = replace(_TABLE[name], **known)
 
 
+def _per_group(call: Arguments) -> float:
+    """The statistics sum over a group, and the gradient of a weight over its channel."""
+    groups = len(call["input"]) * call.get("num_groups", call.get("group"))
+    return max(call["input"].numel() / max(1, groups), _per_channel(call))
+
+
 def _filter_size(call: Arguments) -> float:
     weight = call["weight"]
     return weight.numel() / max(1, min(weight.shape[:2]))
@@ -163,7 +169,8 @@ _row("_weight_int4pack_mm_for_cpu", terms=_inner_size("self"), formula=formulas.
 _row("torchao::dequantize_affine", terms=lambda call: 1, formula=formulas.dequantize_affine)
 _row("layer_norm native_layer_norm rms_norm", terms=lambda call: math.prod(call["normalized_shape"]))
 _row("native_layer_norm_backward", terms=lambda call: math.prod(call["normalized_shape"]))
-_row("group_norm native_group_norm native_group_norm_backward instance_norm", terms=_per_channel)
+_row("group_norm native_group_norm native_group_norm_backward", terms=_per_group)
+_row("instance_norm", terms=_per_channel)
 _row("batch_norm native_batch_norm _native_batch_norm_legit _batch_norm_impl_index", terms=_per_channel)
 _row("_native_batch_norm_legit_no_training", terms=lambda call: 1)
 _row("embedding_bag _embedding_bag _embedding_bag_forward_only", terms=lambda call: call["indices"].numel())

@@ -96,6 +96,11 @@ def in_a_loop(a, b):
     return total
 
 
+def normed_in_a_loop(x):
+    mean, square = (float(np.cumsum(each.numpy())[-1]) / x.numel() for each in (x, x * x))
+    return (x - mean) / (square - mean**2 + 1e-5) ** 0.5
+
+
 def steps_up(y, count):
     for _ in range(count):
         y = y.nextafter(torch.full_like(y, torch.inf))
@@ -404,6 +409,12 @@ RIGHT = {
         torch.mm,
         torch.full([2, 5000], 0.1),
         torch.full([5000, 2], 0.7),
+    ),
+    "a plain loop over a group of many channels": lambda: (
+        PASS,
+        computing(normed_in_a_loop),
+        lambda x: F.group_norm(x, 1),
+        randn(1, 4096, 16),
     ),
     "a resize that rounds its places otherwise": lambda: (PASS, computing(resized), bilinear, randn(1, 2, 224, 224)),
     "the gradient of that resize": lambda: (
