@@ -105,7 +105,11 @@ def _inner_size(name: str) -> Callable[[Arguments], float]:
 
 
 def _per_channel(call: Arguments) -> float:
-    return 1 if call.get("training") is False else math.prod(call["input"].shape[2:])
+    return math.prod(call["input"].shape[2:])
+
+
+def _per_batch(call: Arguments) -> float:
+    return 1 if call.get("training") is False else len(call["input"]) * _per_channel(call)
 
 
 _row(" ".join(opnames.VIEW_OPS | opnames.NO_OPS | opnames.SHAPE_OPS | opnames.FACTORY_OPS), exact=True)
@@ -171,7 +175,7 @@ _row("layer_norm native_layer_norm rms_norm", terms=lambda call: math.prod(call[
 _row("native_layer_norm_backward", terms=lambda call: math.prod(call["normalized_shape"]))
 _row("group_norm native_group_norm native_group_norm_backward", terms=_per_group)
 _row("instance_norm", terms=_per_channel)
-_row("batch_norm native_batch_norm _native_batch_norm_legit _batch_norm_impl_index", terms=_per_channel)
+_row("batch_norm native_batch_norm _native_batch_norm_legit _batch_norm_impl_index", terms=_per_batch)
 _row("_native_batch_norm_legit_no_training", terms=lambda call: 1)
 _row("embedding_bag _embedding_bag _embedding_bag_forward_only", terms=lambda call: call["indices"].numel())
 _row("scaled_dot_product_attention", terms=lambda call: max(call["key"].shape[-2:]), staged=True)

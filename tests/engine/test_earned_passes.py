@@ -416,6 +416,12 @@ RIGHT = {
         lambda x: F.group_norm(x, 1),
         randn(1, 4096, 16),
     ),
+    "a plain loop over a large batch": lambda: (
+        PASS,
+        computing(normed_in_a_loop),
+        lambda x: F.batch_norm(x, None, None, training=True),
+        randn(4096, 1, 16),
+    ),
     "a resize that rounds its places otherwise": lambda: (PASS, computing(resized), bilinear, randn(1, 2, 224, 224)),
     "the gradient of that resize": lambda: (
         PASS,
