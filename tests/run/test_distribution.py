@@ -42,7 +42,7 @@ SELECTION = ["run", "nodes/sin_test.py", "nodes/tanh_test.py", "--capture", "tra
 def essence(*folders):
     records = [record for folder in folders for record in stored_records(folder) if record["kind"] != "shared_compile"]
     # Each process shrinks the first check of a finding that it meets.
-    varying = dict.fromkeys(["seconds", "shrunk", "example"])
+    varying = dict.fromkeys(["seconds", "shrunk", "example", "at_fault"])
     return sorted((record | varying for record in records), key=lambda each: (each["test"], each["dtype"]))
 
 
