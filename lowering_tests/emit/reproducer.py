@@ -43,7 +43,8 @@ def write_reproducer(result: Result, record: Record, backend: BackendInfo, folde
     backend = replace(backend, spec=backend_source(backend.spec, folder))
     targets = [node.target for node in result.case.program.ops]
     has_no_source = any(hasattr(each, "statement") or each is COND for each in targets)
-    if result.outcome is None or NOT_IN_NUMPY in record.message or has_no_source:
+    is_the_adapters = record.verdict == Verdict.UNSUPPORTED and NOT_IN_NUMPY in record.message
+    if result.outcome is None or is_the_adapters or has_no_source:
         return None
     imports, definitions, statements = (GradientScript if needs_autograd(result) else _Script)(result, backend).parts()
     body = "\n\n\n".join([*definitions, "\n".join(statements)])
